@@ -1,0 +1,1 @@
+"""Control flow, occupancy, layouts and LDS bank conflicts from AMDGCN assembly."""

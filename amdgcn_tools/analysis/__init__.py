@@ -1,0 +1,1 @@
+"""Analyses of one function. Each returns a new result and prints nothing."""

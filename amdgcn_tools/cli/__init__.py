@@ -1,0 +1,1 @@
+"""One module per command. The only layer that prints or exits."""

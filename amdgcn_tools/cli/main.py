@@ -1,0 +1,103 @@
+"""The entry points. A command's module is imported only when that command runs.
+
+Each module has `configure(parser)` and `run(args) -> exit status`.
+"""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from amdgcn_tools.cli.output import EXIT_UNDECIDED, complain
+from amdgcn_tools.errors import AmdgcnError, UsageError
+
+COMMANDS = {
+    "report": "everything about each kernel, findings first",
+    "cfg": "draw the control-flow graph",
+    "occupancy": "waves per SIMD, what limits them, and the next step",
+    "audit": "memory and matrix instructions, and the layout that they use",
+    "pressure": "live registers, and where the peak comes from",
+    "banks": "LDS bank conflicts, and the swizzle that removes them",
+    "layout": "draw Triton's AMD layouts",
+    "check": "a CI gate: require or forbid instructions and figures",
+    "diff": "what changed between two builds",
+}
+# What a shell reports for a process that SIGINT or SIGPIPE ended.
+_EXIT_INTERRUPTED, _EXIT_CLOSED_PIPE = 130, 141
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}; see '{self.prog} --help'")
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> NoReturn:
+        from importlib.metadata import version
+
+        print(f"amdgcn-tools {version('amdgcn-tools')}")
+        parser.exit()
+
+
+def _choose_command(argv: Sequence[str]) -> str:
+    parser = _Parser(
+        prog="amdgcn",
+        usage="amdgcn COMMAND [--help] ...",
+        description="Read AMDGCN assembly, with no GPU and no ROCm.\n\ncommands:\n"
+        + "\n".join(f"  {name:<11}{summary}" for name, summary in COMMANDS.items()),
+        epilog="exit status: 0 fine; 1 a check failed; 2 bad input or usage, or undecided",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help=argparse.SUPPRESS)
+    return str(parser.parse_args(argv[:1]).command)
+
+
+def _dispatch(argv: Sequence[str], command: str | None, prog: str) -> int:
+    if command is None:
+        command, argv = _choose_command(argv), argv[1:]
+        prog = f"{prog} {command}"
+    module = importlib.import_module(f"amdgcn_tools.cli.{command}")
+    parser = _Parser(
+        prog=prog, description=module.__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    module.configure(parser)
+    return int(module.run(parser.parse_args(argv)))
+
+
+def _run(argv: Sequence[str] | None, command: str | None, prog: str) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        status = _dispatch(sys.argv[1:] if argv is None else argv, command, prog)
+        sys.stdout.flush()
+    except AmdgcnError as error:
+        complain(error)
+        return EXIT_UNDECIDED
+    except KeyboardInterrupt:
+        return _EXIT_INTERRUPTED
+    except OSError as error:
+        # Python flushes standard output once more at exit, and would report the same failure there.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            return _EXIT_CLOSED_PIPE
+        complain(f"{error.filename or 'cannot write the result'}: {error.strerror}")
+        return EXIT_UNDECIDED
+    return status
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return _run(argv, None, "amdgcn")
+
+
+def cfg_main(argv: Sequence[str] | None = None) -> int:
+    return _run(argv, "cfg", "amdgcn-cfg")
+
+
+def occ_main(argv: Sequence[str] | None = None) -> int:
+    return _run(argv, "occ", "amdgcn-occ")

@@ -1,0 +1,1 @@
+"""Results to terminal text, pictures and files. Nothing here computes a figure."""

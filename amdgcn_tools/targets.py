@@ -1,0 +1,112 @@
+"""One row of hardware facts per GPU. Other modules ask a row; they never test a processor's name.
+
+Sources: registers and wave slots are from LLVM's `AMDGPUBaseInfo.cpp`, and each row is checked against
+clang by `tests/test_occupancy_clang.py`. LDS sizes, LDS granules and the initial wave state are from
+AMD's ISA manuals (CDNA1 to CDNA5, RDNA1 to RDNA4). `docs/occupancy.md` lists where they disagree.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+from typing import Literal
+
+KIB = 1024
+MAX_WORKGROUP_SIZE = 1024
+
+BankFamily = Literal["gcn", "cdna2", "cdna3", "cdna4", "rdna1", "rdna3", "rdna4", "cdna5"]
+
+
+@dataclass(frozen=True)
+class Target:
+    """A GPU. A "unit" is the block that one workgroup must fit in: a CU, or a WGP on RDNA."""
+
+    name: str
+    architecture: str
+    bank_family: BankFamily
+    wave_sizes: tuple[int, ...]  # the default comes first
+    vgpr_file: int  # per SIMD, at the default wave size
+    vgpr_granule: int
+    wave_slots_per_simd: int
+    max_vgprs_per_wave: int = 256
+    agprs: Literal["none", "separate", "unified"] = "none"
+    sgpr_file: int | None = None  # None where SGPRs never limit occupancy
+    max_sgprs_per_wave: int = 106  # addressable ones; VCC, XNACK and flat scratch come on top
+    always_reserves_flat_scratch: bool = False
+    has_wgp_mode: bool = False  # CU mode halves the SIMDs, the LDS and the cap below
+    simds_per_unit: int = 4
+    lds_bytes_per_unit: int = 64 * KIB
+    max_lds_bytes_per_workgroup: int = 64 * KIB
+    lds_granule_bytes: int = 512
+    workgroup_cap_per_unit: int = 16  # barriers; one-wave workgroups need none
+    packed_workitem_ids: bool = True
+    wave_id_in_ttmp8: bool = False
+    lds_dma_bytes: tuple[int, ...] = ()  # per lane
+    lds_dma_m0_bits: int = 16
+    has_transposing_lds_reads: bool = False
+    honours_kpack: bool = False  # Triton's option
+    cache_line_bytes: int | None = None  # L1 and L2, from the AMDGPU kernel optimization guide
+
+
+_GCN5 = Target(
+    "gfx900", "GCN5", "gcn", (64,), vgpr_file=256, vgpr_granule=4, wave_slots_per_simd=10,
+    sgpr_file=800, max_sgprs_per_wave=102, packed_workitem_ids=False, lds_dma_bytes=(1, 2, 4),
+)  # fmt: skip
+_CDNA1 = replace(_GCN5, architecture="CDNA1", agprs="separate", honours_kpack=True)
+_CDNA2 = replace(
+    _CDNA1, architecture="CDNA2", bank_family="cdna2", vgpr_file=512, vgpr_granule=8,
+    wave_slots_per_simd=8, max_vgprs_per_wave=512, agprs="unified", packed_workitem_ids=True,
+)  # fmt: skip
+_CDNA3 = replace(
+    _CDNA2, architecture="CDNA3", bank_family="cdna3", always_reserves_flat_scratch=True, cache_line_bytes=128
+)
+_CDNA4 = replace(
+    _CDNA3, architecture="CDNA4", bank_family="cdna4", lds_bytes_per_unit=160 * KIB,
+    max_lds_bytes_per_workgroup=160 * KIB, lds_granule_bytes=1280, lds_dma_bytes=(1, 2, 4, 12, 16),
+    lds_dma_m0_bits=18, has_transposing_lds_reads=True, honours_kpack=False,
+)  # fmt: skip
+_RDNA1 = Target(
+    "gfx1010", "RDNA1", "rdna1", (32, 64), vgpr_file=1024, vgpr_granule=8, wave_slots_per_simd=20,
+    has_wgp_mode=True, lds_bytes_per_unit=128 * KIB, workgroup_cap_per_unit=32, packed_workitem_ids=False,
+    lds_dma_bytes=(1, 2, 4),
+)  # fmt: skip
+# From here on, LLVM's 512 bytes are only the descriptor's encoding unit; allocation uses 1024.
+_RDNA2 = replace(
+    _RDNA1, architecture="RDNA2", vgpr_granule=16, wave_slots_per_simd=16, lds_granule_bytes=1024
+)
+_RDNA3_SMALL = replace(
+    _RDNA2, architecture="RDNA3", bank_family="rdna3", packed_workitem_ids=True, lds_dma_bytes=()
+)
+_RDNA3 = replace(_RDNA3_SMALL, vgpr_file=1536, vgpr_granule=24)
+_RDNA4 = replace(_RDNA3, architecture="RDNA4", bank_family="rdna4", wave_id_in_ttmp8=True)
+# The cap of 32 is the ISA manual's. LLVM assumes 16, and pads the VGPR count until that holds.
+_CDNA5 = Target(
+    "gfx1250", "CDNA5", "cdna5", (32,), vgpr_file=1024, vgpr_granule=16, wave_slots_per_simd=16,
+    max_vgprs_per_wave=1024, lds_bytes_per_unit=320 * KIB, max_lds_bytes_per_workgroup=320 * KIB,
+    lds_granule_bytes=2048, workgroup_cap_per_unit=32, wave_id_in_ttmp8=True, lds_dma_bytes=(1, 4, 8, 16),
+    has_transposing_lds_reads=True,
+)  # fmt: skip
+
+TARGETS: dict[str, Target] = {
+    name: replace(row, name=name)
+    for row, names in [
+        (_GCN5, "gfx900 gfx906"),
+        (_CDNA1, "gfx908"),
+        (_CDNA2, "gfx90a"),
+        (_CDNA3, "gfx940 gfx941 gfx942"),
+        (_CDNA4, "gfx950"),
+        (_RDNA1, "gfx1010 gfx1011 gfx1012"),
+        (_RDNA2, "gfx1030 gfx1031 gfx1032 gfx1034 gfx1035 gfx1036"),
+        (_RDNA3, "gfx1100 gfx1101 gfx1151"),
+        (_RDNA3_SMALL, "gfx1102 gfx1103 gfx1150 gfx1152"),
+        (_RDNA4, "gfx1200 gfx1201"),
+        (_CDNA5, "gfx1250"),
+    ]
+    for name in names.split()
+}
+
+
+def processor_name(target_id: str) -> str | None:
+    """`gfx90a` from `amdgcn-amd-amdhsa--gfx90a:sramecc+:xnack-` and every other spelling of a target."""
+    found = re.search(r"gfx[0-9a-f]+(?:(?:-\d+)?-generic)?", target_id.lower())
+    return found.group() if found else None

@@ -1,0 +1,1 @@
+"""Lark grammars: the only definitions of the syntaxes that amdgcn-tools reads."""

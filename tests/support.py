@@ -1,0 +1,55 @@
+"""Paths, outside tools and small builders that the tests share."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+SAMPLES = ROOT / "samples"
+CORPUS = SAMPLES / "triton"
+CASES = ROOT / "tests" / "cases"
+
+
+def corpus_file(entry, suffix=".amdgcn"):
+    return next((CORPUS / entry).glob("*" + suffix))
+
+
+def llvm_tool(name):
+    """The path of an LLVM 22 program, which the tests use as an oracle."""
+    path = shutil.which(f"{name}-22")
+    if path is None:
+        pytest.skip(f"{name}-22 is not on PATH")
+    return path
+
+
+def triton_environment(version, cache):
+    """An environment in which `sys.executable` imports that Triton. `.ci/run` shows how to install them."""
+    folder = Path(os.environ.get("AMDGCN_TEST_TRITON", ROOT / "build" / "triton")) / version
+    if not (folder / "triton").is_dir():
+        pytest.skip(f"Triton {version} is not installed in $AMDGCN_TEST_TRITON/{version}")
+    environment = {**os.environ, "PYTHONPATH": str(folder), "TRITON_CACHE_DIR": str(cache)}
+    if version == "3.2":  # later versions link in-process
+        environment["TRITON_HIP_LLD_PATH"] = llvm_tool("ld.lld")
+    return environment
+
+
+def run_with_triton(version, cache, *arguments):
+    """Run Python with that Triton, and return its standard output."""
+    done = subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        env=triton_environment(version, cache),
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def snippet(body, target="gfx942", name="k"):
+    """A kernel with no descriptor. Its first instruction is on line 5."""
+    code = "\n".join(line.strip() for line in body.strip().splitlines())
+    return f'.amdgcn_target "amdgcn-amd-amdhsa--{target}"\n.text\n.type {name},@function\n{name}:\n{code}\n'
