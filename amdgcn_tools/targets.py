@@ -47,6 +47,14 @@ class Target:
     honours_kpack: bool = False  # Triton's option
     cache_line_bytes: int | None = None  # L1 and L2, from the AMDGPU kernel optimization guide
 
+    def reserved_sgprs(self, vcc: int, flat_scratch: int, xnack_mask: int) -> int:
+        """SGPRs allocated on top of the numbered ones. On gfx9, each pair brings those below it along."""
+        if self.sgpr_file is None:
+            return 2 if vcc else 0
+        return (
+            6 if flat_scratch or self.always_reserves_flat_scratch else 4 if xnack_mask else 2 if vcc else 0
+        )
+
 
 _GCN5 = Target(
     "gfx900", "GCN5", "gcn", (64,), vgpr_file=256, vgpr_granule=4, wave_slots_per_simd=10,

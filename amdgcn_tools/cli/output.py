@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,7 @@ from amdgcn_tools.errors import UsageError
 from amdgcn_tools.render.text import printable
 
 if TYPE_CHECKING:
-    from rich.console import Console
+    from rich.console import Console, RenderableType
 
 EXIT_OK, EXIT_FAILED, EXIT_UNDECIDED = 0, 1, 2
 
@@ -21,6 +22,21 @@ def console() -> Console:
     from rich.console import Console
 
     return Console(markup=False, emoji=False, highlight=False)
+
+
+def rendered(*parts: RenderableType) -> str:
+    """`parts` as standard output would show them. Worker processes pass such text to their parent."""
+    terminal = console()
+    with terminal.capture() as capture:
+        for part in parts:
+            terminal.print(part)
+    return "".join(line.rstrip() + "\n" for line in capture.get().splitlines())
+
+
+def print_apart(blocks: Iterable[str]) -> None:
+    """Print rendered blocks as they come, with an empty line between them."""
+    for place, block in enumerate(blocks):
+        sys.stdout.write("\n" * (place > 0) + block)
 
 
 def complain(message: object) -> None:

@@ -2,7 +2,41 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+from amdgcn_tools.model import Source
+
 
 def printable(text: str) -> str:
     """`text` without control characters, which would steer a terminal or break XML."""
     return text if text.isprintable() else "".join(c if c.isprintable() else "\ufffd" for c in text)
+
+
+def number(value: float | None) -> str:
+    """A figure for people: `32,768`, `1.5`, and `?` where it is not known."""
+    return "?" if value is None else f"{int(value):,}" if value == int(value) else f"{value:g}"
+
+
+def plural(count: float, noun: str) -> str:
+    return f"{number(count)} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def listed(items: Sequence[str]) -> str:
+    """`a, b and c`."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def source_lines(sources: Iterable[Source | None], most: int = 4) -> str:
+    """`gemm.py:12-14,20`: the lines of each file, with runs joined and at most `most` runs shown."""
+    by_file: dict[str, list[int]] = {}
+    for source in sorted(set(filter(None, sources))):
+        by_file.setdefault(source.file.rpartition("/")[2], []).append(source.line)
+    shown = []
+    for file, lines in by_file.items():
+        runs = [
+            [line for _, line in run] for _, run in groupby(enumerate(lines), lambda pair: pair[1] - pair[0])
+        ]
+        spans = [str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs]
+        shown.append(f"{file}:{','.join(spans[:most])}{',...' * (len(spans) > most)}")
+    return " ".join(shown)

@@ -1,0 +1,267 @@
+"""Basic blocks and the edges between them.
+
+A block starts at the entry, at a branch target and after a branch. A call does not end one, and a label
+that nothing branches to does not start one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from amdgcn_tools.errors import InputError
+from amdgcn_tools.isa import registers
+from amdgcn_tools.isa.control import GET_PC, Flow, branch_label, flow, is_padding
+from amdgcn_tools.model import Function, Instruction, Operation
+from amdgcn_tools.parse.expressions import symbol_names
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+# How far after `s_getpc` the label is added, and how far after that the jump may come. The longest
+# sequence known, Tensile's test of the offset's sign, has 11 instructions.
+_LABEL_WINDOW, _JUMP_WINDOW = 4, 24
+
+
+class Block(NamedTuple):
+    """The instructions `start` up to `end` of a function."""
+
+    start: int
+    end: int
+    label: str | None
+
+
+class Edge(NamedTuple):
+    source: int
+    target: int
+    kind: Literal["taken", "fallthrough"]
+
+
+class Call(NamedTuple):
+    position: int
+    block: int
+    callee: str | None  # None where the address is chosen at run time
+    subroutines: tuple[int, ...]  # the blocks of this function that it may enter
+
+
+@dataclass(frozen=True)
+class Cfg:
+    blocks: tuple[Block, ...]  # in file order, unreachable ones too
+    edges: tuple[Edge, ...]
+    successors: tuple[tuple[int, ...], ...]
+    roots: tuple[int, ...]  # the entry, then each subroutine inside the function
+    order: tuple[int, ...]  # the reachable blocks, in reverse postorder
+    calls: tuple[Call, ...]
+    padding: frozenset[int]  # unreachable blocks that only fill a gap
+    problems: tuple[InputError, ...]  # jumps whose target is not known
+
+    @cached_property
+    def rank(self) -> dict[int, int]:
+        """The place of each reachable block in `order`."""
+        return {block: place for place, block in enumerate(self.order)}
+
+    @cached_property
+    def predecessors(self) -> tuple[tuple[int, ...], ...]:
+        """The reachable blocks that lead to each block."""
+        found: list[list[int]] = [[] for _ in self.blocks]
+        for block in self.order:
+            for successor in self.successors[block]:
+                found[successor].append(block)
+        return tuple(map(tuple, found))
+
+    @property
+    def reachable_edges(self) -> list[Edge]:
+        return [edge for edge in self.edges if edge.source in self.rank]
+
+    @property
+    def unreachable(self) -> list[int]:
+        return [
+            block for block in range(len(self.blocks)) if block not in self.rank and block not in self.padding
+        ]
+
+    def positions(self, blocks: Iterable[int]) -> list[int]:
+        """The indexes of the instructions in `blocks`."""
+        return [position for block in blocks for position in range(*self.blocks[block][:2])]
+
+    def graph(self) -> nx.DiGraph[int]:
+        """The reachable blocks, by number, with `start`, `end` and `label`. Each edge has its `kind`."""
+        import networkx as nx
+
+        graph: nx.DiGraph[int] = nx.DiGraph()
+        graph.add_nodes_from((block, self.blocks[block]._asdict()) for block in sorted(self.order))
+        graph.add_edges_from(
+            (source, target, {"kind": kind}) for source, target, kind in self.reachable_edges
+        )
+        return graph
+
+
+class _Addresses:
+    """The code addresses that a function builds with `s_getpc` and a label."""
+
+    def __init__(self, function: Function, getpc_positions: list[int]) -> None:
+        self._function = function
+        self._names = {position: self._name_added(position) for position in getpc_positions}
+        self._consumed: set[int] = set()
+
+    def _first_name(self, op: Operation) -> str | None:
+        names = (name for operand in op.operands for name in symbol_names(operand))
+        return next((name.partition("@")[0] for name in names if name not in registers.RESERVED_NAMES), None)
+
+    def _name_added(self, getpc_position: int) -> str | None:
+        for instruction in self._function.instructions[
+            getpc_position + 1 : getpc_position + 1 + _LABEL_WINDOW
+        ]:
+            if instruction.op.mnemonic in GET_PC:
+                break
+            if instruction.op.mnemonic.startswith(("s_add", "s_mov")) and (
+                name := self._first_name(instruction.op)
+            ):
+                return name
+        return None
+
+    def target(self, position: int) -> str | None:
+        """The name that the indirect jump or call at `position` leads to, if the code just before says."""
+        code = self._function.instructions
+        op = code[position].op
+        if name := self._first_name(op):
+            return name
+        for earlier in range(position - 1, max(position - _JUMP_WINDOW, -1), -1):
+            before = code[earlier].op
+            if earlier in self._names and op.operands and before.operands[:1] == op.operands[-1:]:
+                self._consumed.add(earlier)
+                return self._names[earlier]
+            if flow(before.mnemonic) in (Flow.BRANCH, Flow.END):
+                break
+        return None
+
+    def unconsumed_labels(self) -> list[str]:
+        """Labels whose address is kept in registers for later, as for a subroutine chosen at run time."""
+        names = (name for position, name in self._names.items() if position not in self._consumed)
+        return [name for name in dict.fromkeys(names) if name is not None and name in self._function.labels]
+
+
+def _reverse_postorder(roots: Iterable[int], successors: Sequence[Sequence[int]]) -> list[int]:
+    seen: set[int] = set()
+    order: list[int] = []
+    for root in roots:
+        if root in seen:
+            continue
+        seen.add(root)
+        finished = []
+        # Later blocks first, so that the order follows the file where the graph allows.
+        stack = [(root, iter(sorted(successors[root], reverse=True)))]
+        while stack:
+            block, rest = stack[-1]
+            following = next((successor for successor in rest if successor not in seen), None)
+            if following is None:
+                finished.append(block)
+                stack.pop()
+            else:
+                seen.add(following)
+                stack.append((following, iter(sorted(successors[following], reverse=True))))
+        order += reversed(finished)
+    return order
+
+
+def _lost_jump(function: Function, instruction: Instruction) -> InputError:
+    message = f"cannot tell where '{instruction.op.text}' leads, so the control flow is incomplete"
+    return InputError(
+        f"{message}; branch to a label, or give the code object", function.file, instruction.line
+    )
+
+
+def build_cfg(function: Function) -> Cfg:
+    code, labels = function.instructions, function.labels
+    scalar_control = [
+        (position, instruction.op)
+        for position, instruction in enumerate(code)
+        if flow(instruction.op.mnemonic) is not Flow.NEXT or instruction.op.mnemonic in GET_PC
+    ]
+    addresses = _Addresses(function, [position for position, op in scalar_control if op.mnemonic in GET_PC])
+    jumps: dict[int, str | None] = {}
+    called: dict[int, str | None] = {}
+    for position, op in scalar_control:
+        kind = flow(op.mnemonic)
+        if kind is Flow.CALL:
+            called[position] = branch_label(op) or addresses.target(position)
+        elif kind is not Flow.NEXT:
+            jumps[position] = addresses.target(position) if kind is Flow.INDIRECT else branch_label(op)
+    kept = addresses.unconsumed_labels()
+
+    named = [
+        name for name in (*kept, *called.values(), *jumps.values()) if name is not None and name in labels
+    ]
+    names = {labels[name]: name for name in named}
+    starts = sorted({0, len(code), *names, *(position + 1 for position in jumps)})
+    blocks = tuple(Block(start, end, names.get(start)) for start, end in pairwise(starts))
+    block_at = {block.start: index for index, block in enumerate(blocks)}
+
+    def entered(label_names: Iterable[str | None]) -> tuple[int, ...]:
+        places = (labels.get(name or "", -1) for name in label_names)
+        return tuple(dict.fromkeys(block_at[place] for place in places if place in block_at))
+
+    edges: list[Edge] = []
+    calls: list[Call] = []
+    lost: list[int] = []
+    kept_blocks = entered(kept)
+    for index, block in enumerate(blocks):
+        if called:
+            calls += [
+                Call(
+                    position,
+                    index,
+                    called[position],
+                    entered([called[position]]) if called[position] else kept_blocks,
+                )
+                for position in range(block.start, block.end)
+                if position in called
+            ]
+        kind, name = flow(code[block.end - 1].op.mnemonic), jumps.get(block.end - 1)
+        targets = entered([name])
+        if kind is Flow.INDIRECT and name is None and kept_blocks and not called:
+            targets = kept_blocks  # a computed jump: any label whose address is taken
+        elif kind in (Flow.BRANCH, Flow.CONDITIONAL, Flow.INDIRECT) and name not in labels:
+            lost.append(index)
+        edges += [Edge(index, target, "taken") for target in targets]
+        if not kind.ends_path and block.end < len(code) and index + 1 not in targets:
+            edges.append(Edge(index, index + 1, "fallthrough"))
+
+    successors: list[list[int]] = [[] for _ in blocks]
+    for edge in edges:
+        successors[edge.source].append(edge.target)
+    own_code = set(_reverse_postorder([0] if blocks else [], successors))
+    roots = tuple(
+        dict.fromkeys([0, *(block for call in calls for block in call.subroutines)] if blocks else [])
+    )
+    order = _reverse_postorder(roots, successors)
+    reachable = set(order)
+    # In a device function or a subroutine, an indirect jump is a return or a tail call.
+    problems = tuple(
+        _lost_jump(function, last)
+        for index in lost
+        for last in [code[blocks[index].end - 1]]
+        if (
+            index in own_code and function.is_kernel
+            if flow(last.op.mnemonic) is Flow.INDIRECT
+            else index in reachable
+        )
+    )
+    padding = frozenset(
+        index
+        for index, block in enumerate(blocks)
+        if index not in reachable
+        and all(is_padding(item.op.mnemonic) for item in code[block.start : block.end])
+    )
+    return Cfg(
+        blocks,
+        tuple(edges),
+        tuple(map(tuple, successors)),
+        roots,
+        tuple(order),
+        tuple(calls),
+        padding,
+        problems,
+    )

@@ -1,0 +1,31 @@
+"""The one worklist solver behind every data-flow analysis."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Callable, Hashable, Iterable
+from itertools import count
+from typing import TypeVar
+
+Item = TypeVar("Item", bound=Hashable)
+
+
+def run_to_fixpoint(
+    start: Iterable[Item], priority: Callable[[Item], int], visit: Callable[[Item], Iterable[Item]]
+) -> None:
+    """Visit items, lowest priority first, until none is left. `visit` returns the items that it changed."""
+    heap: list[tuple[int, int, Item]] = []
+    waiting: set[Item] = set()
+    arrival = count()
+
+    def add(items: Iterable[Item]) -> None:
+        for item in items:
+            if item not in waiting:
+                waiting.add(item)
+                heapq.heappush(heap, (priority(item), next(arrival), item))
+
+    add(start)
+    while heap:
+        item = heapq.heappop(heap)[2]
+        waiting.remove(item)
+        add(visit(item))

@@ -1,0 +1,69 @@
+"""The options that every command that reads kernels takes."""
+
+from __future__ import annotations
+
+import argparse
+import re
+
+from amdgcn_tools.inputs import ReadOptions
+from amdgcn_tools.report.reading import Options
+from amdgcn_tools.targets import processor_name
+
+
+def count(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,10}|0x[0-9a-fA-F]{1,8}", text):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number of 0 or more")
+    return int(text, 16 if text.startswith("0x") else 10)
+
+
+def _shape(text: str) -> tuple[int, int, int]:
+    if not re.fullmatch(r"[1-9][0-9]{0,5}([,x][1-9][0-9]{0,5}){0,2}", text):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a size such as 256 or 16,16")
+    x, y, z = [*map(int, re.split("[,x]", text)), 1, 1][:3]
+    return x, y, z
+
+
+def _target(text: str) -> str:
+    if (name := processor_name(text)) is None:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a GPU name such as gfx942")
+    return name
+
+
+def assignment(text: str) -> tuple[str, int]:
+    name, _, value = text.partition("=")
+    try:
+        return name, int(value, 0)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"'{text}' is not NAME=NUMBER") from None
+
+
+def add_paths(parser: argparse.ArgumentParser, nargs: str = "+") -> None:
+    parser.add_argument(
+        "paths",
+        nargs=nargs,
+        metavar="PATH",
+        help="assembly, a log, a code object, a directory, or - for stdin",
+    )
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def add_input_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("input")
+    group.add_argument("--kernel", metavar="GLOB", help="only the kernels whose name matches")
+    group.add_argument("--target", type=_target, metavar="GFX", help="the GPU, for input that names none")
+    group.add_argument("--lds", type=count, metavar="BYTES", help="dynamic LDS per workgroup")
+    group.add_argument("--workgroup-size", type=_shape, metavar="X[,Y[,Z]]", help="threads per workgroup")
+    group.add_argument(
+        "-I", dest="include", action="append", default=[], metavar="DIR", help="where .include looks"
+    )
+    group.add_argument(
+        "--defsym", type=assignment, action="append", default=[], metavar="NAME=N", help="an assembler symbol"
+    )
+
+
+def input_options(args: argparse.Namespace, *, needs_code: bool = True) -> Options:
+    read = ReadOptions(args.target, tuple(args.include), dict(args.defsym), needs_code)
+    return Options(read, args.kernel, args.lds, args.workgroup_size)

@@ -1,0 +1,13 @@
+"""What the sections of the JSON report share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from amdgcn_tools.model import Source
+
+Json = dict[str, Any]
+
+
+def source_json(source: Source | None) -> Json | None:
+    return None if source is None else source._asdict()

@@ -1,0 +1,165 @@
+"""The frozen records that every layer shares: operands, instructions and functions."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+from amdgcn_tools.errors import InputError
+
+
+class Register(NamedTuple):
+    """`v[4:7]` is Register("v", 4, 4). `file` is v, a, s or ttmp; `half` is l or h for true16 operands."""
+
+    file: str
+    first: int
+    size: int = 1
+    half: str = ""
+
+    def __str__(self) -> str:
+        number = self.first if self.size == 1 else f"[{self.first}:{self.first + self.size - 1}]"
+        return f"{self.file}{number}{self.half and '.'}{self.half}"
+
+
+@dataclass(frozen=True, slots=True)
+class Symbol:
+    """A name with no known value: a label, a special register such as `vcc`, or a keyword such as `off`."""
+
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Expression:
+    """What does not fold to a number: `-v0`, `vmcnt(0)`, `label+4`, `[0,1]`.
+
+    `operator` is an operator, the name of a function, or `[]` for a list. `|v0|` is `abs(v0)`.
+    """
+
+    operator: str
+    arguments: tuple[Operand, ...]
+    depth: int = field(default=1, compare=False)
+
+
+Operand: TypeAlias = Register | Symbol | Expression | int | float | str
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Operation:
+    """An instruction without its place. Equal lines share one object, so caches go by identity."""
+
+    mnemonic: str
+    operands: tuple[Operand, ...]
+    modifiers: Mapping[str, Operand]  # a bare flag such as `offen` has the value 1
+    text: str
+    partner: Operation | None = None  # the second half of a VOPD pair
+    is_parsed: bool = True  # if not, only the mnemonic is known
+
+    def number(self, modifier: str) -> int | None:
+        """A numeric modifier: 0 if absent, None if its value is not known."""
+        value = self.modifiers.get(modifier, 0)
+        return value if isinstance(value, int) else None
+
+
+class Source(NamedTuple):
+    """A line of the program that was compiled."""
+
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file.rpartition('/')[2]}:{self.line}"
+
+
+class Instruction(NamedTuple):
+    op: Operation
+    line: int  # in the function's file
+    source: Source | None = None
+
+
+@dataclass(frozen=True)
+class Descriptor:
+    """The kernel descriptor, spelled as its `.amdhsa_` directives. None is a value that is not known."""
+
+    next_free_vgpr: int | None = None
+    next_free_sgpr: int | None = None
+    accum_offset: int | None = None
+    group_segment_fixed_size: int | None = 0
+    private_segment_fixed_size: int | None = 0
+    uses_dynamic_stack: int | None = 0
+    reserve_vcc: int | None = 1
+    reserve_flat_scratch: int | None = 1
+    reserve_xnack_mask: int | None = 1
+    wavefront_size32: int | None = None
+    workgroup_processor_mode: int | None = 1
+    user_sgpr_count: int | None = None
+    user_sgpr_private_segment_buffer: int | None = 0
+    user_sgpr_dispatch_ptr: int | None = 0
+    user_sgpr_queue_ptr: int | None = 0
+    user_sgpr_kernarg_segment_ptr: int | None = 0
+    user_sgpr_dispatch_id: int | None = 0
+    user_sgpr_flat_scratch_init: int | None = 0
+    user_sgpr_private_segment_size: int | None = 0
+    user_sgpr_kernarg_preload_length: int | None = 0
+    user_sgpr_kernarg_preload_offset: int | None = 0
+    system_vgpr_workitem_id: int | None = 0
+
+
+@dataclass(frozen=True)
+class Argument:
+    name: str | None
+    offset_bytes: int
+    size_bytes: int
+    value_kind: str
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """A kernel's entry in the code object metadata, spelled as there."""
+
+    vgpr_count: int | None = None
+    agpr_count: int | None = None
+    sgpr_count: int | None = None
+    vgpr_spill_count: int | None = None
+    sgpr_spill_count: int | None = None
+    group_segment_fixed_size: int | None = None
+    private_segment_fixed_size: int | None = None
+    wavefront_size: int | None = None
+    max_flat_workgroup_size: int | None = None
+    reqd_workgroup_size: tuple[int, int, int] | None = None
+    args: tuple[Argument, ...] = ()
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What the assembly does not say, and a side file, a log or the user does."""
+
+    dynamic_lds_bytes: int | None = None
+    workgroup_shape: tuple[int, int, int] | None = None
+    is_triton: bool = False  # all its LDS is dynamic, and its workgroups have one dimension
+    configuration: Mapping[str, int | str] = field(default_factory=dict)  # num_warps, kpack, ...
+    ttgir: str | None = None  # the text, if it is at hand
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    """A kernel or a device function, with everything that its input says about it."""
+
+    name: str
+    file: str
+    line: int
+    instructions: tuple[Instruction, ...]
+    labels: Mapping[str, int]  # the index of the instruction that follows each
+    is_kernel: bool = True
+    target: str | None = None
+    descriptor: Descriptor | None = None
+    metadata: Metadata | None = None
+    compiler_occupancy: int | None = None
+    launch: Launch = field(default_factory=Launch)
+    demangled_name: str | None = None
+    # Whether a device function of the same file touches LDS. Matters only if this one makes calls.
+    callees_use_lds: bool = False
+    # Why the instructions are not at hand, as with a code object and no disassembler.
+    code_missing: str | None = None
+    # What makes this record incomplete, such as a line that did not parse. No check passes on it.
+    problems: tuple[InputError, ...] = ()

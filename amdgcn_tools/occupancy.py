@@ -1,0 +1,167 @@
+"""Launchable occupancy: numbers in, numbers out.
+
+Example: gfx942, 168 VGPRs, 512 threads. The 512 VGPRs of a SIMD hold 3 waves, so the 4 SIMDs of a CU hold
+12. A workgroup has 8 waves and only whole ones launch: 1 workgroup, which is 2 waves per SIMD.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from amdgcn_tools.targets import MAX_WORKGROUP_SIZE, Target
+
+_SGPR_GRANULE = 16
+_TRAP_HANDLER_SGPRS = 16
+_MAX_RESERVED_SGPRS = 6
+# The resources that a kernel's author can cut, with their field in `Demand`.
+_REDUCIBLE = {"vgprs": "vgprs", "sgprs": "sgprs", "lds": "lds_bytes"}
+
+
+def round_up(value: int, granule: int) -> int:
+    return -(-value // granule) * granule
+
+
+@dataclass(frozen=True)
+class Demand:
+    """What one workgroup asks for."""
+
+    vgprs: int  # as the descriptor counts them: AGPRs included
+    sgprs: int  # reserved ones included
+    lds_bytes: int
+    workgroup_size: int
+    wave_size: int
+    cu_mode: bool = False
+
+    @property
+    def waves_per_workgroup(self) -> int:
+        return -(-self.workgroup_size // self.wave_size)
+
+
+@dataclass(frozen=True)
+class Limit:
+    """What one resource alone would allow."""
+
+    allocated: int | None  # the demand rounded up to its granule
+    capacity: int  # registers or waves per SIMD; LDS bytes or workgroups per unit
+    workgroups: int
+    waves_per_simd: float
+
+
+@dataclass(frozen=True)
+class Fit:
+    waves_per_simd: float
+    workgroups_per_unit: int
+    unit: str  # CU or WGP
+    limits: Mapping[str, Limit]  # vgprs, sgprs, lds, workgroup_cap, wave_slots: those that apply
+    limited_by: tuple[str, ...]
+    cannot_launch: str | None  # the reason
+
+
+@dataclass(frozen=True)
+class Step:
+    """The next better occupancy, and how much less of each resource it takes, all together."""
+
+    waves_per_simd: float
+    cuts: Mapping[str, int]
+
+
+def vgpr_granule(target: Target, wave_size: int) -> int:
+    return target.vgpr_granule * target.wave_sizes[0] // wave_size
+
+
+def total_vgprs(target: Target, vgprs: int, agprs: int) -> int:
+    """What the descriptor declares for these architectural VGPRs and AGPRs."""
+    return round_up(vgprs, 4) + agprs if target.agprs == "unified" and agprs else max(vgprs, agprs)
+
+
+def _too_large(target: Target, demand: Demand) -> dict[str, str]:
+    """The demands that pass a hard limit, however empty the GPU is."""
+    limits = {
+        "vgprs": (demand.vgprs, target.max_vgprs_per_wave, "VGPRs", "wave"),
+        "sgprs": (
+            demand.sgprs,
+            round_up(target.max_sgprs_per_wave + _MAX_RESERVED_SGPRS, 16),
+            "SGPRs",
+            "wave",
+        ),
+        "lds": (demand.lds_bytes, target.max_lds_bytes_per_workgroup, "bytes of LDS", "workgroup"),
+        "wave_slots": (demand.workgroup_size, MAX_WORKGROUP_SIZE, "threads", "workgroup"),
+    }
+    return {
+        name: f"it needs {asked:,} {what}, and {target.name} gives a {whom} at most {most:,}"
+        for name, (asked, most, what, whom) in limits.items()
+        if asked > most
+    }
+
+
+def fit(target: Target, demand: Demand) -> Fit:
+    """How many workgroups launch together on one CU or WGP, if their waves spread freely over its SIMDs."""
+    share = 2 if target.has_wgp_mode and demand.cu_mode else 1
+    unit = "WGP" if target.has_wgp_mode and share == 1 else "CU"
+    simds, waves, slots = (
+        target.simds_per_unit // share,
+        demand.waves_per_workgroup,
+        target.wave_slots_per_simd,
+    )
+    too_large = _too_large(target, demand)
+    limits: dict[str, Limit] = {}
+
+    def add(name: str, allocated: int | None, capacity: int, workgroups: int) -> None:
+        workgroups = 0 if name in too_large else workgroups
+        limits[name] = Limit(allocated, capacity, workgroups, workgroups * waves / simds)
+
+    vgpr_file = target.vgpr_file * target.wave_sizes[0] // demand.wave_size
+    vgprs = round_up(max(demand.vgprs, 1), vgpr_granule(target, demand.wave_size))
+    add("vgprs", vgprs, vgpr_file, simds * (vgpr_file // vgprs) // waves)
+    if target.sgpr_file is not None:
+        sgprs = round_up(max(demand.sgprs, 1), _SGPR_GRANULE) + _TRAP_HANDLER_SGPRS
+        add("sgprs", sgprs, target.sgpr_file, simds * (target.sgpr_file // sgprs) // waves)
+    if demand.lds_bytes:
+        lds_bytes, pool_bytes = (
+            round_up(demand.lds_bytes, target.lds_granule_bytes),
+            target.lds_bytes_per_unit // share,
+        )
+        add("lds", lds_bytes, pool_bytes, pool_bytes // lds_bytes)
+    if waves > 1:
+        add(
+            "workgroup_cap",
+            None,
+            target.workgroup_cap_per_unit // share,
+            target.workgroup_cap_per_unit // share,
+        )
+    add("wave_slots", None, slots, simds * slots // waves)
+
+    workgroups = 0 if too_large else min(limit.workgroups for limit in limits.values())
+    limited_by = tuple(
+        name for name, limit in limits.items() if limit.workgroups == workgroups or name in too_large
+    )
+    if workgroups and "wave_slots" in limited_by:
+        limited_by = ("wave_slots",)  # the GPU is full, so no other limit matters
+    reason = next(iter(too_large.values()), None)
+    if reason is None and workgroups == 0:
+        reason = f"the {waves} waves of a workgroup, with {vgprs} VGPRs each, do not fit in one {unit}"
+    return Fit(workgroups * waves / simds, workgroups, unit, limits, limited_by, reason)
+
+
+def _smallest_cut(target: Target, demand: Demand, name: str, workgroups: int) -> int:
+    """How much of one resource has to go before it allows that many workgroups."""
+    used: int = getattr(demand, _REDUCIBLE[name])
+    low, high = 0, used
+    while low < high:
+        cut = (low + high) // 2
+        smaller = replace(demand, **{_REDUCIBLE[name]: used - cut})  # type: ignore[arg-type]
+        limit = fit(target, smaller).limits.get(name)
+        allows = name not in _too_large(target, smaller) and (limit is None or limit.workgroups >= workgroups)
+        low, high = (low, cut) if allows else (cut + 1, high)
+    return low
+
+
+def next_step(target: Target, demand: Demand, workgroups: int) -> Step | None:
+    """What it takes to launch more than `workgroups`. None if no cut in registers or LDS gets there."""
+    cuts = {name: _smallest_cut(target, demand, name, workgroups + 1) for name in _REDUCIBLE}
+    left = {field: getattr(demand, field) - cuts[name] for name, field in _REDUCIBLE.items()}
+    reached = fit(target, replace(demand, **left))
+    if reached.workgroups_per_unit <= workgroups:
+        return None
+    return Step(reached.waves_per_simd, {name: cut for name, cut in cuts.items() if cut})

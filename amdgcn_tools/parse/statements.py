@@ -1,0 +1,254 @@
+"""One line of text to one statement, through the Lark grammar and nothing else.
+
+Running LALR on every line is slow, but real code repeats a few thousand words. So each word goes through
+the grammar once, as an `item`, and a line whose words all stand alone is put together from those results.
+Any other line goes through the grammar whole.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import cache
+from importlib.resources import files
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedInput, UnexpectedToken
+
+from amdgcn_tools.errors import InputError
+from amdgcn_tools.isa.registers import RESERVED_NAMES
+from amdgcn_tools.model import Expression, Operand, Operation, Symbol
+from amdgcn_tools.parse.expressions import combine, parts, substitute, symbol_names
+
+# Hand-written code puts commas before these, which would make any other name an operand.
+_FLAGS = frozenset(
+    {"addr64", "clamp", "dlc", "gds", "glc", "idxen", "lds", "nt", "nv", "offen", "sc0", "sc1", "slc", "tfe"}
+)
+_NO_MODIFIERS: Mapping[str, Operand] = MappingProxyType({})
+# Bounds the memory that a long log can take.
+_MAX_CACHED_WORDS = 50_000
+
+
+class Modifier(NamedTuple):
+    name: str
+    value: Operand
+
+
+class Statement(NamedTuple):
+    """Labels, then an instruction, a directive or nothing. `a = 1` is the directive `.set a, 1`."""
+
+    labels: tuple[str, ...]
+    op: Operation | None
+    has_symbols: bool  # whether `.set` can change what `op` means
+
+
+class _Word(NamedTuple):
+    item: Operand | Modifier
+    ends_in_comma: bool
+    has_symbols: bool
+    stands_alone: bool  # it cannot be read as going on from the word before, as `-1` or `(x)` can
+
+
+def _has_symbols(item: Operand | Modifier) -> bool:
+    names = symbol_names(item.value if isinstance(item, Modifier) else item)
+    return any(name not in RESERVED_NAMES and name not in _FLAGS for name in names)
+
+
+def _operation(mnemonic: str, words: Iterable[_Word], text: str) -> tuple[Operation, bool]:
+    operands: list[Operand] = []
+    modifiers: dict[str, Operand] = {}
+    has_symbols = False
+    after_comma = True
+    for item, ends_in_comma, symbolic, _ in words:
+        if type(item) is Modifier:
+            modifiers[item.name] = item.value
+        elif type(item) is Symbol and operands and _is_flag(mnemonic, item.name, after_comma):
+            modifiers[item.name] = 1
+        else:
+            operands.append(item)  # type: ignore[arg-type]
+        has_symbols |= symbolic
+        after_comma = ends_in_comma
+    return Operation(mnemonic.lower(), tuple(operands), modifiers or _NO_MODIFIERS, text), has_symbols
+
+
+def _is_flag(mnemonic: str, name: str, after_comma: bool) -> bool:
+    return mnemonic[0] != "." and (name in _FLAGS or not (after_comma or name in RESERVED_NAMES))
+
+
+def _unquote(token: str) -> str:
+    # LLVM writes each byte outside ASCII as an octal escape.
+    return (
+        token[1:-1]
+        .encode()
+        .decode("unicode_escape", "replace")
+        .encode("latin-1", "replace")
+        .decode(errors="replace")
+    )
+
+
+class _Builder(Transformer[Token, Any]):
+    """Each method builds the value of the grammar rule of its name."""
+
+    def statement(self, children: list[Any]) -> list[Any]:
+        return children
+
+    def label(self, children: list[Token]) -> str:
+        return _unquote(children[0]) if children[0].type == "STRING" else str(children[0])
+
+    def assignment(self, children: list[Any]) -> tuple[str, list[_Word]]:
+        return ".set", [_Word(item, True, True, True) for item in (Symbol(str(children[0])), children[1])]
+
+    def operation(self, children: list[Any]) -> tuple[str, list[_Word]]:
+        mnemonic, *rest = children
+        return str(mnemonic), [
+            _Word(item, isinstance(following, Token), _has_symbols(item), True)
+            for item, following in zip(rest, [*rest[1:], None], strict=False)
+            if not isinstance(item, Token)
+        ]
+
+    def modifier(self, children: list[Any]) -> Modifier:
+        name, value = children
+        return Modifier(str(name), Symbol(str(value)) if isinstance(value, Token) else value)
+
+    def absolute(self, children: list[Operand]) -> Operand:
+        return combine("abs", (children[0],))
+
+    def negated_absolute(self, children: list[Operand]) -> Operand:
+        return combine("-", (children[0],))
+
+    def binary(self, children: list[Any]) -> Operand:
+        return combine(str(children[1]), (children[0], children[2]))
+
+    def unary(self, children: list[Any]) -> Operand:
+        return combine(str(children[0]), (children[1],))
+
+    def call(self, children: list[Any]) -> Operand:
+        name = "register()" if children[0] == "register" else str(children[0])
+        return combine(name, tuple(children[1::2]))
+
+    def integer(self, children: list[Token]) -> int:
+        digits = children[0].rstrip("uUlL")
+        try:
+            return int(digits, 8 if digits[0] == "0" and digits.isdigit() else 0)
+        except ValueError:
+            raise InputError(f"'{digits}' is not a number") from None
+
+    def real(self, children: list[Token]) -> float:
+        return float(children[0])
+
+    def string(self, children: list[Token]) -> str:
+        return _unquote(children[0])
+
+    def symbol(self, children: list[Token]) -> Symbol:
+        return Symbol(str(children[0]))
+
+    def register(self, children: list[Token]) -> Operand:
+        name, _, half = children[0].partition(".")
+        file = "ttmp" if name[0] == "t" else name[0]
+        number = int(name.lstrip("vsactmp"))
+        return combine("register", (file, half, number, number))
+
+    def register_range(self, children: list[Any]) -> Operand:
+        opening, first, last, half = children
+        file = "ttmp" if opening[0] == "t" else opening[0]
+        return combine("register", (file, half[1] if half else "", first, first if last is None else last))
+
+    def list(self, children: list[Operand]) -> Operand:
+        return combine("[]", tuple(children[::2]))
+
+
+@cache
+def _parser() -> Lark:
+    grammar = files("amdgcn_tools.grammars").joinpath("amdgcn.lark").read_text()
+    return Lark(grammar, parser="lalr", lexer="basic", start=["statement", "item"], transformer=_Builder())
+
+
+class _Words(dict[str, _Word | None]):
+    """What the grammar makes of each word; None if the word is not an item on its own."""
+
+    def __missing__(self, text: str) -> _Word | None:
+        if len(self) > _MAX_CACHED_WORDS:
+            self.clear()
+        word: _Word | None
+        if text[-1] == "," and text[-2:-1] not in ("", ","):
+            word = self[text[:-1]]
+            word = word and word._replace(ends_in_comma=True)
+        else:
+            try:
+                item: Any = _parser().parse(text, start="item")
+                word = _Word(item, False, _has_symbols(item), text[0].isalnum() or text[0] in '_."')
+            except UnexpectedInput:
+                word = None
+        self[text] = word
+        return word
+
+
+_words = _Words()
+
+
+def _from_words(text: str) -> tuple[Operation, bool] | None:
+    head, *rest = text.split()
+    name = _words[head]
+    if name is None or type(name.item) is not Symbol or name.item.name != head or not name.stands_alone:
+        return None
+    words = []
+    after_comma = True
+    for piece in rest:
+        word = _words[piece]
+        if word is None or not (after_comma or word.stands_alone):
+            return None
+        words.append(word)
+        after_comma = word.ends_in_comma
+    return _operation(name.item.name, words, text)
+
+
+def _pair(first: tuple[Operation, bool], second: tuple[Operation, bool], text: str) -> tuple[Operation, bool]:
+    op = first[0]
+    return Operation(op.mnemonic, op.operands, op.modifiers, text, second[0]), first[1] or second[1]
+
+
+def parse_whole(text: str) -> Statement:
+    """The statement in `text`, from one run of the grammar."""
+    try:
+        children: Any = _parser().parse(text, start="statement")
+    except UnexpectedCharacters as error:
+        raise InputError(f"unexpected {error.char!r}") from None
+    except UnexpectedToken as error:
+        found = "end of line" if error.token.type == "$END" else repr(str(error.token)[:40])
+        raise InputError(f"unexpected {found}") from None
+    labels = tuple(child for child in children if isinstance(child, str))
+    halves = [_operation(name, words, text) for name, words in children[len(labels) :]]
+    if not halves:
+        return Statement(labels, None, False)
+    return Statement(labels, *(halves[0] if len(halves) == 1 else _pair(halves[0], halves[1], text)))
+
+
+def parse_statement(text: str) -> Statement:
+    """The statement in `text`, which is not blank and has no comment. Raises InputError with no place."""
+    if '"' not in text:
+        if " :: " in text:
+            left, _, right = text.partition(" :: ")
+            if (
+                left.strip()
+                and right.strip()
+                and (first := _from_words(left))
+                and (second := _from_words(right))
+            ):
+                return Statement((), *_pair(first, second, text))
+        elif built := _from_words(text):
+            return Statement((), *built)
+    return parse_whole(text)
+
+
+def with_symbols(op: Operation, symbols: Mapping[str, int]) -> Operation:
+    """`op` with the current values of `.set` symbols put in."""
+    operands = tuple([substitute(operand, symbols) for operand in op.operands])
+    for operand in operands:
+        if isinstance(operand, Expression):
+            for part in parts(operand):
+                if isinstance(part, Expression) and part.operator == "register":
+                    name = next(iter(symbol_names(part)), "a register number")
+                    raise InputError(f"{name} has no value here; pass --defsym {name}=N")
+    modifiers = {name: substitute(value, symbols) for name, value in op.modifiers.items()}
+    partner = op.partner and with_symbols(op.partner, symbols)
+    return Operation(op.mnemonic, operands, modifiers or _NO_MODIFIERS, op.text, partner)

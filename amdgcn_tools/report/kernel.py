@@ -1,0 +1,78 @@
+"""One function and its analyses."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from amdgcn_tools.analysis import audit
+from amdgcn_tools.analysis.audit import Counts
+from amdgcn_tools.analysis.cfg import Cfg, build_cfg
+from amdgcn_tools.analysis.loops import LoopNest, find_loops
+from amdgcn_tools.errors import InputError
+from amdgcn_tools.model import Function
+from amdgcn_tools.report.launch import Occupancy, find_occupancy
+from amdgcn_tools.report.resources import Resources, find_resources, wave_size
+from amdgcn_tools.targets import TARGETS
+
+
+class Report:
+    """The analyses of one kernel or device function. Each runs when it is first asked for.
+
+    Where `function.code_missing` is set, only `resources` and `occupancy` mean anything.
+    """
+
+    def __init__(self, function: Function) -> None:
+        self.function = function
+        self.target = TARGETS.get(function.target or "")
+        self.wave_size = wave_size(function, self.target)
+
+    @cached_property
+    def problems(self) -> tuple[InputError, ...]:
+        """Whatever makes the results about the code incomplete."""
+        function = self.function
+        if function.code_missing:
+            return (*function.problems, InputError(function.code_missing, function.file))
+        return function.problems + self.cfg.problems
+
+    @cached_property
+    def resources(self) -> Resources:
+        return find_resources(self.function, self.target, lambda: 0)
+
+    @cached_property
+    def occupancy(self) -> Occupancy:
+        return find_occupancy(self.function, self.target, self.resources)
+
+    @cached_property
+    def cfg(self) -> Cfg:
+        return build_cfg(self.function)
+
+    @cached_property
+    def nest(self) -> LoopNest:
+        return find_loops(self.cfg)
+
+    @cached_property
+    def counts(self) -> Counts:
+        return audit.count_function(self.function, self.cfg)
+
+    @cached_property
+    def loop_counts(self) -> tuple[Counts, ...]:
+        return audit.count_loops(self.function, self.cfg, self.nest)
+
+    @cached_property
+    def block_counts(self) -> tuple[Counts, ...]:
+        return tuple(
+            audit.count_blocks(self.function, self.cfg, [block]) for block in range(len(self.cfg.blocks))
+        )
+
+    @cached_property
+    def main_loop(self) -> int | None:
+        """Its place in `nest.loops`."""
+        return audit.main_loop(self.nest, self.loop_counts)
+
+    def loop_positions(self, loop: int) -> list[int]:
+        """The indexes of the instructions in a loop, inner loops included."""
+        return self.cfg.positions(self.nest.blocks(loop))
+
+    def loop_line(self, loop: int) -> int:
+        """The line of a loop's first instruction."""
+        return self.function.instructions[self.cfg.blocks[self.nest.loops[loop].header].start].line
