@@ -54,6 +54,7 @@ class Operation:
     text: str
     partner: Operation | None = None  # the second half of a VOPD pair
     is_parsed: bool = True  # if not, only the mnemonic is known
+    is_scratch: bool = False  # a buffer instruction that goes through the kernel's scratch descriptor
 
     def number(self, modifier: str) -> int | None:
         """A numeric modifier: 0 if absent, None if its value is not known."""

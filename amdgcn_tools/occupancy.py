@@ -16,6 +16,9 @@ _TRAP_HANDLER_SGPRS = 16
 _MAX_RESERVED_SGPRS = 6
 # The resources that a kernel's author can cut, with their field in `Demand`.
 _REDUCIBLE = {"vgprs": "vgprs", "sgprs": "sgprs", "lds": "lds_bytes"}
+LIMIT_NAMES = {
+    "vgprs": "VGPRs", "sgprs": "SGPRs", "lds": "LDS", "workgroup_cap": "barriers", "wave_slots": "wave slots",
+}  # fmt: skip
 
 
 def round_up(value: int, granule: int) -> int:
@@ -165,3 +168,10 @@ def next_step(target: Target, demand: Demand, workgroups: int) -> Step | None:
     if reached.workgroups_per_unit <= workgroups:
         return None
     return Step(reached.waves_per_simd, {name: cut for name, cut in cuts.items() if cut})
+
+
+def cuts_in_words(step: Step) -> str:
+    """`2 fewer VGPRs gives 3`."""
+    nouns = {"vgprs": "VGPR{}", "sgprs": "SGPR{}", "lds": "byte{} of LDS"}
+    cuts = [f"{cut:,} fewer {nouns[name].format('s' * (cut != 1))}" for name, cut in step.cuts.items()]
+    return f"{' and '.join(cuts)} {'gives' if len(cuts) == 1 else 'give'} {step.waves_per_simd:g}"

@@ -33,6 +33,10 @@ class LoopNest:
         return {block: index for index, loop in enumerate(self.loops) for block in loop.own_blocks}
 
     @cached_property
+    def irreducible_blocks(self) -> frozenset[int]:
+        return frozenset(block for region in self.irreducible for block in region)
+
+    @cached_property
     def inside_out(self) -> list[int]:
         """The loops, each before the one around it."""
         return sorted(range(len(self.loops)), key=lambda index: -self.loops[index].depth)

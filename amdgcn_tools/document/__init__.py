@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
-from amdgcn_tools.document.code import AUDIT_KEYS, audit_json, cfg_json
+from amdgcn_tools.document.code import AUDIT_KEYS, audit_json, cfg_json, graph_json
 from amdgcn_tools.document.common import Json
 from amdgcn_tools.document.occupancy import occupancy_json
 from amdgcn_tools.report.kernel import Report
@@ -28,10 +28,11 @@ def _identity(report: Report) -> Json:
 _SECTIONS: dict[str, tuple[Callable[[Report], Json], tuple[str, ...]]] = {
     "occupancy": (occupancy_json, ()),
     "cfg": (cfg_json, ("cfg",)),
+    "graph": (graph_json, ("graph",)),
     "audit": (audit_json, AUDIT_KEYS),
 }
-ALL_SECTIONS = tuple(_SECTIONS)
-_DEVICE_FUNCTION_SECTIONS = ("cfg", "audit")
+ALL_SECTIONS = tuple(name for name in _SECTIONS if name != "graph")
+_DEVICE_FUNCTION_SECTIONS = ("cfg", "graph", "audit")
 
 
 def function_json(report: Report, sections: Iterable[str] = ALL_SECTIONS) -> Json:
@@ -46,9 +47,11 @@ def function_json(report: Report, sections: Iterable[str] = ALL_SECTIONS) -> Jso
     return entry | {"problems": [{"line": problem.line, "message": problem.message} for problem in problems]}
 
 
-def report_json(reports: Iterable[Report]) -> Json:
+def report_json(reports: Iterable[Report], sections: Sequence[str] = ALL_SECTIONS) -> Json:
     """What `amdgcn report --json` prints."""
     document: Json = {"schema": SCHEMA_VERSION, "kernels": [], "functions": [], "errors": []}
     for report in reports:
-        document["kernels" if report.function.is_kernel else "functions"].append(function_json(report))
+        document["kernels" if report.function.is_kernel else "functions"].append(
+            function_json(report, sections)
+        )
     return document

@@ -44,6 +44,23 @@ def cfg_json(report: Report) -> Json:
     }
 
 
+def graph_json(report: Report) -> Json:
+    cfg, code, dominators = report.cfg, report.function.instructions, report.dominators
+    blocks = [
+        {
+            "id": index,
+            "label": cfg.blocks[index].label,
+            "line": code[cfg.blocks[index].start].line,
+            "instructions": cfg.blocks[index].end - cfg.blocks[index].start,
+            "reachable": index in cfg.rank,
+            "immediate_dominator": dominators.get(index),
+            "loop": report.nest.innermost.get(index),
+        }
+        for index in sorted([*cfg.order, *cfg.unreachable])
+    ]
+    return {"graph": {"blocks": blocks, "edges": [edge._asdict() for edge in cfg.reachable_edges]}}
+
+
 def audit_json(report: Report) -> Json:
     loops = [
         {"depth": loop.depth, "line": report.loop_line(index), "parent": loop.parent, **_counts(counts)}

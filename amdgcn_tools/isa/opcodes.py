@@ -1,10 +1,11 @@
-"""Classes of instructions, from their mnemonics. gfx11 renamed the memory ones; both spellings are one class."""
+"""Classes of instructions. gfx11 renamed the memory ones, and both spellings are in one class."""
 
 from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from importlib.resources import files
 from typing import Literal
 
 from amdgcn_tools.model import Operation
@@ -21,7 +22,8 @@ _DS = re.compile(
 # They move data between lanes or talk to other hardware, and touch no LDS memory.
 _DS_WITHOUT_MEMORY = ("ds_bpermute", "ds_permute", "ds_swizzle", "ds_nop", "ds_gws", "ds_ordered_count")
 _MEMORY = re.compile(
-    r"(?P<space>global|cluster|t?buffer|flat|scratch|s_buffer|s_scratch|s|tensor)_(?P<verb>load|store|atomic)_(?P<rest>\w+)"
+    r"(?P<space>global|cluster|t?buffer|flat|scratch|s_buffer|s_scratch|s|tensor)"
+    r"_(?P<verb>load|store|atomic)_(?P<rest>\w+)"
 )
 _SPACES: dict[str, Space] = {
     "global": "global", "cluster": "global", "tensor": "global", "buffer": "buffer", "tbuffer": "buffer",
@@ -64,7 +66,12 @@ def has_known_prefix(mnemonic: str) -> bool:
     return mnemonic.startswith(_PREFIXES)
 
 
-@lru_cache(maxsize=4096)
+def known_mnemonics() -> list[str]:
+    """Every mnemonic of LLVM 22, without encoding suffixes. Parsing never depends on it."""
+    return files("amdgcn_tools.isa").joinpath("assets/mnemonics.txt").read_text().split()
+
+
+@lru_cache(maxsize=8192)
 def base_mnemonic(mnemonic: str) -> str:
     """The mnemonic without its encoding: `v_mov_b32` for `v_mov_b32_e32` and `v_mov_b32_dpp`."""
     return _ENCODING_SUFFIX.sub("", mnemonic)
@@ -125,6 +132,8 @@ def mnemonic_access(mnemonic: str) -> Access | None:
 def access(op: Operation) -> Access | None:
     """How `op` touches memory, or None if it does not."""
     found = mnemonic_access(op.mnemonic)
+    if found is not None and op.is_scratch:
+        return replace(found, space="scratch")
     if found is not None and op.modifiers:
         if "lds" in op.modifiers and found.action == "load":
             return replace(found, action="load_to_lds")

@@ -7,7 +7,8 @@ from functools import cached_property
 from amdgcn_tools.analysis import audit
 from amdgcn_tools.analysis.audit import Counts
 from amdgcn_tools.analysis.cfg import Cfg, build_cfg
-from amdgcn_tools.analysis.loops import LoopNest, find_loops
+from amdgcn_tools.analysis.loops import LoopNest, find_loops, immediate_dominators
+from amdgcn_tools.analysis.scratch import mark_scratch
 from amdgcn_tools.errors import InputError
 from amdgcn_tools.model import Function
 from amdgcn_tools.report.launch import Occupancy, find_occupancy
@@ -22,7 +23,7 @@ class Report:
     """
 
     def __init__(self, function: Function) -> None:
-        self.function = function
+        self.function = mark_scratch(function)
         self.target = TARGETS.get(function.target or "")
         self.wave_size = wave_size(function, self.target)
 
@@ -45,6 +46,11 @@ class Report:
     @cached_property
     def cfg(self) -> Cfg:
         return build_cfg(self.function)
+
+    @cached_property
+    def dominators(self) -> dict[int, int]:
+        """The immediate dominator of each reachable block that has one."""
+        return {block: parent for block, parent in immediate_dominators(self.cfg).items() if parent >= 0}
 
     @cached_property
     def nest(self) -> LoopNest:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from math import ceil
 
 from amdgcn_tools.model import Descriptor, Function, Launch, Metadata
-from amdgcn_tools.occupancy import Demand, Fit, Step, fit, next_step, total_vgprs, vgpr_granule
+from amdgcn_tools.occupancy import LIMIT_NAMES, Demand, Fit, Step, fit, next_step, total_vgprs, vgpr_granule
 from amdgcn_tools.report.resources import Resources, static_lds_bytes
 from amdgcn_tools.targets import MAX_WORKGROUP_SIZE, Target
 
@@ -39,6 +39,11 @@ class Occupancy:
     @property
     def limited_by(self) -> tuple[str, ...]:
         return self.fit.limited_by if self.fit else ()
+
+    @property
+    def limiter(self) -> str:
+        """`limited_by` in words."""
+        return " and ".join(LIMIT_NAMES[name] for name in self.limited_by)
 
 
 def _is_padded(function: Function, target: Target, demand: Demand) -> bool:

@@ -113,9 +113,8 @@ def _cause(name: str, function: Function) -> str:
         return "LDS is allocated at launch; pass --lds BYTES" + side_file * function.launch.is_triton
     if name == "workgroup_size":
         bound = metadata and metadata.max_flat_workgroup_size
-        return (
-            f"{f'only an upper bound, {bound},' if bound else 'no size'} is declared; pass --workgroup-size N"
-        )
+        declared = f"declared only as at most {bound}" if bound else "not declared"
+        return f"the workgroup size is {declared}; pass --workgroup-size N"
     if name == "wave_size" or (name == "declared_sgprs" and function.descriptor and not function.target):
         return "the target is not known; pass --target"
     if name.endswith("_spills"):

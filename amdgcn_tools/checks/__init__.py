@@ -1,0 +1,1 @@
+"""Rules over reports: the CI gate."""

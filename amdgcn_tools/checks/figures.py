@@ -1,0 +1,76 @@
+"""The figures that a rule can name, each measured on a report."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import inf
+
+from amdgcn_tools.report.kernel import Report
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A rule has to hold for each of `values`. With none, the figure is unknown, though it may be bounded."""
+
+    values: tuple[float, ...] = ()
+    unknown: str | None = None  # the cause
+    at_least: float = 0
+    at_most: float = inf
+    position: int | None = None  # the instruction to point at
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Figure:
+    measure: Callable[[Report, int | None], Measurement]  # takes the main loop, or None for the whole kernel
+    needs_code: bool = False
+    has_loop_scope: bool = False
+
+
+def _resource(name: str) -> Figure:
+    def measure(report: Report, _: int | None) -> Measurement:
+        resources = report.resources
+        if (value := getattr(resources, name)) is not None:
+            return Measurement((value,))
+        at_least = resources.lds_bytes_at_least if name == "lds_bytes" else 0
+        return Measurement(unknown=resources.unknown[name], at_least=at_least)
+
+    return Figure(measure, needs_code=name == "lds_bytes")
+
+
+def _spills(report: Report, _: int | None) -> Measurement:
+    resources = report.resources
+    if resources.vgpr_spills is None or resources.sgpr_spills is None:
+        cause = resources.unknown.get("vgpr_spills") or resources.unknown["sgpr_spills"]
+        return Measurement(unknown=cause, at_least=resources.vgpr_spills or resources.sgpr_spills or 0)
+    detail = f"{resources.vgpr_spills} VGPRs and {resources.sgpr_spills} SGPRs"
+    return Measurement((resources.vgpr_spills + resources.sgpr_spills,), detail=detail)
+
+
+def _waves_per_simd(report: Report, _: int | None) -> Measurement:
+    occupancy = report.occupancy
+    detail = f"limited by {occupancy.limiter}" if occupancy.limited_by else ""
+    if occupancy.waves_per_simd is None:
+        at_most = inf if occupancy.at_most is None else occupancy.at_most
+        return Measurement(unknown=occupancy.unknown, at_most=at_most, detail=detail)
+    return Measurement(
+        (occupancy.waves_per_simd,), detail=(occupancy.fit and occupancy.fit.cannot_launch) or detail
+    )
+
+
+_RESOURCES = (
+    "vgprs",
+    "agprs",
+    "sgprs",
+    "vgpr_spills",
+    "sgpr_spills",
+    "scratch_bytes",
+    "lds_bytes",
+    "workgroup_size",
+)
+FIGURES: dict[str, Figure] = {
+    **{name: _resource(name) for name in _RESOURCES},
+    "spills": Figure(_spills),
+    "waves_per_simd": Figure(_waves_per_simd),
+}

@@ -1,0 +1,35 @@
+"""Memory and matrix instructions by width and shape, per kernel and per loop,
+and where each matrix operand comes from."""
+
+from __future__ import annotations
+
+import argparse
+
+from amdgcn_tools.cli import options
+from amdgcn_tools.cli.batch import Batch, print_json
+from amdgcn_tools.cli.output import print_apart, rendered
+from amdgcn_tools.report.kernel import Report
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_paths(parser)
+    options.add_json(parser)
+    options.add_input_options(parser)
+
+
+def _view(report: Report) -> str:
+    from amdgcn_tools.render.audit import counts_section, flow_section, missing_code_section
+    from amdgcn_tools.render.terminal import heading
+
+    if report.function.code_missing:
+        return rendered(heading(report.function), missing_code_section(report))
+    return rendered(heading(report.function), flow_section(report), counts_section(report, in_full=True))
+
+
+def run(args: argparse.Namespace) -> int:
+    chosen = options.input_options(args)
+    if args.json:
+        return print_json(args.paths, chosen, ["audit"])
+    batch = Batch(args.paths, chosen, _view, with_functions=True)
+    print_apart(batch)
+    return batch.status

@@ -1,0 +1,70 @@
+"""The control-flow graph of each kernel.
+
+With -o, writes PREFIX.kernel-N.FORMAT, N from 0. Without, lists the blocks.
+"""
+
+from __future__ import annotations
+
+import argparse
+from collections import Counter
+from functools import partial
+
+from amdgcn_tools.cli import options
+from amdgcn_tools.cli.batch import Batch, print_json
+from amdgcn_tools.cli.output import print_apart, rendered, write_file
+from amdgcn_tools.errors import UsageError
+from amdgcn_tools.render.dot import FORMATS, cfg_dot, draw
+from amdgcn_tools.render.text import printable
+from amdgcn_tools.report.kernel import Report
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_paths(parser, "*")
+    parser.add_argument("-i", "--input", action="append", default=[], metavar="PATH", help="the same as PATH")
+    parser.add_argument("-o", "--output", metavar="PREFIX", help="where the pictures go")
+    parser.add_argument("-f", "--format", choices=FORMATS, help="default: dot")
+    parser.add_argument("-v", "--verbose", action="store_true", help="list each block's instructions")
+    parser.add_argument("--functions", action="store_true", help="device functions too, as PREFIX.function-N")
+    options.add_json(parser)
+    options.add_input_options(parser)
+
+
+def _listing(report: Report) -> str:
+    from amdgcn_tools.render.audit import block_table, flow_section, missing_code_section
+    from amdgcn_tools.render.terminal import heading
+
+    if report.function.code_missing:
+        return rendered(heading(report.function), missing_code_section(report))
+    return rendered(heading(report.function), flow_section(report), block_table(report))
+
+
+def _picture(file_format: str, verbose: bool, report: Report) -> tuple[str, str, bytes | None]:
+    function = report.function
+    picture = None if function.code_missing else draw(cfg_dot(report, verbose=verbose), file_format)
+    return "kernel" if function.is_kernel else "function", function.demangled_name or function.name, picture
+
+
+def run(args: argparse.Namespace) -> int:
+    paths, chosen = args.input + args.paths, options.input_options(args)
+    if not paths:
+        raise UsageError("there is no input; give a file, as in: -i kernel.s -o out/cfg -f svg")
+    if args.output is None:
+        if args.format or args.verbose:
+            raise UsageError("-f and -v describe a picture; say where it goes with -o PREFIX")
+        if args.json:
+            return print_json(paths, chosen, ["cfg", "graph"])
+        listings = Batch(paths, chosen, _listing, with_functions=args.functions)
+        print_apart(listings)
+        return listings.status
+    if args.json:
+        raise UsageError("--json prints the graph and -o draws it; pass only one of them")
+    file_format = args.format or "dot"
+    batch = Batch(paths, chosen, partial(_picture, file_format, args.verbose), with_functions=args.functions)
+    written: Counter[str] = Counter()
+    for kind, name, picture in batch:
+        path = f"{args.output}.{kind}-{written[kind]}.{file_format}"
+        written[kind] += 1
+        if picture is not None:
+            write_file(path, picture)
+            print(printable(f"{path}  {name}"))
+    return batch.status

@@ -1,0 +1,56 @@
+"""Everything about each kernel on one screen, findings first.
+
+A directory gives one table; add --details or --kernel for the screens.
+"""
+
+from __future__ import annotations
+
+import argparse
+from functools import partial
+from pathlib import Path
+
+from amdgcn_tools.cli import options
+from amdgcn_tools.cli.batch import Batch, print_json
+from amdgcn_tools.cli.occupancy import add_table_options, print_table
+from amdgcn_tools.cli.output import rendered
+from amdgcn_tools.document import ALL_SECTIONS
+from amdgcn_tools.report.kernel import Report
+from amdgcn_tools.report.summary import Summary, summarize
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_paths(parser)
+    options.add_json(parser)
+    add_table_options(parser)
+    options.add_input_options(parser)
+
+
+def _view(in_full: bool, report: Report) -> tuple[Summary, str]:
+    from amdgcn_tools.render.report import report_screen
+
+    return summarize(report), rendered(report_screen(report)) if in_full else ""
+
+
+def _is_cache(paths: list[str]) -> bool:
+    from amdgcn_tools.errors import InputError
+    from amdgcn_tools.inputs import find_files
+
+    try:
+        return any(Path(path).is_dir() and len(find_files(path)) > 1 for path in paths)
+    except InputError:
+        return False  # reading the paths reports it
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.json:
+        return print_json(args.paths, options.input_options(args), ALL_SECTIONS)
+    in_full = args.details or args.kernel is not None or not _is_cache(args.paths)
+    batch = Batch(args.paths, options.input_options(args, needs_code=in_full), partial(_view, in_full))
+    summaries: list[Summary] = []
+    for summary, screen in batch:
+        print("\n" * bool(screen and summaries) + screen, end="")
+        summaries.append(summary)
+    if len(summaries) > 1 or (summaries and not in_full):
+        print("\n" * in_full, end="")
+        print_table(summaries, args.sort)
+    return batch.status

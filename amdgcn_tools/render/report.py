@@ -1,0 +1,20 @@
+"""Everything about one kernel, on one screen."""
+
+from __future__ import annotations
+
+from rich.console import Group, RenderableType
+
+from amdgcn_tools.render.audit import counts_section, flow_section, missing_code_section
+from amdgcn_tools.render.occupancy import occupancy_sections
+from amdgcn_tools.render.terminal import heading
+from amdgcn_tools.report.kernel import Report
+
+
+def report_screen(report: Report) -> RenderableType:
+    parts = [
+        heading(report.function),
+        occupancy_sections(report.resources, report.occupancy, with_limits=False),
+    ]
+    if report.function.code_missing:
+        return Group(*parts, missing_code_section(report))
+    return Group(*parts, flow_section(report, with_loops=False), counts_section(report, in_full=False))
