@@ -1,0 +1,112 @@
+"""Runs the manual.
+
+Every `$ amdgcn...` line of a console block is run by bash, in order, in one scratch folder per page that
+holds `samples/`. It has to exit 0, or N if it ends with `# exits N`. The lines shown under it have to
+appear in its output at 80 columns, in that order. `...` stands for anything.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sysconfig
+from dataclasses import dataclass
+
+import pytest
+
+from support import ROOT, SAMPLES
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+CONSOLE_BLOCK = re.compile(r"^ *```console\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
+FENCED_BLOCK = re.compile(r"^ *```.*?^ *```", re.MULTILINE | re.DOTALL)
+
+
+@dataclass
+class Example:
+    command: str
+    shown: list[str]
+
+    @property
+    def status(self):
+        found = re.search(r"# exits (\d+)$", self.command)
+        return int(found[1]) if found else 0
+
+
+def examples(markdown):
+    found = []
+    for block in CONSOLE_BLOCK.findall(markdown):
+        for entry in re.split(r"^ *\$ ", block.replace("\\\n", ""), flags=re.MULTILINE)[1:]:
+            command, *shown = entry.splitlines()
+            if command.startswith("amdgcn"):
+                found.append(Example(command.strip(), shown))
+    return found
+
+
+def first_missing_line(shown, output):
+    remaining = (" ".join(line.split()) for line in output.splitlines())
+    for line in shown:
+        parts = [" ".join(part.split()) for part in line.split("...")]
+        pattern = re.compile(".*".join(map(re.escape, parts)))
+        if any(parts) and not any(pattern.fullmatch(each) for each in remaining):
+            return line
+    return None
+
+
+def run_examples(markdown, folder):
+    environment = {
+        **os.environ,
+        "PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"],
+        "COLUMNS": "80",
+        "PYTHONUNBUFFERED": "1",  # keeps results and messages in the order that a terminal shows
+    }
+    for example in examples(markdown):
+        done = subprocess.run(
+            ["bash", "-c", example.command],
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        transcript = f"$ {example.command}\n{done.stdout}"
+        assert done.returncode == example.status, f"exit status {done.returncode}\n{transcript}"
+        missing = first_missing_line(example.shown, done.stdout)
+        assert missing is None, f"the output lacks: {missing}\n{transcript}"
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if examples(page.read_text())], ids=lambda page: page.name
+)
+def test_examples_print_what_the_page_shows(page, tmp_path):
+    shutil.copytree(SAMPLES, tmp_path / "samples")
+    run_examples(page.read_text(), tmp_path)
+
+
+@pytest.mark.parametrize(
+    "page", [*PAGES, SAMPLES / "README.md"], ids=lambda page: str(page.relative_to(ROOT))
+)
+def test_links_lead_to_files(page):
+    prose = re.sub(r"`[^`\n]*`", "", FENCED_BLOCK.sub("", page.read_text()))
+    paths = [link.partition("#")[0] for link in re.findall(r"\]\(([^)\s]+)\)", prose) if "://" not in link]
+    assert [path for path in paths if not (page.parent / path).exists()] == []
+
+
+@pytest.mark.parametrize(
+    ("block", "complaint"),
+    [
+        ("$ amdgcn occupancy missing.s", "exit status 2"),
+        ("$ amdgcn --version  # exits 1", "exit status 0"),
+        ("$ amdgcn --version\namdgcn-tools ... beta", "lacks: amdgcn-tools ... beta"),
+    ],
+)
+def test_a_wrong_example_fails(block, complaint, tmp_path):
+    with pytest.raises(AssertionError, match=complaint):
+        run_examples(f"```console\n{block}\n```\n", tmp_path)
+
+
+def test_shown_lines_are_whole_and_in_order():
+    output = "one  two\nthree\nfour\n"
+    assert first_missing_line(["one ...", "...", "four"], output) is None
+    assert first_missing_line(["one"], output) == "one"
+    assert first_missing_line(["four", "three"], output) == "three"
