@@ -1,9 +1,18 @@
 """How much input we accept. Each limit is well above real files; `docs/inputs.md` lists them."""
 
+MIB = 1 << 20
+
+# A log has no limit of its own: it is streamed, and these apply to each dump in it.
+MAX_ASSEMBLY_CHARS = 256 * MIB
+MAX_LINE_CHARS = 16 * MIB
 MAX_STATEMENT_CHARS = 100_000
 MAX_EXPRESSION_DEPTH = 200
 MAX_PROBLEMS_PER_FILE = 200
-MAX_LAYOUT_CHARS = 20_000
-MAX_LAYOUT_NESTING = 16
-MAX_LAYOUT_RANK = 8
-MAX_LAYOUT_ELEMENTS = 1 << 24  # Triton's own limit for a tensor is 2**20
+MAX_SIDE_FILE_BYTES = 16 * MIB  # Triton's NAME.json and NAME.ttgir
+MAX_BINARY_BYTES = 2048 * MIB  # from a pipe, or after decompression; a file is mapped, not read
+
+MAX_EXPANSION_BYTES = 64 * MIB
+MAX_DISASSEMBLY_BYTES = 8192 * MIB
+MAX_TOOL_MEMORY_BYTES = 2048 * MIB
+TOOL_SECONDS = 10
+TOOL_SECONDS_PER_INPUT_MIB = 10
