@@ -8,6 +8,8 @@ MAX_LINE_CHARS = 16 * MIB
 MAX_STATEMENT_CHARS = 100_000
 MAX_EXPRESSION_DEPTH = 200
 MAX_PROBLEMS_PER_FILE = 200
+MAX_RULES_FILE_BYTES = 16 << 20
+MAX_STORED_REPORT_BYTES = 1 << 30
 MAX_SIDE_FILE_BYTES = 16 * MIB  # Triton's NAME.json and NAME.ttgir
 MAX_BINARY_BYTES = 2048 * MIB  # from a pipe, or after decompression; a file is mapped, not read
 

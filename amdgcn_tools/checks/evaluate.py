@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from math import inf
 from typing import Literal
 
 from amdgcn_tools.checks.counting import check_name, count_matches
 from amdgcn_tools.checks.figures import FIGURES, Measurement
 from amdgcn_tools.checks.rules import Rule
-from amdgcn_tools.model import Source
+from amdgcn_tools.model import Function, Source
 from amdgcn_tools.report.kernel import Report
 
 Status = Literal["passed", "failed", "undecided"]
@@ -18,7 +17,7 @@ Status = Literal["passed", "failed", "undecided"]
 
 @dataclass(frozen=True)
 class CheckResult:
-    """One rule on one kernel."""
+    """One rule on one kernel. It is true if the rule passed."""
 
     rule: str
     status: Status
@@ -30,26 +29,36 @@ class CheckResult:
     line: int
     source: Source | None
 
-    @property
-    def passed(self) -> bool:
+    def __bool__(self) -> bool:
         return self.status == "passed"
 
 
-def _measure(report: Report, rule: Rule) -> Measurement:
+@dataclass(frozen=True)
+class CheckedKernel:
+    """All results of one kernel, small enough to keep for thousands of kernels."""
+
+    name: str  # demangled, where that is known
+    target: str | None
+    configuration: Mapping[str, int | str]
+    source: Source | None  # where the kernel starts
+    results: tuple[CheckResult, ...]
+
+
+def measure(report: Report, rule: Rule) -> Measurement:
+    """What the rule's name comes to. Raises UsageError if it names nothing that exists."""
+    function = report.function
     if rule.name not in FIGURES:
-        check_name(report, rule.name)
-    if problems := report.problems if rule.needs_code else report.function.problems:
+        check_name(report, rule)
+    # A code object has its resources even where no disassembler is at hand.
+    if problems := function.problems if function.code_missing and not rule.needs_code else report.problems:
         return Measurement(unknown=f"the input is incomplete: {problems[0].message}")
-    loop = None
-    if rule.in_loop:
-        if (loop := report.main_loop) is None:
-            kind = "only a loop with several entries" if report.nest.irreducible else "no loop"
-            return Measurement(unknown=f"the kernel has {kind}; write the rule without 'loop.'")
-    return (
-        FIGURES[rule.name].measure(report, loop)
-        if rule.name in FIGURES
-        else count_matches(report, rule.name, loop)
-    )
+    loop = report.main_loop if rule.in_loop else None
+    if rule.in_loop and loop is None:
+        kind = "only a loop with several entries" if report.nest.irreducible else "no loop"
+        return Measurement(unknown=f"the kernel has {kind}; write the rule without 'loop.'")
+    if rule.name in FIGURES:
+        return FIGURES[rule.name].measure(report, loop)
+    return count_matches(report, rule.name, loop)
 
 
 def _bounds_fail(rule: Rule, measured: Measurement) -> bool:
@@ -57,46 +66,55 @@ def _bounds_fail(rule: Rule, measured: Measurement) -> bool:
     return not any(rule.holds(value) for value in (low, high, min(max(rule.value, low), high)))
 
 
+def _decide(rule: Rule, measured: Measurement) -> tuple[Status, float | None, str]:
+    detail = f" ({measured.detail})" if measured.detail else ""
+    if measured.values:
+        found = next((value for value in measured.values if not rule.holds(value)), min(measured.values))
+        shown = f"{found:.10g}{detail}" if rule.name in FIGURES else measured.detail
+        if rule.holds(found):
+            return "passed", found, f"{rule.text}: found {shown}"
+        instead = measured.instead if found <= rule.value else ""
+        return "failed", found, f"expected {rule.text}, found {shown}{instead}"
+    if not _bounds_fail(rule, measured):
+        return "undecided", None, f"cannot decide {rule.text}: {measured.unknown}"
+    is_too_high = measured.at_least >= rule.value
+    bound = f"at least {measured.at_least:.10g}" if is_too_high else f"at most {measured.at_most:.10g}"
+    return "failed", None, f"expected {rule.text}, found {bound}{detail}"
+
+
+def _source_from(function: Function, position: int) -> Source | None:
+    """The compiler gives some instructions no line. They belong with those that follow."""
+    return next((item.source for item in function.instructions[position:] if item.source), None)
+
+
 def evaluate(report: Report, rule: Rule) -> CheckResult:
     """Raises UsageError if the rule names nothing that exists."""
-    measured = _measure(report, rule)
-    found = next(
-        (value for value in measured.values if not rule.holds(value)), min(measured.values, default=None)
-    )
-    detail = f" ({measured.detail})" if measured.detail else ""
-    status: Status
-    if found is not None:
-        status = "passed" if rule.holds(found) else "failed"
-        shown = f"{found:.10g}{detail}" if rule.name in FIGURES else measured.detail
-    elif _bounds_fail(rule, measured):
-        status = "failed"
-        bound = (
-            f"at least {measured.at_least:.10g}"
-            if measured.at_most == inf
-            else f"at most {measured.at_most:.10g}"
-        )
-        shown = bound + detail
-    else:
-        status = "undecided"
-    function = report.function
+    function, measured = report.function, measure(report, rule)
+    status, found, message = _decide(rule, measured)
     position = measured.position
     if position is None and rule.in_loop and not function.code_missing and report.main_loop is not None:
         position = report.loop_positions(report.main_loop)[0]
-    pointed = function.instructions[position or 0 :]
     return CheckResult(
         rule=rule.text,
         status=status,
         found=found,
-        message=f"cannot decide {rule.text}: {measured.unknown}"
-        if status == "undecided"
-        else f"expected {rule.text}, found {shown}",
+        message=message,
         kernel=function.name,
         target=function.target,
         file=function.file,
-        line=function.line if position is None else pointed[0].line,
-        source=next((item.source for item in pointed if item.source), None),
+        line=function.line if position is None else function.instructions[position].line,
+        source=_source_from(function, position or 0),
     )
 
 
-def evaluate_all(rules: Iterable[Rule], report: Report) -> list[CheckResult]:
-    return [evaluate(report, rule) for rule in rules]
+def check_kernel(report: Report, rules: Iterable[Rule]) -> CheckedKernel:
+    """A rule that is given twice is decided once."""
+    function = report.function
+    distinct = {rule.text: rule for rule in rules}
+    return CheckedKernel(
+        function.demangled_name or function.name,
+        function.target,
+        dict(function.launch.configuration),
+        _source_from(function, 0),
+        tuple(evaluate(report, rule) for rule in distinct.values()),
+    )

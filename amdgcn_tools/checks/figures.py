@@ -19,6 +19,7 @@ class Measurement:
     at_most: float = inf
     position: int | None = None  # the instruction to point at
     detail: str = ""
+    instead: str = ""  # what stands in its place; shown only where a rule wants more
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,9 @@ def _spills(report: Report, _: int | None) -> Measurement:
     if resources.vgpr_spills is None or resources.sgpr_spills is None:
         cause = resources.unknown.get("vgpr_spills") or resources.unknown["sgpr_spills"]
         return Measurement(unknown=cause, at_least=resources.vgpr_spills or resources.sgpr_spills or 0)
+    total = resources.vgpr_spills + resources.sgpr_spills
     detail = f"{resources.vgpr_spills} VGPRs and {resources.sgpr_spills} SGPRs"
-    return Measurement((resources.vgpr_spills + resources.sgpr_spills,), detail=detail)
+    return Measurement((total,), detail=detail if total else "")
 
 
 def _waves_per_simd(report: Report, _: int | None) -> Measurement:

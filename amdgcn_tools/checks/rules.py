@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 
 from amdgcn_tools.checks.figures import FIGURES
 from amdgcn_tools.errors import UsageError
 
 COMPARISONS: dict[str, Callable[[float, float], bool]] = {
-    "==": operator.eq, "!=": operator.ne, ">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt,
-}  # fmt: skip
+    "==": operator.eq,
+    "!=": operator.ne,
+    ">=": operator.ge,
+    "<=": operator.le,
+    ">": operator.gt,
+    "<": operator.lt,
+}
 _RULE = re.compile(
-    r"\s*(?P<loop>loop\.)?(?P<name>(?:[\w*?]|\[!?[\w-]+\]){1,100}+)\s*"
+    r"\s*(?P<loop>loop\.)?(?P<name>(?:[\w*?]|\[!?[\w-]{1,40}\]){1,100}+)\s*"
     r"(?:(?P<comparison>[=!<>]=|[<>])\s*(?P<value>[0-9]{1,15}(?:\.[0-9]{1,15})?)\s*)?",
     re.ASCII,
 )
@@ -27,6 +32,8 @@ class Rule:
     name: str  # a figure, a family, a mnemonic or a glob
     comparison: str
     value: float
+    file: str | None = None  # the rules file that it stands in
+    line: int | None = None
 
     def holds(self, found: float) -> bool:
         return COMPARISONS[self.comparison](found, self.value)
@@ -46,7 +53,8 @@ def parse_rule(text: str) -> Rule:
     name, in_loop = found["name"].lower(), bool(found["loop"])
     if in_loop and name in FIGURES and not FIGURES[name].has_loop_scope:
         raise UsageError(f"'{name}' belongs to the whole kernel; write the rule '{text}' without 'loop.'")
-    return Rule(" ".join(text.split()), in_loop, name, found["comparison"] or ">", float(found["value"] or 0))
+    comparison, value = found["comparison"] or ">", found["value"] or "0"
+    return Rule(f"{'loop.' * in_loop}{name} {comparison} {value}", in_loop, name, comparison, float(value))
 
 
 def parse_forbidden(glob: str) -> Rule:
@@ -57,4 +65,8 @@ def parse_forbidden(glob: str) -> Rule:
             f"cannot forbid '{glob}'; give a name or a glob, as in 'scratch_*' or 'loop.ds_read_u16'"
         )
     rule = parse_rule(glob)
-    return Rule(f"no {rule.text}", rule.in_loop, rule.name, "==", 0)
+    return replace(rule, text=f"no {'loop.' * rule.in_loop}{rule.name}", comparison="==")
+
+
+def parse_rules(required: Iterable[str], forbidden: Iterable[str]) -> list[Rule]:
+    return [*map(parse_rule, required), *map(parse_forbidden, forbidden)]

@@ -14,6 +14,7 @@ from typing import Generic, TypeVar
 
 from amdgcn_tools.cli.output import EXIT_OK, EXIT_UNDECIDED, complain
 from amdgcn_tools.document import SCHEMA_VERSION, function_json
+from amdgcn_tools.document.common import error_json
 from amdgcn_tools.errors import AmdgcnError, InputError, UsageError
 from amdgcn_tools.inputs import find_files
 from amdgcn_tools.report.kernel import Report
@@ -164,7 +165,7 @@ def print_json_entries(entries: Iterable[tuple[bool, str]], batch: Batch[Result]
         else:
             functions.append(entry)
     if has_kernels or functions:
-        errors = [{"file": e.file, "line": e.line, "message": e.message} for e in batch.errors.values()]
+        errors = [error_json(error) for error in batch.errors.values()]
         rest = ",\n".join(functions)
         print(f'{"" if has_kernels else opening}\n], "functions": [{rest}], "errors": {json.dumps(errors)}}}')
     return batch.status

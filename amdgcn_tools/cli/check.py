@@ -1,5 +1,8 @@
 """Fail the build unless each kernel meets every rule.
 
+Rules come from --require, --forbid and --rules. With none of these, they come
+from the nearest amdgcn.toml, or from [tool.amdgcn] in pyproject.toml.
+
 A rule is [loop.]NAME [OP NUMBER]; a bare name means > 0. "loop." looks only at
 the main loop. NAME is one of:
   a mnemonic or glob  ds_read_b128 (matches gfx11's ds_load_b128 too), v_mfma_*
@@ -16,56 +19,188 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from functools import partial
+from pathlib import Path
 
-from amdgcn_tools.checks.evaluate import CheckResult, evaluate_all
-from amdgcn_tools.checks.rules import Rule, parse_forbidden, parse_rule
+from amdgcn_tools.checks.evaluate import CheckedKernel, check_kernel
+from amdgcn_tools.checks.rules import parse_rules
+from amdgcn_tools.checks.rules_file import PYPROJECT, RULES_FILE, RuleTable, find_rules_file, read_rules_file
+from amdgcn_tools.checks.starter import starter_rules, take_reading
 from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
-from amdgcn_tools.cli.output import EXIT_FAILED, EXIT_OK, EXIT_UNDECIDED, rendered
+from amdgcn_tools.cli.output import EXIT_FAILED, EXIT_OK, EXIT_UNDECIDED, complain, rendered, write_file
 from amdgcn_tools.document import SCHEMA_VERSION
-from amdgcn_tools.document.common import source_json
+from amdgcn_tools.document.common import error_json, source_json
 from amdgcn_tools.errors import UsageError
-from amdgcn_tools.render.checks import kernel_results, tally
-from amdgcn_tools.render.terminal import heading
+from amdgcn_tools.render.results import CheckRun
 from amdgcn_tools.report.kernel import Report
+
+_FILE_FORMATS = {"junit": "JUnit XML", "sarif": "SARIF 2.1.0", "markdown": "a Markdown summary"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_paths(parser)
-    parser.add_argument(
-        "--require", action="append", default=[], metavar="RULE", help="a rule that has to hold"
+    rules = parser.add_argument_group("rules")
+    rules.add_argument("--require", action="append", default=[], metavar="RULE", help="what has to hold")
+    rules.add_argument("--forbid", action="append", default=[], metavar="GLOB", help="what must not occur")
+    rules.add_argument("--rules", metavar="FILE", help="a TOML file of rules")
+    rules.add_argument(
+        "--init", action="store_true", help=f"write rules that this build meets to {RULES_FILE} or --rules"
     )
-    parser.add_argument("--forbid", action="append", default=[], metavar="GLOB", help="what must not occur")
-    options.add_json(parser)
+    output = parser.add_argument_group("output", "A FILE of - is standard output, in place of the text.")
+    output.add_argument("--json", action="store_true", help="print JSON")
+    output.add_argument("--github", action="store_true", help="also print GitHub Actions annotations")
+    for name, description in _FILE_FORMATS.items():
+        output.add_argument(f"--{name}", metavar="FILE", help=f"write {description}")
     options.add_input_options(parser)
 
 
-def _view(rules: Sequence[Rule], as_json: bool, report: Report) -> tuple[list[CheckResult], str]:
-    results = evaluate_all(rules, report)
-    return results, "" if as_json else rendered(heading(report.function), kernel_results(results), "")
+def _init(args: argparse.Namespace) -> int:
+    if any(getattr(args, name) for name in ("require", "forbid", "json", "github", *_FILE_FORMATS)):
+        raise UsageError("--init only writes rules; leave out --require, --forbid and the output options")
+    file = args.rules or RULES_FILE
+    if Path(file).name == PYPROJECT:
+        raise UsageError("--init writes a file of its own; name another with --rules", file)
+    if os.path.lexists(file):
+        raise UsageError("it exists already; remove it, or name another file with --rules", file)
+    batch = Batch(args.paths, options.input_options(args), take_reading)
+    text = starter_rules(batch)
+    if batch.errors:
+        return EXIT_UNDECIDED
+    if text is None:
+        raise UsageError("these kernels have no known figure that is worth a rule; write rules by hand")
+    if file == "-":
+        print(text, end="")
+    else:
+        write_file(file, text)
+        print(rendered(f"Wrote {file}. Read it, and commit it beside the kernels."), end="")
+    return EXIT_OK
+
+
+def _rule_tables(args: argparse.Namespace) -> list[RuleTable]:
+    given = parse_rules(args.require, args.forbid)
+    tables = [RuleTable(tuple(given))] if given else []
+    file = args.rules if args.rules is not None or given else find_rules_file()
+    if file is not None:
+        tables += read_rules_file(file)
+    if not tables:
+        raise UsageError(
+            f"there is no rule to check; pass --require or --forbid, or write {RULES_FILE} with --init"
+        )
+    return tables
+
+
+@dataclass(frozen=True)
+class _Viewed:
+    kernel: CheckedKernel
+    tables: list[int]  # those that apply to it
+    text: str
+
+
+def _view(tables: Sequence[RuleTable], as_text: bool, report: Report) -> _Viewed:
+    chosen = [index for index, table in enumerate(tables) if table.applies_to(report.function)]
+    kernel = check_kernel(report, (rule for index in chosen for rule in tables[index].rules))
+    if not (as_text and chosen):
+        return _Viewed(kernel, chosen, "")
+    from amdgcn_tools.render.checks import kernel_results
+    from amdgcn_tools.render.terminal import heading
+
+    return _Viewed(kernel, chosen, rendered(heading(report.function), kernel_results(kernel.results), ""))
+
+
+def _unmatched(tables: Sequence[RuleTable], viewed: Sequence[_Viewed], is_narrowed: bool) -> list[UsageError]:
+    """A table that applies to no kernel guards nothing. With --kernel, that is what the user asked for."""
+    used = {index for each in viewed for index in each.tables}
+    if not viewed or (is_narrowed and used):
+        return []
+    names = list(
+        dict.fromkeys(f"{each.kernel.name} on {each.kernel.target or 'no target'}" for each in viewed)
+    )
+    present = ", ".join(names[:3]) + ", ..." * (len(names) > 3)
+    return [
+        UsageError(
+            f"no kernel matches '{table.kernel}' on target '{table.target}'; the input has {present}",
+            table.file,
+            table.line,
+        )
+        for index, table in enumerate(tables)
+        if index not in used
+    ]
+
+
+def _json(outcome: CheckRun) -> str:
+    checks = [
+        asdict(result) | {"source": source_json(result.source), "configuration": kernel.configuration}
+        for kernel in outcome.kernels
+        for result in kernel.results
+    ]
+    errors = [error_json(error) for error in outcome.errors]
+    return json.dumps({"schema": SCHEMA_VERSION, "checks": checks, "errors": errors}, indent=1)
+
+
+def _formatted(name: str, outcome: CheckRun) -> str:
+    if name == "junit":
+        from amdgcn_tools.render.junit import junit_xml
+
+        return junit_xml(outcome)
+    if name == "sarif":
+        from amdgcn_tools.render.sarif import sarif_log
+
+        return sarif_log(outcome)
+    from amdgcn_tools.render.markdown import checks_markdown
+
+    return checks_markdown(outcome)
+
+
+def _publish(args: argparse.Namespace, outcome: CheckRun) -> None:
+    if args.json:
+        print(_json(outcome))
+    if args.github:
+        from amdgcn_tools.render.github import github_annotations
+
+        print(github_annotations(outcome), end="")
+    for name in _FILE_FORMATS:
+        if (file := getattr(args, name)) == "-":
+            print(_formatted(name, outcome), end="")
+        elif file is not None:
+            write_file(file, _formatted(name, outcome))
+
+
+def _prints_text(args: argparse.Namespace) -> bool:
+    documents = args.json + sum(getattr(args, name) == "-" for name in _FILE_FORMATS)
+    if documents + args.github > 1:
+        raise UsageError("only one format can go to standard output; write the others to files")
+    return not documents
 
 
 def run(args: argparse.Namespace) -> int:
-    rules = [*map(parse_rule, args.require), *map(parse_forbidden, args.forbid)]
-    if not rules:
-        raise UsageError("there is no rule to check; pass --require RULE or --forbid GLOB")
-    chosen = options.input_options(args, needs_code=any(rule.needs_code for rule in rules))
-    batch = Batch(args.paths, chosen, partial(_view, rules, args.json))
-    results: list[CheckResult] = []
-    kernels = 0
-    for kernel_results_, text in batch:
-        results += kernel_results_
-        kernels += 1
-        print(text, end="")
-    if results and args.json:
-        entries = [asdict(result) | {"source": source_json(result.source)} for result in results]
-        print(json.dumps({"schema": SCHEMA_VERSION, "checks": entries}, indent=1))
-    elif results:
-        print(tally(results, kernels))
-    statuses = {result.status for result in results}
-    if batch.errors or "undecided" in statuses:
+    if args.init:
+        return _init(args)
+    as_text, tables = _prints_text(args), _rule_tables(args)
+    needs_code = any(rule.needs_code for table in tables for rule in table.rules)
+    batch = Batch(
+        args.paths, options.input_options(args, needs_code=needs_code), partial(_view, tables, as_text)
+    )
+    viewed = []
+    for each in batch:
+        print(each.text, end="")
+        viewed.append(each)
+    unmatched = _unmatched(tables, viewed, args.kernel is not None)
+    for error in unmatched:
+        complain(error)
+    kernels = [each.kernel for each in viewed if each.tables]
+    if not kernels:
+        return EXIT_UNDECIDED
+    root = Path(os.environ.get("GITHUB_WORKSPACE") or ".").resolve()
+    outcome = CheckRun(kernels, [*batch.errors.values(), *unmatched], root, Path.cwd())
+    if as_text:
+        unchecked = len(viewed) - len(kernels)
+        print(outcome.tally() + (f"; no rule applies to {unchecked} more" if unchecked else ""))
+    _publish(args, outcome)
+    statuses = {result.status for kernel in kernels for result in kernel.results}
+    if outcome.errors or "undecided" in statuses:
         return EXIT_UNDECIDED
     return EXIT_FAILED if "failed" in statuses else EXIT_OK

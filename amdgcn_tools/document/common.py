@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from amdgcn_tools.errors import AmdgcnError
 from amdgcn_tools.model import Source
 
 Json = dict[str, Any]
@@ -11,3 +12,7 @@ Json = dict[str, Any]
 
 def source_json(source: Source | None) -> Json | None:
     return None if source is None else source._asdict()
+
+
+def error_json(error: AmdgcnError) -> Json:
+    return {"file": error.file, "line": error.line, "message": error.message}

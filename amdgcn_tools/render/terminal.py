@@ -35,12 +35,12 @@ def heading(function: Function) -> RenderableType:
     return Group(title, *(plain(detail, FAINT) for detail in details if detail))
 
 
-def section(label: str, *content: Cell) -> RenderableType:
+def section(label: Cell, *content: Cell) -> RenderableType:
     """`content`, one under another, with `label` in the left margin."""
     grid = Table.grid()
     grid.add_column(width=_LABEL_COLUMNS, style="bold")
     grid.add_column(overflow="fold")
-    grid.add_row(plain(label), Group(*map(_renderable, content)))
+    grid.add_row(_renderable(label), Group(*map(_renderable, content)))
     return grid
 
 

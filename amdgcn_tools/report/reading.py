@@ -23,8 +23,8 @@ class Options:
     workgroup_shape: tuple[int, int, int] | None = None
 
 
-def name_matches(function: Function, glob: str) -> bool:
-    names = (function.name, function.demangled_name or function.name)
+def name_matches(symbol: str, demangled_name: str | None, glob: str) -> bool:
+    names = (symbol, demangled_name or symbol)
     return any(name == glob or fnmatchcase(name, glob) or name.partition("(")[0] == glob for name in names)
 
 
@@ -44,5 +44,5 @@ def read_reports(file: str, options: Options) -> Iterator[Report | AmdgcnError]:
     for item in read_file(file, options.read):
         if isinstance(item, AmdgcnError):
             yield item
-        elif options.kernel is None or name_matches(item, options.kernel):
+        elif options.kernel is None or name_matches(item.name, item.demangled_name, options.kernel):
             yield Report(with_options(item, options))

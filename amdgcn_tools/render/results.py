@@ -1,0 +1,73 @@
+"""What every format of check results shares: titles, places and the tally."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from os.path import normpath
+from pathlib import PurePath
+
+from amdgcn_tools.checks.evaluate import CheckedKernel, CheckResult
+from amdgcn_tools.errors import AmdgcnError
+from amdgcn_tools.render.text import plural
+
+
+def kernel_titles(kernels: Sequence[tuple[str, str | None, Mapping[str, object]]]) -> list[str]:
+    """A distinct title for each name, target and configuration: `gemm gfx942 kpack=2`.
+
+    It has only the options that tell namesakes apart, and no path: a cache path changes with each edit.
+    """
+    values: dict[tuple[str, str | None, str], set[object]] = {}
+    for name, target, configuration in kernels:
+        for key, value in configuration.items():
+            values.setdefault((name, target, key), set()).add(value)
+    titles, seen = [], Counter[str]()
+    for name, target, configuration in kernels:
+        options = [
+            f"{key}={value}" for key, value in configuration.items() if len(values[name, target, key]) > 1
+        ]
+        title = " ".join(filter(None, [name, target, *options]))
+        seen[title] += 1
+        titles.append(title if seen[title] == 1 else f"{title} #{seen[title]}")
+    return titles
+
+
+def place(result: CheckResult, *, with_file: bool = True) -> str:
+    """`gemm.amdgcn:339, from gemm.py:21`."""
+    line = f"{result.file}:{result.line}" if with_file else f"line {result.line}"
+    return f"{line}, from {result.source}" if result.source else line
+
+
+@dataclass(frozen=True)
+class CheckRun:
+    """One run of `amdgcn check`."""
+
+    kernels: Sequence[CheckedKernel]
+    errors: Sequence[AmdgcnError]
+    root: PurePath  # the top of the checkout; code hosts want paths from there
+    folder: PurePath  # where relative paths start
+
+    def titled(self) -> Iterator[tuple[str, CheckedKernel]]:
+        titles = kernel_titles([(each.name, each.target, each.configuration) for each in self.kernels])
+        return zip(titles, self.kernels, strict=True)
+
+    def tally(self) -> str:
+        counts = Counter[str](result.status for kernel in self.kernels for result in kernel.results)
+        statuses = ", ".join(f"{counts[status]} {status}" for status in ("passed", "failed", "undecided"))
+        errors = f"; {plural(len(self.errors), 'error')}" if self.errors else ""
+        return f"{plural(len(self.kernels), 'kernel')}: {statuses}{errors}"
+
+    def path(self, file: str) -> PurePath:
+        """Relative to `root` if the file is under it, and absolute if not."""
+        path = PurePath(normpath(self.folder / file))
+        return path.relative_to(self.root) if path.is_relative_to(self.root) else path
+
+    def anchor(self, kernel: CheckedKernel, result: CheckResult) -> tuple[PurePath, int]:
+        """The line to annotate: the result's source line, or with no debug information its assembly line.
+
+        Nobody sees a note on a library's line, so inlined library code gives way to the kernel's first line.
+        """
+        places = [(self.path(each.file), each.line) for each in (result.source, kernel.source) if each]
+        inside = [(path, line) for path, line in places if not path.is_absolute()]
+        return (*inside, *places, (self.path(result.file), result.line))[0]
