@@ -6,12 +6,13 @@ Example: gfx942, 168 VGPRs, 512 threads. The 512 VGPRs of a SIMD hold 3 waves, s
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from amdgcn_tools.targets import MAX_WORKGROUP_SIZE, Target
 
-_SGPR_GRANULE = 16
+SGPR_GRANULE = 16
 _TRAP_HANDLER_SGPRS = 16
 _MAX_RESERVED_SGPRS = 6
 # The resources that a kernel's author can cut, with their field in `Demand`.
@@ -80,14 +81,10 @@ def total_vgprs(target: Target, vgprs: int, agprs: int) -> int:
 
 def _too_large(target: Target, demand: Demand) -> dict[str, str]:
     """The demands that pass a hard limit, however empty the GPU is."""
+    most_sgprs = round_up(target.max_sgprs_per_wave + _MAX_RESERVED_SGPRS, SGPR_GRANULE)
     limits = {
         "vgprs": (demand.vgprs, target.max_vgprs_per_wave, "VGPRs", "wave"),
-        "sgprs": (
-            demand.sgprs,
-            round_up(target.max_sgprs_per_wave + _MAX_RESERVED_SGPRS, 16),
-            "SGPRs",
-            "wave",
-        ),
+        "sgprs": (demand.sgprs, most_sgprs, "SGPRs", "wave"),
         "lds": (demand.lds_bytes, target.max_lds_bytes_per_workgroup, "bytes of LDS", "workgroup"),
         "wave_slots": (demand.workgroup_size, MAX_WORKGROUP_SIZE, "threads", "workgroup"),
     }
@@ -102,11 +99,8 @@ def fit(target: Target, demand: Demand) -> Fit:
     """How many workgroups launch together on one CU or WGP, if their waves spread freely over its SIMDs."""
     share = 2 if target.has_wgp_mode and demand.cu_mode else 1
     unit = "WGP" if target.has_wgp_mode and share == 1 else "CU"
-    simds, waves, slots = (
-        target.simds_per_unit // share,
-        demand.waves_per_workgroup,
-        target.wave_slots_per_simd,
-    )
+    simds, slots = target.simds_per_unit // share, target.wave_slots_per_simd
+    waves = demand.waves_per_workgroup
     too_large = _too_large(target, demand)
     limits: dict[str, Limit] = {}
 
@@ -118,21 +112,15 @@ def fit(target: Target, demand: Demand) -> Fit:
     vgprs = round_up(max(demand.vgprs, 1), vgpr_granule(target, demand.wave_size))
     add("vgprs", vgprs, vgpr_file, simds * (vgpr_file // vgprs) // waves)
     if target.sgpr_file is not None:
-        sgprs = round_up(max(demand.sgprs, 1), _SGPR_GRANULE) + _TRAP_HANDLER_SGPRS
+        sgprs = round_up(max(demand.sgprs, 1), SGPR_GRANULE) + _TRAP_HANDLER_SGPRS
         add("sgprs", sgprs, target.sgpr_file, simds * (target.sgpr_file // sgprs) // waves)
     if demand.lds_bytes:
-        lds_bytes, pool_bytes = (
-            round_up(demand.lds_bytes, target.lds_granule_bytes),
-            target.lds_bytes_per_unit // share,
-        )
+        lds_bytes = round_up(demand.lds_bytes, target.lds_granule_bytes)
+        pool_bytes = target.lds_bytes_per_unit // share
         add("lds", lds_bytes, pool_bytes, pool_bytes // lds_bytes)
     if waves > 1:
-        add(
-            "workgroup_cap",
-            None,
-            target.workgroup_cap_per_unit // share,
-            target.workgroup_cap_per_unit // share,
-        )
+        cap = target.workgroup_cap_per_unit // share
+        add("workgroup_cap", None, cap, cap)
     add("wave_slots", None, slots, simds * slots // waves)
 
     workgroups = 0 if too_large else min(limit.workgroups for limit in limits.values())
@@ -147,17 +135,19 @@ def fit(target: Target, demand: Demand) -> Fit:
     return Fit(workgroups * waves / simds, workgroups, unit, limits, limited_by, reason)
 
 
+def _with_amount(demand: Demand, name: str, amount: int) -> Demand:
+    return replace(demand, **{_REDUCIBLE[name]: amount})  # type: ignore[arg-type]
+
+
 def _smallest_cut(target: Target, demand: Demand, name: str, workgroups: int) -> int:
     """How much of one resource has to go before it allows that many workgroups."""
     used: int = getattr(demand, _REDUCIBLE[name])
-    low, high = 0, used
-    while low < high:
-        cut = (low + high) // 2
-        smaller = replace(demand, **{_REDUCIBLE[name]: used - cut})  # type: ignore[arg-type]
-        limit = fit(target, smaller).limits.get(name)
-        allows = name not in _too_large(target, smaller) and (limit is None or limit.workgroups >= workgroups)
-        low, high = (low, cut) if allows else (cut + 1, high)
-    return low
+
+    def is_enough(cut: int) -> bool:
+        limit = fit(target, _with_amount(demand, name, used - cut)).limits.get(name)
+        return limit is None or limit.workgroups >= workgroups
+
+    return 0 if is_enough(0) else bisect_left(range(used), True, key=is_enough)
 
 
 def next_step(target: Target, demand: Demand, workgroups: int) -> Step | None:
@@ -168,6 +158,19 @@ def next_step(target: Target, demand: Demand, workgroups: int) -> Step | None:
     if reached.workgroups_per_unit <= workgroups:
         return None
     return Step(reached.waves_per_simd, {name: cut for name, cut in cuts.items() if cut})
+
+
+def staircase(target: Target, demand: Demand, name: str) -> list[tuple[int, float]]:
+    """Occupancy as `vgprs` or `lds` grows and the rest stays: each level, after the most that keeps it."""
+    most, granule = {
+        "vgprs": (target.max_vgprs_per_wave, vgpr_granule(target, demand.wave_size)),
+        "lds": (target.max_lds_bytes_per_workgroup, target.lds_granule_bytes),
+    }[name]
+    largest = {
+        fit(target, _with_amount(demand, name, amount)).waves_per_simd: amount
+        for amount in (*range(granule, most, granule), most)
+    }
+    return [(amount, waves) for waves, amount in largest.items()]
 
 
 def cuts_in_words(step: Step) -> str:

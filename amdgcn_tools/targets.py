@@ -51,9 +51,9 @@ class Target:
         """SGPRs allocated on top of the numbered ones. On gfx9, each pair brings those below it along."""
         if self.sgpr_file is None:
             return 2 if vcc else 0
-        return (
-            6 if flat_scratch or self.always_reserves_flat_scratch else 4 if xnack_mask else 2 if vcc else 0
-        )
+        if flat_scratch or self.always_reserves_flat_scratch:
+            return 6
+        return 4 if xnack_mask else 2 if vcc else 0
 
 
 _GCN5 = Target(
@@ -98,15 +98,15 @@ _CDNA5 = Target(
 TARGETS: dict[str, Target] = {
     name: replace(row, name=name)
     for row, names in [
-        (_GCN5, "gfx900 gfx906"),
+        (_GCN5, "gfx900 gfx902 gfx904 gfx906 gfx909 gfx90c"),
         (_CDNA1, "gfx908"),
         (_CDNA2, "gfx90a"),
         (_CDNA3, "gfx940 gfx941 gfx942"),
         (_CDNA4, "gfx950"),
-        (_RDNA1, "gfx1010 gfx1011 gfx1012"),
-        (_RDNA2, "gfx1030 gfx1031 gfx1032 gfx1034 gfx1035 gfx1036"),
+        (_RDNA1, "gfx1010 gfx1011 gfx1012 gfx1013"),
+        (_RDNA2, "gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036"),
         (_RDNA3, "gfx1100 gfx1101 gfx1151"),
-        (_RDNA3_SMALL, "gfx1102 gfx1103 gfx1150 gfx1152"),
+        (_RDNA3_SMALL, "gfx1102 gfx1103 gfx1150 gfx1152 gfx1153"),
         (_RDNA4, "gfx1200 gfx1201"),
         (_CDNA5, "gfx1250"),
     ]

@@ -33,6 +33,11 @@ class LoopNest:
         return {block: index for index, loop in enumerate(self.loops) for block in loop.own_blocks}
 
     @cached_property
+    def back_edges(self) -> frozenset[tuple[int, int]]:
+        """Each as its latch and its header."""
+        return frozenset((latch, loop.header) for loop in self.loops for latch in loop.latches)
+
+    @cached_property
     def irreducible_blocks(self) -> frozenset[int]:
         return frozenset(block for region in self.irreducible for block in region)
 

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import shutil
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from html import escape
 
 import graphviz
 
 from amdgcn_tools.analysis.audit import Counts
-from amdgcn_tools.analysis.cfg import Edge
 from amdgcn_tools.errors import ToolError
 from amdgcn_tools.isa.families import access_families
+from amdgcn_tools.model import Instruction
 from amdgcn_tools.render import svg
 from amdgcn_tools.render.text import plural, printable, source_lines
 from amdgcn_tools.report.kernel import Report
@@ -25,6 +26,7 @@ _LARGE_GRAPH_BLOCKS = 300
 _MAX_BOXED_DEPTH = 12
 # Graphviz refuses a longer run of text in a label.
 _MAX_TEXT_CHARS = 300
+_MAX_SOURCE_ROWS = 3
 
 
 def _text(text: str) -> str:
@@ -42,7 +44,7 @@ def _faint(text: str) -> str:
     return f'<FONT COLOR="{svg.FAINT_INK}" POINT-SIZE="10">{_text(text)}</FONT>'
 
 
-def _count_rows(counts: Counts) -> list[str]:
+def _count_groups(counts: Counts) -> dict[str, Counter[str]]:
     groups: dict[str, Counter[str]] = {name: Counter() for name in _COLOURS}
     for matrix, count in counts.matrix.items():
         groups["matrix"][f"{matrix.unit} {matrix.shape} {matrix.source_types[0]}"] += count
@@ -50,19 +52,20 @@ def _count_rows(counts: Counts) -> list[str]:
         if kind.space != "scalar":
             group = {"lds": "LDS", "scratch": "scratch"}.get(kind.space, "memory")
             groups[group][access_families(kind)[0]] += count
-    return [
-        _row(
-            "<BR/>".join(_text(f"{count} x {name}") for name, count in found.most_common()),
-            svg.tint(_COLOURS[group], 0.25),
-        )
-        for group, found in groups.items()
-        if found
-    ]
+    return {group: found for group, found in groups.items() if found}
 
 
-def _label(report: Report, index: int, verbose: bool) -> str:
-    cfg, block = report.cfg, report.cfg.blocks[index]
-    code = report.function.instructions[block.start : block.end]
+def count_lines(counts: Counts) -> dict[str, list[str]]:
+    """Lines such as `16 x lds_read_b128`, under those of matrix, LDS, memory and scratch that have any."""
+    return {
+        group: [f"{count} x {name}" for name, count in found.most_common()]
+        for group, found in _count_groups(counts).items()
+    }
+
+
+def block_title(report: Report, index: int) -> str:
+    """`B4 .LBB0_3 (exit)`."""
+    cfg = report.cfg
     roles = {
         "entry": index == 0,
         "subroutine": index in cfg.roots[1:],
@@ -70,89 +73,110 @@ def _label(report: Report, index: int, verbose: bool) -> str:
         "unreachable": index not in cfg.rank,
         "irreducible loop": index in report.nest.irreducible_blocks,
     }
-    title = " ".join(
-        filter(None, [f"B{index}", block.label, *(f"({role})" for role, has in roles.items() if has)])
-    )
-    rows = [_row(f"<B>{_text(title)}</B>", "#eaeef2")]
-    facts = [
-        f"{plural(len(code), 'instruction')}, line {code[0].line}",
-        source_lines(item.source for item in code),
+    words = [f"B{index}", cfg.blocks[index].label, *(f"({role})" for role, has in roles.items() if has)]
+    return " ".join(filter(None, words))
+
+
+def _source_rows(code: Sequence[Instruction]) -> list[str]:
+    """A row for each source file, so that inlined library code does not widen the block."""
+    files = dict.fromkeys(item.source.file for item in code if item.source)
+    rows = [source_lines(i.source for i in code if i.source and i.source.file == file) for file in files]
+    return rows if len(rows) <= _MAX_SOURCE_ROWS else [*rows[:_MAX_SOURCE_ROWS], "..."]
+
+
+def _label(report: Report, index: int, callees: Sequence[str], verbose: bool) -> str:
+    block = report.cfg.blocks[index]
+    code = report.function.instructions[block.start : block.end]
+    facts = [f"{plural(len(code), 'instruction')}, line {code[0].line}", *_source_rows(code)]
+    facts += [f"calls {callee}" for callee in dict.fromkeys(callees)]
+    is_reachable = index in report.cfg.rank
+    rows = [
+        _row(f"<B>{_text(block_title(report, index))}</B>", "#dde3ea" if is_reachable else None),
+        _row("<BR/>".join(map(_faint, facts))),
+        *(
+            _row("<BR/>".join(map(_text, lines)), svg.tint(_COLOURS[group], 0.25))
+            for group, lines in count_lines(report.block_counts[index]).items()
+        ),
     ]
-    facts += dict.fromkeys(
-        f"calls {call.callee or 'an address'}" for call in cfg.calls if call.block == index
-    )
-    rows.append(_row("<BR/>".join(_faint(fact) for fact in facts if fact)))
-    rows += _count_rows(report.block_counts[index])
     if verbose:
         listing = "".join(f'{_text(" ".join(item.op.text.split()))}<BR ALIGN="LEFT"/>' for item in code)
         rows.append(_row(f'<FONT FACE="{_CODE_FONT}" POINT-SIZE="10">{listing}</FONT>'))
-    frame = (
-        f'BORDER="1" CELLBORDER="0" CELLSPACING="0" CELLPADDING="4" BGCOLOR="#ffffff" COLOR="{svg.FAINT_INK}"'
-    )
-    return f"<<TABLE {frame}>{''.join(rows)}</TABLE>>"
+    frame = f'CELLBORDER="0" CELLSPACING="0" CELLPADDING="4" COLOR="{svg.FAINT_INK}"'
+    style = 'BGCOLOR="#ffffff"' if is_reachable else 'STYLE="dashed"'
+    return f"<<TABLE {frame} {style}>{''.join(rows)}</TABLE>>"
 
 
-def _add_blocks(graph: graphviz.Digraph, report: Report, blocks: list[int], verbose: bool) -> None:
-    for index in blocks:
-        graph.node(f"B{index}", _label(report, index, verbose))
+def _loop_title(report: Report, index: int) -> str:
+    title = f"<B>loop {index + 1}{' (main loop)' * (index == report.main_loop)}</B>"
+    loop = report.nest.loops[index]
+    if len(loop.own_blocks) == 1 and not loop.children:
+        return f"<{title}>"  # its one block shows the same counts
+    counts = report.loop_counts[index]
+    totals = [plural(counts.instruction_count, "instruction")]
+    totals += [f"{found.total()} {group}" for group, found in _count_groups(counts).items()]
+    return f"<{title}  {_faint(', '.join(totals))}>"
 
 
-def _add_loop(graph: graphviz.Digraph, report: Report, index: int, verbose: bool) -> None:
+def _add_loop(graph: graphviz.Digraph, report: Report, index: int) -> None:
     loop, is_main = report.nest.loops[index], index == report.main_loop
     colour = svg.ORANGE if is_main else svg.BLUE
     with graph.subgraph(name=f"cluster_loop{index + 1}") as box:
-        title = f"<<B>loop {index + 1}{' (main loop)' * is_main}</B>>"
-        box.attr(
-            label=title, labeljust="l", style="rounded,filled", color=colour, fillcolor=svg.tint(colour, 0.1)
-        )
-        box.attr(penwidth="2" if is_main else "1", fontsize="11", margin="12")
+        box.attr(label=_loop_title(report, index), labeljust="l", fontsize="11", margin="12")
+        box.attr(style="rounded,filled", color=colour, fillcolor=svg.tint(colour, 0.1))
+        box.attr(penwidth="2" if is_main else "1")
         is_innermost_box = loop.depth == _MAX_BOXED_DEPTH
-        _add_blocks(
-            box, report, report.nest.blocks(index) if is_innermost_box else list(loop.own_blocks), verbose
-        )
+        for block in report.nest.blocks(index) if is_innermost_box else loop.own_blocks:
+            box.node(f"B{block}")
         for child in () if is_innermost_box else loop.children:
-            _add_loop(box, report, child, verbose)
+            _add_loop(box, report, child)
 
 
-def _edge_style(report: Report, edge: Edge, back_edges: set[tuple[int, int]]) -> dict[str, str]:
-    last = report.function.instructions[report.cfg.blocks[edge.source].end - 1].op
-    style = {"style": "solid" if edge.kind == "taken" else "dashed"}
-    if edge.kind == "taken" and last.mnemonic.startswith("s_cbranch_"):
-        style["label"] = f"< {_text(last.mnemonic.removeprefix('s_cbranch_'))}>"
-    if (edge.source, edge.target) in back_edges:
-        style |= {"color": svg.VERMILION, "fontcolor": svg.VERMILION, "penwidth": "2"}
-    return style
+def _add_edges(graph: graphviz.Digraph, report: Report) -> None:
+    cfg = report.cfg
+    back_edges = report.nest.back_edges
+    for source, target, kind in cfg.edges:
+        if source in cfg.padding or target in cfg.padding:
+            continue
+        last = report.function.instructions[cfg.blocks[source].end - 1].op
+        style = {"style": "solid" if kind == "taken" else "dashed"}
+        if kind == "taken" and last.mnemonic.startswith("s_cbranch_"):
+            style["label"] = f"< {_text(last.mnemonic.removeprefix('s_cbranch_'))}>"
+        if (source, target) in back_edges:
+            style |= {"color": svg.VERMILION, "fontcolor": svg.VERMILION, "penwidth": "2"}
+            if source != target:
+                # dot draws an edge's tail above its head. Left to itself, it breaks the cycle of a
+                # rotated loop elsewhere, and the latch ends up above the header.
+                source, target, style["dir"] = target, source, "back"
+        graph.edge(f"B{source}", f"B{target}", **style)
+    # A call that may enter any of several subroutines would only add a thicket of edges.
+    calls = ((call.block, call.subroutines[0]) for call in cfg.calls if len(call.subroutines) == 1)
+    for caller, entry in dict.fromkeys(calls):
+        graph.edge(f"B{caller}", f"B{entry}", label=" call", style="dotted")
 
 
 def cfg_dot(report: Report, *, verbose: bool = False) -> str:
     """DOT source. Block N is the node `BN`, and loop N (from 1) is the cluster `cluster_loopN`."""
-    cfg, nest, function = report.cfg, report.nest, report.function
+    cfg, function = report.cfg, report.function
     graph = graphviz.Digraph("cfg")
     legend = _faint("solid: branch taken   dashed: falls through   red: back edge")
     title = _text(f"{function.demangled_name or function.name}  {function.target or ''}")
-    graph.attr(
-        label=f"<<B>{title}</B><BR/>{legend}>", labelloc="t", fontname=_FONT, ranksep="0.35", pad="0.2"
-    )
+    graph.attr(label=f"<<B>{title}</B><BR/>{legend}<BR/> >", labelloc="t", fontname=_FONT)
+    # `newrank` ranks all blocks at once. Without it, a block after a loop may be drawn beside its start.
+    graph.attr(ranksep="0.3", pad="0.2", newrank="true")
     if len(cfg.blocks) > _LARGE_GRAPH_BLOCKS:
         graph.attr(nslimit="1", nslimit1="1", mclimit="0.1", splines="line")
     graph.attr("node", shape="plain", fontname=_FONT, fontsize="11")
-    graph.attr(
-        "edge", fontname=_FONT, fontsize="10", color=svg.FAINT_INK, fontcolor=svg.FAINT_INK, arrowsize="0.7"
-    )
-    shown = sorted([*cfg.order, *cfg.unreachable])
-    _add_blocks(graph, report, [index for index in shown if index not in nest.innermost], verbose)
-    for index, loop in enumerate(nest.loops):
+    graph.attr("edge", fontname=_FONT, fontsize="10", arrowsize="0.7")
+    graph.attr("edge", color=svg.FAINT_INK, fontcolor=svg.FAINT_INK)
+    callees: defaultdict[int, list[str]] = defaultdict(list)
+    for call in cfg.calls:
+        callees[call.block].append(call.callee or "an address")
+    for index in (*cfg.order, *cfg.unreachable):
+        graph.node(f"B{index}", _label(report, index, callees[index], verbose))
+    for index, loop in enumerate(report.nest.loops):
         if loop.parent is None:
-            _add_loop(graph, report, index, verbose)
-    back_edges = {(latch, loop.header) for loop in nest.loops for latch in loop.latches}
-    for edge in cfg.edges:
-        if edge.source not in cfg.padding and edge.target not in cfg.padding:
-            graph.edge(f"B{edge.source}", f"B{edge.target}", **_edge_style(report, edge, back_edges))
-    # A call that may enter any of several subroutines would only add a thicket of edges.
-    for caller, entry in dict.fromkeys(
-        (c.block, c.subroutines[0]) for c in cfg.calls if len(c.subroutines) == 1
-    ):
-        graph.edge(f"B{caller}", f"B{entry}", label=" call", style="dotted")
+            _add_loop(graph, report, index)
+    _add_edges(graph, report)
     return str(graph.source)
 
 

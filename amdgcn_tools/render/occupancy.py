@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from amdgcn_tools.occupancy import LIMIT_NAMES, Demand, Fit, cuts_in_words
-from amdgcn_tools.render.terminal import BAD, FAINT, WARNING, Cell, plain, section, table
+from amdgcn_tools.render.terminal import BAD, WARNING, Cell, plain, section, table
 from amdgcn_tools.render.text import listed, number, plural
 from amdgcn_tools.report.launch import COMPILER_CAUSES, Occupancy
 from amdgcn_tools.report.resources import Resources
@@ -46,48 +46,44 @@ def _use(name: str, resources: Resources, demand: Demand, fit: Fit) -> str:
 
 
 def _limits(resources: Resources, demand: Demand, fit: Fit) -> RenderableType:
+    slots = fit.limits["wave_slots"].capacity
     rows = []
     for name, limit in fit.limits.items():
         binds = name in fit.limited_by
-        cells = [
-            LIMIT_NAMES[name],
-            _use(name, resources, demand, fit),
-            number(limit.waves_per_simd),
-            "<" * binds,
-        ]
+        allows = f"{slots}+" if limit.waves_per_simd > slots else number(limit.waves_per_simd)
+        cells = [LIMIT_NAMES[name], _use(name, resources, demand, fit), allows, "<" * binds]
         rows.append([plain(cell, "bold" if binds else "") for cell in cells])
     return table(["limit", "use", ">allows", ""], rows)
 
 
-def _notes(resources: Resources, occupancy: Occupancy) -> list[Cell]:
-    notes: list[Cell] = []
-    if occupancy.next_step:
-        bound = "At best, " * (occupancy.waves_per_simd is None)
-        if occupancy.next_step.cuts:
-            notes.append(f"Next step: {bound.lower()}{cuts_in_words(occupancy.next_step)}.")
-        else:
-            notes.append(
-                f"Next step: a higher waves_per_eu gives {bound.lower()}{occupancy.next_step.waves_per_simd:g}."
-            )
+def occupancy_notes(resources: Resources, occupancy: Occupancy) -> list[str]:
+    """The next step, the padding and the compiler's figure, a sentence each."""
+    notes = []
+    if step := occupancy.next_step:
+        bound = "at best, " * (occupancy.waves_per_simd is None)
+        unpadded = f"a higher waves_per_eu, and so no padding, gives {step.waves_per_simd:g}"
+        notes.append(f"Next step: {bound}{cuts_in_words(step) if step.cuts else unpadded}.")
     if occupancy.vgprs_are_padded:
-        padded = f"from {resources.vgprs} VGPRs to {resources.declared_vgprs}"
-        notes.append(plain(f"LLVM padded the descriptor {padded}, to match another limit.", FAINT))
-    if occupancy.compiler_causes:
+        notes.append(
+            f"The code uses {plural(resources.vgprs or 0, 'VGPR')}, and the descriptor is padded to "
+            f"{resources.declared_vgprs}. LLVM does that to honour waves_per_eu or to match another limit."
+        )
+    if occupancy.compiler is not None:
         causes = listed([COMPILER_CAUSES[cause] for cause in occupancy.compiler_causes])
-        notes.append(f"The compiler says {occupancy.compiler}: it {causes}.")
-    elif occupancy.compiler is not None:
-        notes.append(plain(f"The compiler says {occupancy.compiler}.", FAINT))
+        notes.append(f"The compiler says {occupancy.compiler}{causes and ': it '}{causes}.")
     return notes
 
 
 def _spills(resources: Resources) -> Text:
-    if resources.vgpr_spills is None and resources.scratch_bytes is None:
-        return plain(f"unknown: {resources.unknown['vgpr_spills']}", WARNING)
-    figures = (resources.vgpr_spills, resources.sgpr_spills, resources.scratch_bytes)
-    if figures == (0, 0, 0):
+    vgprs, sgprs, scratch_bytes = resources.vgpr_spills, resources.sgpr_spills, resources.scratch_bytes
+    if (vgprs, sgprs, scratch_bytes) == (0, 0, 0):
         return plain("none, and no scratch")
-    vgprs, sgprs, scratch = map(number, figures)
-    return plain(f"{vgprs} VGPRs and {sgprs} SGPRs; {scratch} B of scratch per lane", WARNING)
+    if vgprs is None or sgprs is None:
+        spills = f"unknown: {resources.unknown['vgpr_spills' if vgprs is None else 'sgpr_spills']}"
+    else:
+        spills = f"{plural(vgprs, 'VGPR')} and {plural(sgprs, 'SGPR')}"
+    scratch = "" if scratch_bytes is None else f"; {number(scratch_bytes)} B of scratch per lane"
+    return plain(spills + scratch, WARNING)
 
 
 def occupancy_sections(
@@ -108,7 +104,7 @@ def occupancy_sections(
             content.append(_limits(resources, demand, fit))
         else:
             content.append(_resource_line(resources))
-    parts = [section("Occupancy", *content, *_notes(resources, occupancy))]
+    parts = [section("Occupancy", *content, *occupancy_notes(resources, occupancy))]
     return Group(*parts, *[section("Spills", _spills(resources))] * with_spills)
 
 

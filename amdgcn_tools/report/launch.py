@@ -6,7 +6,19 @@ from dataclasses import dataclass, replace
 from math import ceil
 
 from amdgcn_tools.model import Descriptor, Function, Launch, Metadata
-from amdgcn_tools.occupancy import LIMIT_NAMES, Demand, Fit, Step, fit, next_step, total_vgprs, vgpr_granule
+from amdgcn_tools.occupancy import (
+    LIMIT_NAMES,
+    SGPR_GRANULE,
+    Demand,
+    Fit,
+    Limit,
+    Step,
+    fit,
+    next_step,
+    round_up,
+    total_vgprs,
+    vgpr_granule,
+)
 from amdgcn_tools.report.resources import Resources, static_lds_bytes
 from amdgcn_tools.targets import MAX_WORKGROUP_SIZE, Target
 
@@ -33,6 +45,7 @@ class Occupancy:
     demand: Demand | None = None
     fit: Fit | None = None
     next_step: Step | None = None
+    in_use: Demand | None = None  # `demand` without the padding and rounding of its registers
     vgprs_are_padded: bool = False
     compiler_causes: tuple[str, ...] = ()  # keys of COMPILER_CAUSES
 
@@ -46,99 +59,113 @@ class Occupancy:
         return " and ".join(LIMIT_NAMES[name] for name in self.limited_by)
 
 
-def _is_padded(function: Function, target: Target, demand: Demand) -> bool:
-    """Whether LLVM raised the descriptor's VGPRs to just past a granule, to hold the occupancy down."""
-    metadata = function.metadata
-    if metadata is None or metadata.vgpr_count is None:
-        return False
+def _in_use(function: Function, target: Target, demand: Demand) -> Demand:
+    """What the code needs. LLVM pads a descriptor to hold occupancy down, and a code object rounds it up."""
+    metadata = function.metadata or Metadata()
+    granule = vgpr_granule(target, demand.wave_size)
     # hipBLASLt's count is lower for another reason: it leaves out the AGPRs, and has no count for them.
     counts_all = metadata.agpr_count is not None or target.agprs == "none"
-    is_past_granule = demand.vgprs % vgpr_granule(target, demand.wave_size) == 1
-    return counts_all and is_past_granule and demand.vgprs > max(metadata.vgpr_count, 1)
+    # Padding ends one past a granule. Any other odd figure was written by hand, and is meant.
+    if metadata.vgpr_count is None or not counts_all or demand.vgprs % granule > 1:
+        return demand
+    vgprs = min(metadata.vgpr_count, demand.vgprs)
+    sgprs = min(metadata.sgpr_count or demand.sgprs, demand.sgprs)
+    is_padded = round_up(max(vgprs, 1), granule) < demand.vgprs
+    is_rounded = round_up(sgprs, SGPR_GRANULE) >= demand.sgprs
+    return replace(demand, vgprs=vgprs, sgprs=sgprs if is_padded or is_rounded else demand.sgprs)
 
 
-def _compiler_causes(
-    target: Target, demand: Demand, found: Fit, compiler: int, static_bytes: int
-) -> tuple[str, ...]:
+def _compiler_cause(name: str, limit: Limit, compiler: int, lds_bytes: int, static_only: Fit) -> str:
+    """Why the compiler misses a limit that is below its figure."""
+    if name in ("vgprs", "sgprs") and limit.allocated:
+        if limit.capacity // limit.allocated >= compiler:
+            return "whole_workgroups"
+        return "sgpr_steps" if name == "sgprs" else "vgpr_padding"
+    if name == "lds":
+        if "lds" not in static_only.limits or static_only.limits["lds"].workgroups > limit.workgroups:
+            return "dynamic_lds"
+        if limit.capacity // lds_bytes > limit.workgroups:
+            return "lds_granule"
+    return "rounds_up" if ceil(limit.waves_per_simd) >= compiler else "size_range"
+
+
+def _compiler_causes(function: Function, target: Target, demand: Demand, compiler: int) -> tuple[str, ...]:
+    found = fit(target, demand)
     if compiler < found.waves_per_simd:
         return ("lower_cap",)
-    causes = []
-    for name, limit in found.limits.items():
-        if limit.waves_per_simd >= compiler:
-            continue
-        if name in ("vgprs", "sgprs") and limit.allocated:
-            fits_alone = limit.capacity // limit.allocated >= compiler
-            causes.append(
-                "whole_workgroups" if fits_alone else "sgpr_steps" if name == "sgprs" else "vgpr_padding"
-            )
-        elif (
-            name == "lds" and demand.lds_bytes > static_bytes and not _same_lds(target, demand, static_bytes)
-        ):
-            causes.append("dynamic_lds")
-        elif name == "lds" and limit.capacity // demand.lds_bytes > limit.workgroups:
-            causes.append("lds_granule")
-        else:
-            causes.append("rounds_up" if ceil(limit.waves_per_simd) >= compiler else "size_range")
+    static_only = fit(target, replace(demand, lds_bytes=static_lds_bytes(function) or 0))
+    causes = (
+        _compiler_cause(name, limit, compiler, demand.lds_bytes, static_only)
+        for name, limit in found.limits.items()
+        if limit.waves_per_simd < compiler
+    )
     return tuple(dict.fromkeys(causes))
 
 
-def _same_lds(target: Target, demand: Demand, lds_bytes: int) -> bool:
-    """Whether `lds_bytes` would allow as many workgroups as the demand's LDS does."""
-    other = fit(target, replace(demand, lds_bytes=lds_bytes)).limits.get("lds")
-    return other is not None and other.workgroups == fit(target, demand).limits["lds"].workgroups
+def _demand(function: Function, resources: Resources, vgprs: int, wave_size: int) -> Demand:
+    bound = (function.metadata or Metadata()).max_flat_workgroup_size or MAX_WORKGROUP_SIZE
+    return Demand(
+        vgprs,
+        resources.declared_sgprs or resources.sgprs or 0,
+        resources.lds_bytes_at_least,
+        resources.workgroup_size or min(bound, MAX_WORKGROUP_SIZE),
+        wave_size,
+        cu_mode=function.descriptor is not None and function.descriptor.workgroup_processor_mode == 0,
+    )
+
+
+def _possible_waves(target: Target, demand: Demand, resources: Resources) -> set[float]:
+    """The waves per SIMD at each workgroup size that the kernel may be launched with."""
+    wave, largest = demand.wave_size, demand.workgroup_size
+    sizes = [largest] if resources.workgroup_size else [*range(wave, largest, wave), largest]
+    return {fit(target, replace(demand, workgroup_size=size)).waves_per_simd for size in sizes}
+
+
+def _why_unknown(target: Target, resources: Resources, possible: set[float]) -> str | None:
+    if possible == {0}:
+        return None  # what is missing could only add to the demand
+    matters = {
+        "declared_vgprs": True,
+        "lds_bytes": True,
+        "declared_sgprs": target.sgpr_file is not None,
+        "workgroup_size": len(possible) > 1,
+    }
+    causes = (resources.unknown[name] for name in matters if matters[name] and name in resources.unknown)
+    return ". Also, ".join(dict.fromkeys(causes)) or None
 
 
 def find_occupancy(function: Function, target: Target | None, resources: Resources) -> Occupancy:
     compiler = function.compiler_occupancy
-    if target is None:
+    if target is None and function.target:
         cause = f"there are no occupancy rules for {function.target}; pass --target to borrow another GPU's"
-        return Occupancy(
-            None, None, compiler, cause if function.target else "no target is named; pass --target"
-        )
+        return Occupancy(None, None, compiler, cause)
+    if target is None:
+        return Occupancy(None, None, compiler, "no target is named; pass --target")
     vgprs = resources.vgprs if resources.declared_vgprs is None else resources.declared_vgprs
     if vgprs is None or resources.wave_size is None:
         return Occupancy(None, None, compiler, resources.unknown["declared_vgprs"])
 
-    bound = min(
-        (function.metadata and function.metadata.max_flat_workgroup_size) or MAX_WORKGROUP_SIZE,
-        MAX_WORKGROUP_SIZE,
-    )
-    size = resources.workgroup_size or bound
-    cu_mode = function.descriptor is not None and function.descriptor.workgroup_processor_mode == 0
-    sgprs = resources.declared_sgprs or resources.sgprs or 0
-    demand = Demand(vgprs, sgprs, resources.lds_bytes_at_least, size, resources.wave_size, cu_mode)
-    sizes = [size] if resources.workgroup_size else [*range(demand.wave_size, size, demand.wave_size), size]
-    fits = [fit(target, replace(demand, workgroup_size=each)) for each in sizes]
-    found, at_most = fits[-1], max(each.waves_per_simd for each in fits)
-
-    needed = ["declared_vgprs", "lds_bytes", *["declared_sgprs"] * (target.sgpr_file is not None)]
-    if any(each.waves_per_simd != at_most for each in fits):
-        needed.append("workgroup_size")
-    causes = dict.fromkeys(resources.unknown[name] for name in needed if name in resources.unknown)
-    is_known = not causes or at_most == 0
-
-    is_padded = _is_padded(function, target, demand)
-    # The padding follows the other limits, so only the registers in use have to be cut.
-    used = (
-        replace(demand, vgprs=resources.vgprs or vgprs, sgprs=resources.sgprs or sgprs)
-        if is_padded
-        else demand
-    )
-    explained = compiler is not None and compiler != found.waves_per_simd and (is_known or compiler > at_most)
+    demand = _demand(function, resources, vgprs, resources.wave_size)
+    possible = _possible_waves(target, demand, resources)
+    at_most, unknown = max(possible), _why_unknown(target, resources, possible)
+    in_use = _in_use(function, target, demand)
+    found, unpadded = fit(target, demand), fit(target, in_use)
+    # Padding that only mirrors another limit goes away with that limit, so it is not to blame.
+    only_mirrors = unpadded.workgroups_per_unit == found.workgroups_per_unit
+    causes: tuple[str, ...] = ()
+    if compiler is not None and (compiler > at_most or (compiler < at_most and unknown is None)):
+        causes = _compiler_causes(function, target, in_use if only_mirrors else demand, compiler)
     return Occupancy(
-        waves_per_simd=at_most if is_known else None,
+        waves_per_simd=None if unknown else at_most,
         at_most=at_most,
         compiler=compiler,
-        unknown=None if is_known else ". Also, ".join(causes),
+        unknown=unknown,
         demand=demand,
-        fit=found,
-        next_step=next_step(target, used, found.workgroups_per_unit),
-        vgprs_are_padded=is_padded,
-        compiler_causes=_compiler_causes(
-            target, demand, found, compiler or 0, static_lds_bytes(function) or 0
-        )
-        if explained
-        else (),
+        fit=replace(found, limited_by=unpadded.limited_by) if only_mirrors else found,
+        next_step=next_step(target, in_use, found.workgroups_per_unit),
+        in_use=in_use,
+        vgprs_are_padded=unpadded.limits["vgprs"].allocated != found.limits["vgprs"].allocated,
+        compiler_causes=causes,
     )
 
 

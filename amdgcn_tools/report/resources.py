@@ -127,7 +127,7 @@ def _cause(name: str, function: Function) -> str:
 def find_resources(
     function: Function, target: Target | None, lds_reach_bytes: Callable[[], int]
 ) -> Resources:
-    """`lds_reach_bytes` proves a lower bound from the addresses. It is called only if the size is not known."""
+    """`lds_reach_bytes` proves a lower bound from the addresses. It is called only for an unknown size."""
     metadata = function.metadata or Metadata()
     descriptor = function.descriptor or Descriptor(private_segment_fixed_size=None)
     declared_sgprs = _declared_sgprs(descriptor, target)
