@@ -53,3 +53,12 @@ def snippet(body, target="gfx942", name="k"):
     """A kernel with no descriptor. Its first instruction is on line 5."""
     code = "\n".join(line.strip() for line in body.strip().splitlines())
     return f'.amdgcn_target "amdgcn-amd-amdhsa--{target}"\n.text\n.type {name},@function\n{name}:\n{code}\n'
+
+
+def graph_snippet(successors, body=""):
+    """A kernel whose block N has these one or two successors, or none. A second one has to be N + 1."""
+    lines = []
+    for block, targets in enumerate(successors):
+        jump = "s_cbranch_scc1" if len(targets) == 2 else "s_branch"
+        lines += [f".L{block}:", body, f"{jump} .L{targets[0]}" if targets else "s_endpgm"]
+    return snippet("\n".join(filter(None, lines)))
