@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import count
 from typing import TypeVar
 
@@ -29,3 +29,15 @@ def run_to_fixpoint(
         item = heapq.heappop(heap)[2]
         waiting.remove(item)
         add(visit(item))
+
+
+def sweep_to_fixpoint(order: Sequence[Item], visit: Callable[[Item], Iterable[Item]]) -> None:
+    """Visit all of `order`, then whatever changed, in sweeps. Loops in a row then share their second visit."""
+    place = {item: index for index, item in enumerate(order)}
+
+    def visit_turn(turn: int) -> list[int]:
+        return [
+            turn + 1 + (place[changed] - turn - 1) % len(order) for changed in visit(order[turn % len(order)])
+        ]
+
+    run_to_fixpoint(range(len(order)), int, visit_turn)

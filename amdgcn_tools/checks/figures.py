@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
 
+from amdgcn_tools.analysis.verdict import MatrixOperand
 from amdgcn_tools.report.kernel import Report
 
 
@@ -61,6 +62,53 @@ def _waves_per_simd(report: Report, _: int | None) -> Measurement:
     )
 
 
+def _peak_vgprs(report: Report, loop: int | None) -> Measurement:
+    totals = report.pressure.totals
+    positions = range(len(totals)) if loop is None else report.loop_positions(loop)
+    if not positions:
+        return Measurement(unknown="the kernel has no instructions")
+    peak = max(positions, key=totals.__getitem__)
+    if cause := report.pressure.understated:
+        return Measurement(unknown=cause, at_least=totals[peak], position=peak)
+    return Measurement((totals[peak],), position=peak)
+
+
+def _matrix_operands(report: Report, loop: int | None) -> list[tuple[str, MatrixOperand]]:
+    return [
+        (f"src{slot}", operand)
+        for verdict in report.verdicts
+        if loop is None or verdict.loop == loop
+        for product in verdict.products
+        for slot, operand in enumerate(product.operands)
+    ]
+
+
+def _k_width(report: Report, loop: int | None) -> Measurement:
+    operands = [pair for pair in _matrix_operands(report, loop) if pair[1].supply.source != "registers"]
+    if not operands:
+        return Measurement(unknown="no matrix instruction there has an operand that is loaded from memory")
+    widths = [operand.supply.k_width or 0 for _, operand in operands]
+    slot, narrowest = operands[widths.index(min(widths))]
+    if narrowest.supply.k_width is None:
+        return Measurement(unknown=f"for {slot}, {narrowest.supply.unknown}")
+    loads = (f"{slot} {each.supply.k_width} by {each.mnemonics[0]}" for slot, each in operands)
+    return Measurement(tuple(widths), position=narrowest.positions[0], detail=", ".join(dict.fromkeys(loads)))
+
+
+def _lds_bypass(report: Report, loop: int | None) -> Measurement:
+    operands = _matrix_operands(report, loop)
+    if not operands:
+        return Measurement(unknown="there is no matrix instruction there")
+    direct = {slot: each for slot, each in operands if each.supply.source == "global"}
+    unknown = {slot: each for slot, each in operands if each.supply.source is None and slot not in direct}
+    if unknown:
+        causes = "; ".join(f"for {slot}, {each.supply.unknown}" for slot, each in unknown.items())
+        return Measurement(unknown=causes, at_least=len(direct), at_most=len(direct) + len(unknown))
+    sources = ", ".join(dict.fromkeys(f"{slot} from {each.supply.source}" for slot, each in operands))
+    position = next((each.positions[0] for each in direct.values()), None)
+    return Measurement((len(direct),), position=position, detail=sources)
+
+
 _RESOURCES = (
     "vgprs",
     "agprs",
@@ -75,4 +123,7 @@ FIGURES: dict[str, Figure] = {
     **{name: _resource(name) for name in _RESOURCES},
     "spills": Figure(_spills),
     "waves_per_simd": Figure(_waves_per_simd),
+    "peak_vgprs": Figure(_peak_vgprs, needs_code=True, has_loop_scope=True),
+    "k_width": Figure(_k_width, needs_code=True, has_loop_scope=True),
+    "lds_bypass": Figure(_lds_bypass, needs_code=True, has_loop_scope=True),
 }

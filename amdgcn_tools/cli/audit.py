@@ -29,7 +29,7 @@ def _view(report: Report) -> str:
 def run(args: argparse.Namespace) -> int:
     chosen = options.input_options(args)
     if args.json:
-        return print_json(args.paths, chosen, ["audit"])
+        return print_json(args.paths, chosen, ["audit", "operands"])
     batch = Batch(args.paths, chosen, _view, with_functions=True)
     print_apart(batch)
     return batch.status

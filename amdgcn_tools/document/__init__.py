@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from amdgcn_tools.document.code import AUDIT_KEYS, audit_json, cfg_json, graph_json
 from amdgcn_tools.document.common import Json
 from amdgcn_tools.document.occupancy import occupancy_json
+from amdgcn_tools.document.operands import OPERAND_KEYS, operands_json
+from amdgcn_tools.document.pressure import live_registers_json, pressure_json
 from amdgcn_tools.report.kernel import Report
 
 SCHEMA_VERSION = 1
@@ -30,9 +32,12 @@ _SECTIONS: dict[str, tuple[Callable[[Report], Json], tuple[str, ...]]] = {
     "cfg": (cfg_json, ("cfg",)),
     "graph": (graph_json, ("graph",)),
     "audit": (audit_json, AUDIT_KEYS),
+    "operands": (operands_json, OPERAND_KEYS),
+    "pressure": (pressure_json, ("pressure",)),
+    "live_registers": (live_registers_json, ("live_registers",)),
 }
-ALL_SECTIONS = tuple(name for name in _SECTIONS if name != "graph")
-_DEVICE_FUNCTION_SECTIONS = ("cfg", "graph", "audit")
+ALL_SECTIONS = tuple(name for name in _SECTIONS if name not in ("graph", "live_registers"))
+_DEVICE_FUNCTION_SECTIONS = ("cfg", "graph", "audit", "operands")
 
 
 def function_json(report: Report, sections: Iterable[str] = ALL_SECTIONS) -> Json:

@@ -12,10 +12,11 @@ from typing import NamedTuple
 from amdgcn_tools.isa import registers
 from amdgcn_tools.isa.control import Flow, flow
 from amdgcn_tools.isa.opcodes import access, base_mnemonic, mnemonic_access
-from amdgcn_tools.isa.registers import AGPRS, EXEC, M0, SCC, SGPRS, VCC, VGPRS
-from amdgcn_tools.model import Operation, Register, Symbol
+from amdgcn_tools.isa.registers import AGPRS, END, EXEC, M0, SCC, SGPRS, VCC, VGPRS
+from amdgcn_tools.model import Expression, Operand, Operation, Register, Symbol
 
-EVERYTHING = (1 << registers.END) - 1
+EVERYTHING = (1 << END) - 1
+_CALL_CLOBBERS = SGPRS | VGPRS | AGPRS | 3 << VCC | 1 << M0 | 1 << SCC
 
 
 class Effects(NamedTuple):
@@ -26,28 +27,33 @@ class Effects(NamedTuple):
 
 
 _NO_RESULT = re.compile(
-    r"s_(cmp|bitcmp|setreg|set_|setpc|setprio|setvskip|add_pc|c?branch|wait|barrier(?!_state)|sleep|nop|endpgm|trap|rfe"
-    r"|sendmsg(halt)?$|clause|delay|prefetch|buffer_prefetch|dcache|icache|atc|ttrace|alloc|wakeup|version)|v_nop|exp"
-    r"|\w+_(prefetch|inv|wb)|ds_(nop|gws)|image_store|v_\w*ld_scale"
+    r"s_(cmp|bitcmp|setreg|set_|setpc|setprio|setvskip|add_pc|c?branch|wait|barrier|wakeup|sleep|nop|endpgm|trap"
+    r"|rfe|sendmsg(halt)?$|clause|delay|prefetch|buffer_prefetch|dcache|icache|atc|ttrace|alloc|version)"
+    r"|v_nop|exp|\w+_(prefetch|inv|wb)|ds_(nop|gws)|image_store|v_\w*ld_scale"
 )
 _TWO_RESULTS = re.compile(
     r"v_((add|sub|subrev)_co(_ci)?_[ui]32|(addc|subb|subbrev)(_co)?_u32|div_scale_|mad(_co)?_[ui]64_[ui]32)"
 )
 _SWAPS = re.compile(r"v_(swap_|swaprel_|permlane\d+_swap)")
 _READS_RESULT = re.compile(
-    r"v_(dual_)?(pk_)?(fmac|mac|dot\dc|dot2acc)_|v_(smfmac|swmmac|writelane|permlane|cvt_pkaccum|(fma|mad)_mix(lo|hi))"
-    r"|s_(addk|mulk|cmov|bitset|fmac)|\w+_d16"
+    r"v_(dual_)?(pk_)?(fmac|mac|dot\dc|dot2acc)_|v_(smfmac|swmmac|writelane|permlanex?16_(var_)?b32|movreld)"
+    r"|v_cvt_(pkaccum|(scalef32_)?sr_(pk_fp4|[fb][pf]8|b?f16)_|scalef32_pk_fp4_|scalef32_f16_)|v_interp_p2_f32"
+    r"|s_(addk|mulk|cmov|bitset|fmac)|image_atomic"
 )
+_WRITES_ONE_HALF = re.compile(r"v_(fma|mad)_mix(lo|hi)|v_cvt_(scalef32_)?pk_[fb][pf]8_|\w+_d16(?!\w*_xy)")
 _SETS_SCC = re.compile(
-    r"s_(add(?!_(f|nc|pc))|sub(?!_(f|nc)|vector)|min_[iu]|max_[iu]|abs|and|or|xor|nand|nor|xnor|not|lsh|ashr|bfe|bcnt"
-    r"|wqm|quadmask|cmp|bitcmp|barrier_signal_isfirst|alloc_vgpr)"
+    r"s_(add(?!_(f|nc|pc))|sub(?!_(f|nc)|vector)|min_[iu]|max_[iu]|abs|and|or|xor|nand|nor|xnor|not|lsh|ashr|bfe"
+    r"|bcnt|wqm|quadmask|cmp|bitcmp|barrier_signal_isfirst|alloc_vgpr)"
 )
 _READS_SCC = re.compile(r"s_(addc|subb|add_co_ci|sub_co_ci|cselect|cmov|cbranch_scc)")
 _READS_M0 = re.compile(
-    r"[sv]_movrel|s_sendmsg|v_interp_p\d_f|ds_(\w+_addtid|gws|append|consume|param|direct)"
+    r"[sv]_movrel|s_sendmsg(halt)?$|v_interp_p\d_f|ds_(\w+_addtid|gws|append|consume|param|direct)"
 )
-_RETURNING_DS = re.compile(r"ds_(\w+_rtn|b?permute|swizzle|append|consume|ordered)")
+_RETURNING_DS = re.compile(r"ds_(\w+_rtn|append|consume|bvh)")
+_PACKED_PAIRS = re.compile(r"v_pk_(add_f32|mul_f32|fma_f32|mov_b32)")
 _RETURN_FLAGS = ("glc", "sc0")
+_HALF_SELECTS = {"WORD_0": "l", "WORD_1": "h"}
+_ALL_ROWS = 0xF
 
 
 class _Roles(NamedTuple):
@@ -57,11 +63,22 @@ class _Roles(NamedTuple):
     implicit_uses: int
 
 
+class _Parts(NamedTuple):
+    """Registers by their low and high 16 bits."""
+
+    low_defs: int
+    high_defs: int
+    low_uses: int
+    high_uses: int
+
+
+def _lane_mask(first: int, wave_size: int) -> int:
+    return (1 << wave_size // 32) - 1 << first
+
+
 @lru_cache(maxsize=8192)
-def _roles(mnemonic: str, wave_size: int) -> _Roles:
+def _mnemonic_roles(mnemonic: str, wave_size: int) -> _Roles:
     name = base_mnemonic(mnemonic)
-    lane_mask = (1 << wave_size // 32) - 1
-    exec_mask, vcc = lane_mask << EXEC, lane_mask << VCC
     memory = mnemonic_access(name)
     if _NO_RESULT.match(name) or (memory and memory.action != "load" and not _RETURNING_DS.match(name)):
         results = 0
@@ -70,13 +87,15 @@ def _roles(mnemonic: str, wave_size: int) -> _Roles:
     defs = 1 << SCC if _SETS_SCC.match(name) else 0
     uses = 1 << SCC if _READS_SCC.match(name) else 0
     if name[:2] != "s_" or "exec" in name:
-        uses |= exec_mask
+        uses |= _lane_mask(EXEC, wave_size)
     if "saveexec" in name or "wrexec" in name or name.startswith("v_cmpx"):
-        defs |= exec_mask
+        defs |= _lane_mask(EXEC, wave_size)
     if name.startswith(("s_cbranch_vcc", "v_div_fmas")):
-        uses |= vcc
+        uses |= _lane_mask(VCC, wave_size)
     if _READS_M0.match(name):
         uses |= 1 << M0
+    if name.startswith("s_set_gpr_idx_") and name != "s_set_gpr_idx_off":
+        defs, uses = defs | 1 << M0, uses | 1 << M0
     return _Roles(results, bool(_READS_RESULT.match(name) or _SWAPS.match(name)), defs, uses)
 
 
@@ -87,45 +106,132 @@ def _returns_old_value(op: Operation) -> bool:
     )
 
 
-def _keeps_old_bits(op: Operation) -> bool:
-    first = op.operands[0]
+def _skips_lanes(op: Operation) -> bool:
+    """Whether DPP may leave some lanes as they were: masked rows or banks, or a source lane out of range."""
+    if "row_mask" not in op.modifiers and not op.mnemonic.endswith("_dpp"):
+        return False
+    masks = (op.modifiers.get(name, _ALL_ROWS) for name in ("row_mask", "bank_mask"))
+    may_miss = any(name.startswith(("row_sh", "wave_sh", "row_bcast")) for name in op.modifiers)
+    return any(mask != _ALL_ROWS for mask in masks) or (may_miss and "bound_ctrl" not in op.modifiers)
+
+
+def _roles(op: Operation, wave_size: int) -> _Roles:
+    roles = _mnemonic_roles(op.mnemonic, wave_size)
+    if (memory := access(op)) is not None:
+        if memory.action == "load_to_lds":
+            address = 0 if "async" in op.mnemonic or "tensor" in op.mnemonic else 1 << M0
+            return roles._replace(results=0, implicit_uses=roles.implicit_uses | address)
+        if memory.action == "atomic" and memory.space != "lds" and _returns_old_value(op):
+            return roles._replace(results=1, reads_results=memory.space in ("buffer", "scalar"))
+    elif op.mnemonic.startswith("v_cmp") and len(op.operands) < 3:
+        result = 0 if op.mnemonic.startswith("v_cmpx") else _lane_mask(VCC, wave_size)
+        return roles._replace(results=0, implicit_defs=roles.implicit_defs | result)
+    elif op.mnemonic.startswith(("v_cndmask", "v_dual_cndmask")) and len(op.operands) < 4:
+        return roles._replace(implicit_uses=roles.implicit_uses | _lane_mask(VCC, wave_size))
+    elif op.modifiers and (_skips_lanes(op) or (_preserves_unused(op) and not _written_half(op))):
+        return roles._replace(reads_results=True)
+    return roles
+
+
+def _preserves_unused(op: Operation) -> bool:
+    preserve = Symbol("UNUSED_PRESERVE")
     return (
-        (isinstance(first, Register) and bool(first.half))
-        or op.modifiers.get("dst_unused") == Symbol("UNUSED_PRESERVE")
-        or op.mnemonic.endswith("_dpp")
+        op.modifiers.get("dst_sel", Symbol("DWORD")) != Symbol("DWORD")
+        and op.modifiers.get("dst_unused", preserve) == preserve
     )
+
+
+def _selects(op: Operation, modifier: str) -> tuple[Operand, ...]:
+    value = op.modifiers.get(modifier)
+    return value.arguments if isinstance(value, Expression) else ()
+
+
+@lru_cache(maxsize=8192)
+def _writes_one_half(mnemonic: str) -> bool:
+    return bool(_WRITES_ONE_HALF.match(mnemonic))
+
+
+def _written_half(op: Operation) -> str:
+    """`l` or `h` if a modifier or the mnemonic confines the result to that half of its register."""
+    if _writes_one_half(op.mnemonic):
+        is_high = "hi" in op.mnemonic or ("_cvt_" in op.mnemonic and _selects(op, "op_sel")[-1:] == (1,))
+        return "h" if is_high else "l"
+    select = op.modifiers.get("dst_sel")
+    return _HALF_SELECTS.get(select.name, "") if isinstance(select, Symbol) and _preserves_unused(op) else ""
+
+
+def _named_half(operand: Operand) -> str:
+    while isinstance(operand, Expression) and len(operand.arguments) == 1:
+        operand = operand.arguments[0]
+    return operand.half if isinstance(operand, Register) else ""
+
+
+def pair_selects(op: Operation, source: int) -> tuple[int, int]:
+    """Which register of a source pair a packed 32-bit instruction takes for its low and high result."""
+    low, high = _selects(op, "op_sel"), _selects(op, "op_sel_hi")
+    return int(low[source : source + 1] == (1,)), int(high[source : source + 1] != (0,))
+
+
+def _read_registers(op: Operation, place: int) -> int:
+    """A packed instruction names a pair of registers even where it reads only one."""
+    operand = op.operands[place]
+    if op.mnemonic.startswith("v_pk_") and _PACKED_PAIRS.match(op.mnemonic):
+        pair = registers.span(operand)
+        if len(pair) == 2:
+            low, high = pair_selects(op, place - 1)
+            return 1 << pair[low] | 1 << pair[low if op.mnemonic.startswith("v_pk_mov") else high]
+    return registers.mask(operand)
+
+
+def _parts(op: Operation, wave_size: int) -> _Parts:
+    results, reads_results, defs, uses = _roles(op, wave_size)
+    low_defs = high_defs = defs
+    low_uses = high_uses = uses
+    for place, operand in enumerate(op.operands):
+        is_result = place < results
+        named = registers.mask(operand) if is_result else _read_registers(op, place)
+        if not named:
+            continue
+        half = _named_half(operand) or (_written_half(op) if is_result and place == 0 else "")
+        low, high = named * (half != "h"), named * (half != "l")
+        if is_result:
+            low_defs, high_defs = low_defs | low, high_defs | high
+        # A carry-out is the second result, and is never read.
+        if not is_result or (reads_results and (place == 0 or named & VGPRS)):
+            low_uses, high_uses = low_uses | low, high_uses | high
+    own = _Parts(low_defs, high_defs, low_uses, high_uses)
+    if op.partner is None:
+        return own
+    return _Parts(*(one | other for one, other in zip(own, _parts(op.partner, wave_size), strict=True)))
+
+
+@lru_cache(maxsize=65536)
+def half_effects(op: Operation, wave_size: int) -> Effects:
+    """Exactly what `op` names, by halves: bit `n` is register n's low half, and bit `END + n` its high half.
+
+    Two writes of 16 bits then end a value's life, which neither does alone. A callee is left out.
+    """
+    if not op.is_parsed:
+        return Effects(0, 0)
+    parts = _parts(op, wave_size)
+    return Effects(parts.low_defs | parts.high_defs << END, parts.low_uses | parts.high_uses << END)
+
+
+def whole_registers(halves: int) -> int:
+    """The registers of which `halves` holds either half."""
+    return (halves | halves >> END) & EVERYTHING
+
+
+def both_halves(whole: int) -> int:
+    return whole | whole << END
 
 
 @lru_cache(maxsize=65536)
 def effects(op: Operation, wave_size: int) -> Effects:
-    """What `op` writes and reads. A call, or a line that did not parse, may do either to any register."""
+    """What `op` writes and reads. A call may write any register, and an unparsed line may do anything."""
     if not op.is_parsed:
         return Effects(EVERYTHING, EVERYTHING)
-    results, reads_results, defs, uses = _roles(op.mnemonic, wave_size)
-    memory = access(op)
-    if memory is not None:
-        if memory.action == "load_to_lds":
-            results, uses = (
-                0,
-                uses | (1 << M0 if "async" not in op.mnemonic and "tensor" not in op.mnemonic else 0),
-            )
-        elif memory.action == "atomic" and memory.space != "lds" and _returns_old_value(op):
-            results, reads_results = 1, memory.space in ("buffer", "scalar")
-    elif op.mnemonic.startswith("v_cmpx") and len(op.operands) < 3:
-        results = 0
-    elif op.mnemonic.startswith(("v_cndmask", "v_dual_cndmask")) and len(op.operands) < 4:
-        uses |= ((1 << wave_size // 32) - 1) << VCC
-    for place, operand in enumerate(op.operands):
-        named = registers.mask(operand)
-        if place >= results:
-            uses |= named
-        else:
-            defs |= named
-            if reads_results or (place == 0 and _keeps_old_bits(op)):
-                uses |= named
-    if flow(op.mnemonic) is Flow.CALL:
-        defs |= SGPRS | VGPRS | AGPRS | 3 << VCC | 1 << M0 | 1 << SCC
-    if op.partner is not None:
-        other = effects(op.partner, wave_size)
-        defs, uses = defs | other.defs, uses | other.uses
-    return Effects(defs, uses)
+    defs, uses = half_effects(op, wave_size)
+    partly_written = (defs ^ defs >> END) & EVERYTHING
+    clobbered = _CALL_CLOBBERS if flow(op.mnemonic) is Flow.CALL else 0
+    return Effects(whole_registers(defs) | clobbered, whole_registers(uses) | partly_written)

@@ -63,3 +63,15 @@ def register_name(number: int) -> str:
         return _NAMES[number]
     file = next(file for file in ("a", "v", "ttmp", "s") if number >= _FILE_STARTS[file])
     return f"{file}{number - _FILE_STARTS[file]}"
+
+
+def register_ranges(registers: int) -> list[str]:
+    """A set of VGPRs and AGPRs as the assembler writes runs of them: `v[4:7]`, `v9`, `a[0:15]`."""
+    runs: list[Register] = []
+    for number in members(registers):
+        file, first = ("a", number - A0) if number >= A0 else ("v", number - V0)
+        if runs and runs[-1].file == file and runs[-1].first + runs[-1].size == first:
+            runs[-1] = runs[-1]._replace(size=runs[-1].size + 1)
+        else:
+            runs.append(Register(file, first))
+    return list(map(str, runs))

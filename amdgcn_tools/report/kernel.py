@@ -7,8 +7,14 @@ from functools import cached_property
 from amdgcn_tools.analysis import audit
 from amdgcn_tools.analysis.audit import Counts
 from amdgcn_tools.analysis.cfg import Cfg, build_cfg
+from amdgcn_tools.analysis.liveness import Liveness, find_liveness
 from amdgcn_tools.analysis.loops import LoopNest, find_loops, immediate_dominators
+from amdgcn_tools.analysis.operands import find_verdicts
+from amdgcn_tools.analysis.operands_trace import Tracer
+from amdgcn_tools.analysis.pressure import Holder, Pressure, find_pressure, peak_holders
+from amdgcn_tools.analysis.reaching import Reaching, reaching_registers
 from amdgcn_tools.analysis.scratch import mark_scratch
+from amdgcn_tools.analysis.verdict import Verdict
 from amdgcn_tools.errors import InputError
 from amdgcn_tools.model import Function
 from amdgcn_tools.report.launch import Occupancy, find_occupancy
@@ -74,6 +80,36 @@ class Report:
     def main_loop(self) -> int | None:
         """Its place in `nest.loops`."""
         return audit.main_loop(self.nest, self.loop_counts)
+
+    @cached_property
+    def liveness(self) -> Liveness:
+        return find_liveness(self.function, self.cfg, self.wave_size or 64)
+
+    @cached_property
+    def reaching(self) -> Reaching:
+        return reaching_registers(self.cfg, self.liveness)
+
+    @cached_property
+    def pressure(self) -> Pressure:
+        shares = self.target is None or self.target.agprs != "separate"
+        return find_pressure(self.function, self.cfg, self.liveness, agprs_share_file=shares)
+
+    @cached_property
+    def peak_holders(self) -> tuple[Holder, ...]:
+        return peak_holders(self.function, self.pressure, self.liveness, self.reaching)
+
+    @cached_property
+    def verdicts(self) -> tuple[Verdict, ...]:
+        if not self.counts.matrix_count:
+            return ()
+        tracer = Tracer(self.function, self.cfg, self.liveness, self.reaching)
+        return find_verdicts(self.function, self.target, self.cfg, self.nest, tracer, lambda _: None)
+
+    @cached_property
+    def main_verdict(self) -> Verdict | None:
+        """The main loop's. If no loop has matrix instructions, that of the code outside the loops."""
+        by_loop = {verdict.loop: verdict for verdict in self.verdicts}
+        return by_loop.get(self.main_loop) or by_loop.get(None)
 
     def loop_positions(self, loop: int) -> list[int]:
         """The indexes of the instructions in a loop, inner loops included."""

@@ -1,0 +1,237 @@
+"""The layout verdict: turns the origins of each matrix operand into its source and its kWidth.
+
+`v_mfma_f32_16x16x16_f16` takes 4 halves from each lane. If `ds_read_b128` fills its operands, one read
+brings 8 consecutive elements along K: kWidth is 8, and as that feeds two instructions, kpack is 2.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import reduce
+from operator import or_
+from typing import NamedTuple
+
+from amdgcn_tools.analysis.cfg import Cfg
+from amdgcn_tools.analysis.loops import LoopNest
+from amdgcn_tools.analysis.operands_lds import Feeders, LdsFills
+from amdgcn_tools.analysis.operands_trace import Origin, Route, Tracer, Value, is_overflowing
+from amdgcn_tools.analysis.operands_ttgir import Dots
+from amdgcn_tools.analysis.verdict import Form, MatrixOperand, OperandSource, Product, Supply, Verdict
+from amdgcn_tools.isa.control import Flow, flow
+from amdgcn_tools.isa.matrix import TYPE_BITS, MatrixInstruction, is_matrix, matrix_instruction
+from amdgcn_tools.isa.opcodes import Access, access, base_mnemonic
+from amdgcn_tools.isa.registers import V0, span
+from amdgcn_tools.model import Function
+from amdgcn_tools.targets import Target
+
+_REGISTER_BYTES = 4
+_SCALE_OPERANDS = (4, 5)
+
+
+class _Traced(NamedTuple):
+    """One source of one matrix instruction."""
+
+    origins: frozenset[Origin]
+    registers: int
+    is_complete: bool
+    is_before_loop: bool
+
+
+def _stored_bits(element_type: str) -> int | None:
+    """Triton stores two 4-bit values in a byte, and its kWidth counts those bytes."""
+    bits = TYPE_BITS.get(element_type)
+    return 8 if bits == 4 else bits
+
+
+class _Scope:
+    """The matrix instructions of one loop, or those outside all loops."""
+
+    def __init__(
+        self,
+        function: Function,
+        target: Target | None,
+        tracer: Tracer,
+        fills: LdsFills,
+        inside: set[int] | None,
+    ) -> None:
+        self._code = function.instructions
+        self._target = target
+        self._tracer = tracer
+        self._fills = fills
+        self._inside = inside
+        self._traced: dict[tuple[tuple[Value, ...], ...], _Traced] = {}
+        self._supplies: dict[tuple[_Traced, MatrixInstruction | None, int], Supply] = {}
+        self._reshaped: dict[int | None, set[Value]] = {}  # the operand registers that each load becomes
+
+    def _trace(self, position: int, place: int) -> _Traced:
+        operands = self._code[position].op.operands
+        named = span(operands[place]) if place < len(operands) else range(0)
+        values = tuple([self._tracer.values(position, register) for register in named if register >= V0])
+        if values not in self._traced:
+            by_register = [self._tracer.origins(each) for each in values]
+            origins = frozenset().union(*by_register)
+            # In a pipelined loop, the prologue feeds only the first iteration.
+            own = frozenset(o for o in origins if self._inside is None or o.position in self._inside)
+            is_complete = place < len(operands) and not any(map(is_overflowing, by_register))
+            self._traced[values] = _Traced(
+                own or origins, len(values), is_complete, bool(origins) and not own
+            )
+            for origin in origins:
+                if origin.reshaped_as:
+                    self._reshaped.setdefault(origin.position, set()).add(origin.reshaped_as)
+        return self._traced[values]
+
+    def _source(self, position: int | None) -> tuple[OperandSource | None, str | None]:
+        if position is None:
+            return None, "its value comes from private memory, or from before the code that is given"
+        op = self._code[position].op
+        if flow(op.mnemonic) is Flow.CALL:
+            return None, "a call may have set it"
+        memory = access(op)
+        if memory is None:
+            return "registers", None
+        if memory.space == "flat" and self._fills.has_writers:
+            return None, "a flat load can read LDS or global memory"
+        if memory.space == "lds":
+            return "lds_dma" if self._fills.fill(position).dma else "lds", None
+        return "global", None
+
+    def _run(self, origin: Origin, memory: Access, bits: int) -> tuple[Form, int, bool]:
+        """The form of one load, the elements along K that it brings, and whether they were converted."""
+        assert memory.width_bytes is not None
+        loaded = max(8 * memory.width_bytes // bits, 1)
+        if memory.transposing:
+            return "transposing", loaded, False
+        if memory.width_bytes < _REGISTER_BYTES:
+            return "packed", loaded, False
+        if Route.GATHERED in origin.route:
+            return "packed", 1, False
+        if origin.reshaped_as is None:
+            return "contiguous", loaded, False
+        # A conversion changes the size of an element, so count the registers that come out of it.
+        made = len(self._reshaped[origin.position]) * 8 * _REGISTER_BYTES // bits // (1 + memory.paired)
+        return "contiguous", max(made, 1), made != loaded
+
+    def _with_width(
+        self, supply: Supply, traced: _Traced, kind: MatrixInstruction | None, slot: int
+    ) -> Supply:
+        bits = kind and _stored_bits(kind.source_types[slot])
+        if kind is None or not bits:
+            return replace(supply, unknown="the instruction's element type is not known")
+        runs = []
+        for origin in traced.origins:
+            memory = access(self._code[origin.position or 0].op)
+            if memory is None or memory.width_bytes is None:
+                return replace(supply, unknown="the width of its load is not known")
+            runs.append(self._run(origin, memory, bits))
+        form, k_width, is_converted = min(runs, key=lambda run: (run[0] == "contiguous", run[1], run))
+        if form != "contiguous":
+            return replace(supply, form=form, k_width=k_width)
+        per_lane = traced.registers * 8 * _REGISTER_BYTES // bits
+        # On RDNA3 a lane holds all of K, which may take several accesses. Triton calls that run kWidth.
+        if kind.unit == "wmma" and per_lane == kind.k:
+            k_width = max(k_width, per_lane)
+        has_kpack = self._target is not None and self._target.honours_kpack and supply.source != "global"
+        return replace(
+            supply,
+            form=form,
+            k_width=k_width,
+            kpack=k_width // per_lane if has_kpack and k_width % per_lane == 0 else None,
+            k_group=max(per_lane // k_width, 1),
+            is_converted=is_converted,
+        )
+
+    def _supply(self, traced: _Traced, kind: MatrixInstruction | None, slot: int) -> Supply:
+        if not traced.is_complete:
+            return Supply(None, "its value has too many origins, or the instruction was not understood")
+        sources = dict(self._source(origin.position) for origin in traced.origins)
+        if "registers" in sources or not sources:
+            return Supply("registers", is_loaded_before_loop=traced.is_before_loop)
+        if None in sources:
+            return Supply(None, sources[None])
+        if "global" in sources and len(sources) > 1:
+            return Supply(None, "part of it comes from LDS, and part from global memory")
+        fills = [] if "global" in sources else [self._fills.fill(o.position or 0) for o in traced.origins]
+        route = reduce(or_, (origin.route for origin in traced.origins))
+        supply = Supply(
+            "lds" if len(sources) > 1 else next(iter(sources)),
+            is_loaded_before_loop=traced.is_before_loop,
+            is_fill_presumed=any(fill.is_presumed for fill in fills),
+            is_shuffled=Route.SHUFFLED in route,
+            is_spilled=Route.SPILLED in route,
+            dma_bytes=frozenset(dma.width_bytes for fill in fills for dma in fill.dma),
+        )
+        return self._with_width(supply, traced, kind, slot)
+
+    def _operand(self, supplies: Iterable[Supply], origins: set[int]) -> MatrixOperand:
+        first, *others = supplies
+        supply = replace(first, is_spilled=first.is_spilled or any(each.is_spilled for each in others))
+        ops = [self._code[position].op for position in sorted(origins)]
+        if supply.source == "registers":
+            ops = [op for op in ops if access(op) is None]
+        widths = [memory.width_bytes for op in ops if (memory := access(op)) and memory.width_bytes]
+        mnemonics = Counter(base_mnemonic(op.mnemonic) for op in ops).most_common()
+        return MatrixOperand(
+            supply, tuple(sorted(origins)), tuple(name for name, _ in mnemonics), min(widths, default=None)
+        )
+
+    def _scale_loads(self, positions: Iterable[int]) -> tuple[int, ...]:
+        found = {
+            o.position
+            for at in positions
+            for place in _SCALE_OPERANDS
+            for o in self._trace(at, place).origins
+        }
+        return tuple(sorted(at for at in found if at is not None and access(self._code[at].op)))
+
+    def products(self, positions: Sequence[int], dots: Dots) -> tuple[Product, ...]:
+        traces = {position: (self._trace(position, 1), self._trace(position, 2)) for position in positions}
+        groups: dict[tuple[object, ...], list[tuple[int, Supply, Supply]]] = {}
+        for position, pair in traces.items():
+            item = self._code[position]
+            kind = matrix_instruction(item.op)
+            for slot, traced in enumerate(pair):
+                if (traced, kind, slot) not in self._supplies:
+                    self._supplies[traced, kind, slot] = self._supply(traced, kind, slot)
+            first, second = self._supplies[pair[0], kind, 0], self._supplies[pair[1], kind, 1]
+            key = (item.op.mnemonic, kind, _layout(first), _layout(second))
+            groups.setdefault(key, []).append((position, first, second))
+        products = []
+        for members in sorted(groups.values(), key=lambda members: -len(members)):
+            places, *supplies = zip(*members, strict=True)
+            op = self._code[places[0]].op
+            kind = matrix_instruction(op)
+            src0, src1 = (
+                self._operand(
+                    supplies[slot],
+                    {o.position for at in places for o in traces[at][slot].origins if o.position is not None},
+                )
+                for slot in (0, 1)
+            )
+            scales = self._scale_loads(places) if kind and kind.is_scaled else ()
+            products.append(dots.compared(Product(op.mnemonic, kind, places, (src0, src1), scales)))
+        return tuple(products)
+
+
+def _layout(supply: Supply) -> tuple[object, ...]:
+    """Which registers happen to be spilled makes no other layout."""
+    return supply.source, supply.form, supply.k_width, supply.is_loaded_before_loop, supply.unknown
+
+
+def find_verdicts(
+    function: Function, target: Target | None, cfg: Cfg, nest: LoopNest, tracer: Tracer, feeders: Feeders
+) -> tuple[Verdict, ...]:
+    """One for each loop that has matrix instructions of its own, then one for those outside all loops."""
+    by_loop: dict[int | None, list[int]] = {}
+    for block in sorted(cfg.order):
+        if found := [at for at in cfg.positions([block]) if is_matrix(function.instructions[at].op.mnemonic)]:
+            by_loop.setdefault(nest.innermost.get(block), []).extend(found)
+    fills, dots = LdsFills(function, cfg, nest, feeders), Dots(function)
+    verdicts = []
+    for loop in sorted(by_loop, key=lambda loop: (loop is None, loop)):
+        inside = None if loop is None else set(cfg.positions(nest.blocks(loop)))
+        scope = _Scope(function, target, tracer, fills, inside)
+        verdicts.append(Verdict(loop, scope.products(by_loop[loop], dots)))
+    return tuple(verdicts)

@@ -1,0 +1,120 @@
+"""Register pressure: how many registers are live at each instruction, and what fills them at the peak."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+
+from amdgcn_tools.analysis.cfg import Cfg
+from amdgcn_tools.analysis.liveness import Liveness
+from amdgcn_tools.analysis.reaching import Reaching
+from amdgcn_tools.isa.opcodes import base_mnemonic
+from amdgcn_tools.isa.registers import AGPRS, SGPRS, VGPRS, members
+from amdgcn_tools.model import Function, Source
+
+_INDEXED = ("v_movrel", "s_movrel", "v_swaprel", "s_set_gpr_idx_on")
+
+
+@dataclass(frozen=True)
+class Pressure:
+    """A curve has a count for each instruction: the larger of before it, and after it with its results."""
+
+    vgprs: tuple[int, ...]  # without the AGPRs
+    agprs: tuple[int, ...]
+    sgprs: tuple[int, ...]  # the numbered ones: not VCC, M0 or EXEC
+    totals: tuple[int, ...]  # what competes for the VGPR file: with the AGPRs, unless they have their own
+    peak_position: int  # the first instruction with the highest total
+    peak_registers: int  # the vector registers that are live there
+    understated: str | None  # why the true figures may be higher
+
+    @property
+    def peak_vgprs(self) -> int:
+        return max(self.totals, default=0)
+
+    @property
+    def peak_agprs(self) -> int:
+        return max(self.agprs, default=0)
+
+    @property
+    def peak_sgprs(self) -> int:
+        return max(self.sgprs, default=0)
+
+
+@dataclass(frozen=True)
+class Holder:
+    """Registers that are live at the peak, and that one source line wrote last."""
+
+    source: Source | None  # with no source lines in the input, the mnemonic alone makes a group
+    line: int | None  # the first of its instructions; None for values that came with the entry
+    mnemonics: tuple[str, ...]  # the commonest first
+    registers: int
+
+    @property
+    def vgprs(self) -> int:
+        return (self.registers & VGPRS).bit_count()
+
+    @property
+    def agprs(self) -> int:
+        return (self.registers & AGPRS).bit_count()
+
+
+def _understated(function: Function, cfg: Cfg) -> str | None:
+    ops = {item.op for item in function.instructions}
+    if cfg.problems or not all(op.is_parsed for op in ops):
+        return "some of the code was not understood"
+    if cfg.calls:
+        return "the registers of called code are not counted"
+    if any(op.mnemonic.startswith(_INDEXED) for op in ops):
+        return "registers that are indexed at run time are not counted"
+    return None
+
+
+def find_pressure(function: Function, cfg: Cfg, liveness: Liveness, *, agprs_share_file: bool) -> Pressure:
+    size, counted = len(function.instructions), VGPRS | AGPRS if agprs_share_file else VGPRS
+    vgprs, agprs, sgprs, totals = [0] * size, [0] * size, [0] * size, [0] * size
+    peak_total, peak_position, peak_registers = -1, 0, 0
+    for position in cfg.positions(sorted(cfg.order)):
+        before, after = liveness.before[position], liveness.after[position] | liveness.written[position]
+        live = before if (before & counted).bit_count() > (after & counted).bit_count() else after
+        vgprs[position], agprs[position] = (live & VGPRS).bit_count(), (live & AGPRS).bit_count()
+        sgprs[position] = max((before & SGPRS).bit_count(), (after & SGPRS).bit_count())
+        totals[position] = (live & counted).bit_count()
+        if totals[position] > peak_total:
+            peak_total, peak_position, peak_registers = totals[position], position, live & (VGPRS | AGPRS)
+    return Pressure(
+        tuple(vgprs),
+        tuple(agprs),
+        tuple(sgprs),
+        tuple(totals),
+        peak_position,
+        peak_registers,
+        _understated(function, cfg),
+    )
+
+
+def peak_holders(
+    function: Function, pressure: Pressure, liveness: Liveness, reaching: Reaching
+) -> tuple[Holder, ...]:
+    """What is live at the peak, the largest group first. Of several writes, the last in the file counts."""
+    code, peak = function.instructions, pressure.peak_position
+    groups: dict[Source | str | None, dict[int, int]] = {}
+    for register in members(pressure.peak_registers):
+        if not liveness.before[peak] >> register & 1:
+            writer = peak
+        else:
+            writer = max(reaching.writers(peak, register), default=-1)
+        key = None if writer < 0 else code[writer].source or base_mnemonic(code[writer].op.mnemonic)
+        groups.setdefault(key, {})[register] = writer
+    holders = []
+    for key, writers in groups.items():
+        written = [code[writer] for writer in writers.values() if writer >= 0]
+        mnemonics = Counter(base_mnemonic(item.op.mnemonic) for item in written)
+        holders.append(
+            Holder(
+                key if isinstance(key, Source) else None,
+                min((item.line for item in written), default=None),
+                tuple(name for name, _ in mnemonics.most_common()),
+                sum(1 << register for register in writers),
+            )
+        )
+    return tuple(sorted(holders, key=lambda holder: (-holder.registers.bit_count(), holder.line or 0)))

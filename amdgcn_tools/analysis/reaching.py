@@ -1,0 +1,121 @@
+"""Reaching definitions: which instructions may have written the value that a location holds.
+
+Locations are bit numbers: registers, or the slots of spills. Only a write that outlives its block gets a bit
+in the sets that flow between blocks, and the bits of one location lie together.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
+
+from amdgcn_tools.analysis.cfg import Cfg
+from amdgcn_tools.analysis.liveness import Liveness
+from amdgcn_tools.analysis.solver import sweep_to_fixpoint
+from amdgcn_tools.isa.registers import V0, members, span_mask
+
+_RETURNED = span_mask(range(V0, V0 + 32))
+
+
+@lru_cache(maxsize=8192)
+def _locations(mask: int) -> tuple[int, ...]:
+    return tuple(members(mask))
+
+
+class Reaching:
+    """By instruction, `writes` has the locations written, `merging` those whose older value stays in other
+    lanes, and `live_after` those that matter afterwards. It answers only for locations that are live."""
+
+    def __init__(
+        self, cfg: Cfg, writes: Sequence[int], merging: Mapping[int, int], live_after: Sequence[int]
+    ) -> None:
+        self._cfg = cfg
+        self._writes = writes
+        self._merging = merging
+        self._live_after = live_after
+        self._starts = [block.start for block in cfg.blocks]
+        self._in_block: dict[int, dict[int, list[int]]] = {}
+
+    def writers(self, position: int, location: int) -> list[int]:
+        """The writes that reach the instruction at `position`. None do if the value came with the entry."""
+        block = bisect_left(self._starts, position + 1) - 1
+        local = self._local_writes(block).get(location, [])
+        found = []
+        for index in range(bisect_left(local, position) - 1, -1, -1):
+            found.append(local[index])
+            if not self._merging.get(local[index], 0) >> location & 1:
+                return found
+        first_bit, positions = self._numbering.get(location, (0, []))
+        arriving = self._arriving.get(block, 0) >> first_bit & (1 << len(positions)) - 1
+        return found + [positions[bit] for bit in members(arriving)]
+
+    def _local_writes(self, block: int) -> dict[int, list[int]]:
+        if block not in self._in_block:
+            found = self._in_block[block] = {}
+            for position in range(*self._cfg.blocks[block][:2]):
+                for location in _locations(self._writes[position]):
+                    found.setdefault(location, []).append(position)
+        return self._in_block[block]
+
+    @cached_property
+    def _leaving(self) -> dict[int, tuple[list[tuple[int, int]], int]]:
+        """For each block: the writes that outlive it, as (location, position), and what passes through it."""
+        summaries = {}
+        for block in self._cfg.order:
+            start, end, _ = self._cfg.blocks[block]
+            wanted, lasting = self._live_after[end - 1], []
+            for position in range(end - 1, start - 1, -1):
+                if written := self._writes[position] & wanted:
+                    lasting += [(location, position) for location in _locations(written)]
+                    wanted &= ~written | self._merging.get(position, 0)
+            summaries[block] = lasting, wanted
+        return summaries
+
+    @cached_property
+    def _numbering(self) -> dict[int, tuple[int, list[int]]]:
+        """For each location: its first bit, and the position of the write behind each of its bits."""
+        by_location: dict[int, list[int]] = {}
+        for lasting, _ in self._leaving.values():
+            for location, position in lasting:
+                by_location.setdefault(location, []).append(position)
+        numbering, first_bit = {}, 0
+        for location, positions in by_location.items():
+            numbering[location] = first_bit, sorted(positions)
+            first_bit += len(positions)
+        return numbering
+
+    @cached_property
+    def _arriving(self) -> dict[int, int]:
+        numbering = self._numbering
+        bits = {
+            location: span_mask(range(first, first + len(positions)))
+            for location, (first, positions) in numbering.items()
+        }
+        created, killed = dict.fromkeys(self._cfg.order, 0), dict.fromkeys(self._cfg.order, 0)
+        for block, (lasting, passing) in self._leaving.items():
+            for location, position in lasting:
+                first, positions = numbering[location]
+                created[block] |= 1 << first + bisect_left(positions, position)
+                if not passing >> location & 1:
+                    killed[block] |= bits[location]
+        arriving = dict.fromkeys(self._cfg.order, 0)
+
+        def visit(block: int) -> Iterator[int]:
+            leaving = arriving[block] & ~killed[block] | created[block]
+            for successor in self._cfg.successors[block]:
+                if (joined := arriving[successor] | leaving) != arriving[successor]:
+                    arriving[successor] = joined
+                    yield successor
+
+        sweep_to_fixpoint(self._cfg.order, visit)
+        return arriving
+
+
+def reaching_registers(cfg: Cfg, liveness: Liveness) -> Reaching:
+    """A call may write the registers in which LLVM returns values, or leave them as they are."""
+    writes, merging = list(liveness.written), dict(liveness.merging)
+    for call in cfg.calls:
+        writes[call.position] |= _RETURNED
+        merging[call.position] = _RETURNED
+    return Reaching(cfg, writes, merging, liveness.after)
