@@ -1,1 +1,51 @@
-"""Control flow, occupancy, layouts and LDS bank conflicts from AMDGCN assembly."""
+"""Control flow, occupancy, layouts and LDS bank conflicts from AMDGCN assembly.
+
+The names in `__all__` are the whole public API. They load on first use, so that the command line and the
+pytest plugin do not pay for them.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from amdgcn_tools.errors import AmdgcnError, CheckError, InputError, ToolError, UsageError
+
+__all__ = [
+    "AmdgcnError",
+    "CheckError",
+    "CheckResult",
+    "InputError",
+    "Kernel",
+    "Kernels",
+    "Loop",
+    "Occupancy",
+    "Resources",
+    "ToolError",
+    "UsageError",
+    "capture",
+    "from_triton",
+    "load",
+    "loads",
+]
+
+if TYPE_CHECKING:
+    from amdgcn_tools.api import (
+        CheckResult,
+        Kernel,
+        Kernels,
+        Loop,
+        Occupancy,
+        Resources,
+        capture,
+        from_triton,
+        load,
+        loads,
+    )
+else:  # hidden from type checkers, which would otherwise accept any name
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module("amdgcn_tools.api"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -29,3 +29,7 @@ class UsageError(AmdgcnError):
 
 class ToolError(AmdgcnError):
     """An outside program or optional package is missing, or it failed."""
+
+
+class CheckError(AmdgcnError, AssertionError):
+    """A required rule failed, or could not be decided. Test runners count it as a failed assertion."""

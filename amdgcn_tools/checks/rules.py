@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from amdgcn_tools.checks.figures import FIGURES
@@ -66,7 +66,3 @@ def parse_forbidden(glob: str) -> Rule:
         )
     rule = parse_rule(glob)
     return replace(rule, text=f"no {'loop.' * rule.in_loop}{rule.name}", comparison="==")
-
-
-def parse_rules(required: Iterable[str], forbidden: Iterable[str]) -> list[Rule]:
-    return [*map(parse_rule, required), *map(parse_forbidden, forbidden)]

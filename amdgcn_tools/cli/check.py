@@ -26,7 +26,7 @@ from functools import partial
 from pathlib import Path
 
 from amdgcn_tools.checks.evaluate import CheckedKernel, check_kernel
-from amdgcn_tools.checks.rules import parse_rules
+from amdgcn_tools.checks.rules import parse_forbidden, parse_rule
 from amdgcn_tools.checks.rules_file import PYPROJECT, RULES_FILE, RuleTable, find_rules_file, read_rules_file
 from amdgcn_tools.checks.starter import starter_rules, take_reading
 from amdgcn_tools.cli import options
@@ -81,8 +81,8 @@ def _init(args: argparse.Namespace) -> int:
 
 
 def _rule_tables(args: argparse.Namespace) -> list[RuleTable]:
-    given = parse_rules(args.require, args.forbid)
-    tables = [RuleTable(tuple(given))] if given else []
+    given = (*map(parse_rule, args.require), *map(parse_forbidden, args.forbid))
+    tables = [RuleTable(given)] if given else []
     file = args.rules if args.rules is not None or given else find_rules_file()
     if file is not None:
         tables += read_rules_file(file)

@@ -10,7 +10,7 @@ from pathlib import PurePath
 
 from amdgcn_tools.checks.evaluate import CheckedKernel, CheckResult
 from amdgcn_tools.errors import AmdgcnError
-from amdgcn_tools.render.text import plural
+from amdgcn_tools.render.text import plural, printable
 
 
 def kernel_titles(kernels: Sequence[tuple[str, str | None, Mapping[str, object]]]) -> list[str]:
@@ -39,6 +39,21 @@ def place(result: CheckResult, *, with_file: bool = True) -> str:
     return f"{line}, from {result.source}" if result.source else line
 
 
+def _titled(kernels: Sequence[CheckedKernel]) -> Iterator[tuple[str, CheckedKernel]]:
+    titles = kernel_titles([(each.name, each.target, each.configuration) for each in kernels])
+    return zip(titles, kernels, strict=True)
+
+
+def failure_text(kernels: Sequence[CheckedKernel]) -> str:
+    """What did not pass, for an exception. Empty if everything did."""
+    return "\n".join(
+        f"{printable(f'{title}: {result.message}')}\n  at {printable(place(result))}"
+        for title, kernel in _titled(kernels)
+        for result in kernel.results
+        if not result
+    )
+
+
 @dataclass(frozen=True)
 class CheckRun:
     """One run of `amdgcn check`."""
@@ -49,8 +64,7 @@ class CheckRun:
     folder: PurePath  # where relative paths start
 
     def titled(self) -> Iterator[tuple[str, CheckedKernel]]:
-        titles = kernel_titles([(each.name, each.target, each.configuration) for each in self.kernels])
-        return zip(titles, self.kernels, strict=True)
+        return _titled(self.kernels)
 
     def tally(self) -> str:
         counts = Counter[str](result.status for kernel in self.kernels for result in kernel.results)

@@ -1,0 +1,1 @@
+"""What changed between two builds. It reads JSON entries, so stored and live input take one path."""
