@@ -31,7 +31,7 @@ from amdgcn_tools.checks.rules_file import PYPROJECT, RULES_FILE, RuleTable, fin
 from amdgcn_tools.checks.starter import starter_rules, take_reading
 from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
-from amdgcn_tools.cli.output import EXIT_FAILED, EXIT_OK, EXIT_UNDECIDED, complain, rendered, write_file
+from amdgcn_tools.cli.output import EXIT_FAILED, EXIT_OK, EXIT_UNDECIDED, complain, rendered, write_or_print
 from amdgcn_tools.document import SCHEMA_VERSION
 from amdgcn_tools.document.common import error_json, source_json
 from amdgcn_tools.errors import UsageError
@@ -72,10 +72,8 @@ def _init(args: argparse.Namespace) -> int:
         return EXIT_UNDECIDED
     if text is None:
         raise UsageError("these kernels have no known figure that is worth a rule; write rules by hand")
-    if file == "-":
-        print(text, end="")
-    else:
-        write_file(file, text)
+    write_or_print(file, text)
+    if file != "-":
         print(rendered(f"Wrote {file}. Read it, and commit it beside the kernels."), end="")
     return EXIT_OK
 
@@ -163,10 +161,8 @@ def _publish(args: argparse.Namespace, outcome: CheckRun) -> None:
 
         print(github_annotations(outcome), end="")
     for name in _FILE_FORMATS:
-        if (file := getattr(args, name)) == "-":
-            print(_formatted(name, outcome), end="")
-        elif file is not None:
-            write_file(file, _formatted(name, outcome))
+        if (file := getattr(args, name)) is not None:
+            write_or_print(file, _formatted(name, outcome))
 
 
 def _prints_text(args: argparse.Namespace) -> bool:

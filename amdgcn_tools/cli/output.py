@@ -63,3 +63,11 @@ def write_file(path: str | Path, content: str | bytes) -> None:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise UsageError(f"cannot write: {error.strerror}; choose another output path", str(path)) from error
+
+
+def write_or_print(file: str, text: str) -> None:
+    """As `write_file`, but `-` is standard output."""
+    if file == "-":
+        sys.stdout.write(text)
+    else:
+        write_file(file, text)

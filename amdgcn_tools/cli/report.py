@@ -13,6 +13,7 @@ from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch, print_json
 from amdgcn_tools.cli.occupancy import add_table_options, print_table
 from amdgcn_tools.cli.output import rendered
+from amdgcn_tools.cli.stored import add_stored_options, save_report
 from amdgcn_tools.document import ALL_SECTIONS
 from amdgcn_tools.report.kernel import Report
 from amdgcn_tools.report.summary import Summary, summarize
@@ -21,6 +22,7 @@ from amdgcn_tools.report.summary import Summary, summarize
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_paths(parser)
     options.add_json(parser)
+    add_stored_options(parser)
     add_table_options(parser)
     options.add_input_options(parser)
 
@@ -42,6 +44,8 @@ def _is_cache(paths: list[str]) -> bool:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.save is not None:
+        return save_report(args.save, args.paths, options.input_options(args))
     if args.json:
         return print_json(args.paths, options.input_options(args), ALL_SECTIONS)
     in_full = args.details or args.kernel is not None or not _is_cache(args.paths)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
+from amdgcn_tools.diff.pairing import KernelDiff
 from amdgcn_tools.errors import AmdgcnError
+from amdgcn_tools.render.changes import change_rows, diff_tally, titled_diffs
 from amdgcn_tools.render.results import CheckRun, place
 from amdgcn_tools.render.text import printable
 
@@ -44,4 +46,21 @@ def checks_markdown(run: CheckRun) -> str:
         parts.append(_table(["Status", "Kernel", "Result", "Place"], bad))
     if good:
         parts.append(_folded(f"{len(good)} passed", _table(["Kernel", "Result"], good)))
+    return "\n\n".join(parts) + "\n"
+
+
+def _diff_parts(title: str, diff: KernelDiff) -> Iterator[str]:
+    yield f"### {_code(title)}: {diff.status}"
+    if diff.verdicts:
+        yield "\n".join(f"- **{each.status}:** {_code(each.message)}" for each in diff.verdicts)
+    if diff.changes:
+        rows, omitted = change_rows(diff)
+        yield _table(["Figure", "Old", "New"], ([_code(cell) for cell in row] for row in rows))
+        if omitted:
+            yield omitted
+
+
+def diff_markdown(diffs: Sequence[KernelDiff], errors: Sequence[AmdgcnError]) -> str:
+    parts = ["## amdgcn diff", diff_tally(diffs), *_errors(errors)]
+    parts += [part for title, diff in titled_diffs(diffs) for part in _diff_parts(title, diff)]
     return "\n\n".join(parts) + "\n"

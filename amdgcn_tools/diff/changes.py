@@ -1,0 +1,85 @@
+"""The figures that differ between two builds of a kernel, under the names that rules use."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass
+
+from amdgcn_tools.diff.snapshot import Figure, Mix, Snapshot
+from amdgcn_tools.isa.matrix import is_matrix
+from amdgcn_tools.isa.opcodes import mnemonic_access
+
+Value = float | str | None
+
+
+@dataclass(frozen=True)
+class Change:
+    figure: str
+    old: Value  # None is not known, or does not apply
+    new: Value
+    is_minor: bool = False  # a count that a summary may leave out
+
+
+def figures(kernel: Snapshot) -> dict[str, Figure]:
+    """Every figure that is either a number or unknown for a cause."""
+    found = dict(kernel.figures)
+    if kernel.whole:
+        found["bank_conflicts"] = kernel.whole.conflicts
+    if kernel.loop:
+        found["loop.bank_conflicts"] = kernel.loop.conflicts
+    return found
+
+
+def _values(kernel: Snapshot) -> dict[str, Value]:
+    values: dict[str, Value] = {}
+    for name, figure in figures(kernel).items():
+        values[name] = figure.value
+        if figure.value is None and figure.bound:
+            values[f"{name}.{'at_most' if name == 'waves_per_simd' else 'at_least'}"] = figure.bound
+    for name, operand in kernel.operands.items():
+        values |= {f"{name}.source": operand.source, f"{name}.k_width": operand.k_width}
+    for scope, mix in (("", kernel.whole), ("loop.", kernel.loop)):
+        values[scope + "instructions"] = sum(mix.mnemonics.values()) if mix else None
+    return values
+
+
+def _differing(old: Mapping[str, Value], new: Mapping[str, Value]) -> Iterator[Change]:
+    return (Change(key, old.get(key), new.get(key)) for key in {**old, **new} if old.get(key) != new.get(key))
+
+
+def _is_arithmetic(mnemonic: str) -> bool:
+    access = mnemonic_access(mnemonic)
+    return not is_matrix(mnemonic) and (access is None or access.space == "scalar")
+
+
+def _count_changes(old: Mix | None, new: Mix | None, scope: str, all_minor: bool) -> list[Change]:
+    if old is None or new is None:
+        return []
+    pairs = {
+        name: (old.mnemonics.get(name, 0), new.mnemonics.get(name, 0))
+        for name in {**old.mnemonics, **new.mnemonics}
+    }
+    changed = [name for name, (before, after) in pairs.items() if before != after]
+    # Related memory instructions stand together, and of the rest the largest changes come first.
+    major = sorted(name for name in changed if not all_minor and not _is_arithmetic(name))
+    minor = sorted(set(changed) - set(major), key=lambda name: (-abs(pairs[name][0] - pairs[name][1]), name))
+    return [Change(scope + name, *pairs[name]) for name in major] + [
+        Change(scope + name, *pairs[name], is_minor=True) for name in minor
+    ]
+
+
+def find_changes(old: Snapshot, new: Snapshot) -> list[Change]:
+    # Only some kinds of input record Triton's options, so one that a side lacks has not changed.
+    shared = {key: value for key, value in old.configuration.items() if key in new.configuration}
+    return [
+        *_differing(shared, {key: new.configuration[key] for key in shared}),
+        *_differing(_values(old), _values(new)),
+        *_count_changes(old.loop, new.loop, "loop.", all_minor=False),
+        *_count_changes(old.whole, new.whole, "", all_minor=bool(old.loop and new.loop)),
+    ]
+
+
+def fingerprint(kernel: Snapshot) -> Hashable:
+    """Equal for kernels between which nothing changed."""
+    counts = [frozenset(mix.mnemonics.items()) for mix in (kernel.whole, kernel.loop) if mix]
+    return frozenset(_values(kernel).items()), *counts

@@ -1,0 +1,33 @@
+"""What changed between two builds, for the terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import Group, RenderableType
+
+from amdgcn_tools.diff.pairing import KernelDiff
+from amdgcn_tools.render.changes import change_rows, titled_diffs
+from amdgcn_tools.render.terminal import BAD, FAINT, WARNING, plain, section, table
+
+_MARKS = {"regressed": ("REGRESSED", BAD), "undecided": ("UNDECIDED", WARNING), "note": ("note", FAINT)}
+
+
+def _parts(title: str, diff: KernelDiff) -> Iterator[RenderableType]:
+    heading = plain(title, "bold cyan")
+    heading.append_text(plain(f"  {diff.status}", "not bold default"))
+    yield heading
+    for side, kernels in (("old", diff.old), ("new", diff.new)):
+        yield from (plain(f"{side} {kernel.file}:{kernel.line}", FAINT) for kernel in kernels)
+    for verdict in diff.verdicts:
+        yield section(plain(*_MARKS[verdict.status]), verdict.message)
+    if diff.changes:
+        rows, omitted = change_rows(diff)
+        yield section(
+            "changed", table(["", ">old", ">new"], rows), *([plain(omitted, FAINT)] if omitted else [])
+        )
+
+
+def diff_screens(diffs: Sequence[KernelDiff]) -> list[RenderableType]:
+    """A screen for each kernel that there is something to say about."""
+    return [Group(*_parts(title, diff)) for title, diff in titled_diffs(diffs)]
