@@ -133,6 +133,16 @@ def test_odd_blocks_are_marked(picture, write):
     ]
 
 
+def test_a_tangle_names_its_longest_edges_and_dot_files_keep_them(cli, picture, write, tmp_path):
+    # Drawn in full, 120 jumps to one exit keep Graphviz busy for a long time.
+    path = write(graph_snippet([*([121, block + 1] for block in range(120)), [121], []]))
+    groups = picture(path)
+    assert "goes to B121 (not drawn)" in texts(groups["B0"])
+    assert ("B0->B121" in groups, "B119->B121" in groups) == (False, True)
+    cli("cfg", path, "-o", tmp_path / "g")
+    assert (tmp_path / "g.kernel-0.dot").read_text().count(" -> ") == 241
+
+
 def test_a_deep_nest_is_drawn(picture, write):
     depth = 40
     latches = [[depth - 1 - level, depth + level + 1] for level in range(depth)]

@@ -20,6 +20,11 @@ def test_truth_covers_every_sample():
     assert len(TRUTH) == 66
 
 
+def test_the_compiler_is_too_high_as_often_as_the_docs_say():
+    figures = [truth["occupancy"] for truth in TRUTH.values()]
+    assert sum(each["compiler"] > each["waves_per_simd"] for each in figures) == 24
+
+
 @pytest.mark.parametrize("entry", TRUTH)
 def test_resources_and_occupancy(cli, entry):
     run, truth = cli("occupancy", "--json", corpus_file(entry)), TRUTH[entry]

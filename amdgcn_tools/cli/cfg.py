@@ -13,7 +13,7 @@ from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch, print_json
 from amdgcn_tools.cli.output import print_apart, rendered, write_file
 from amdgcn_tools.errors import UsageError
-from amdgcn_tools.render.dot import FORMATS, cfg_dot, draw
+from amdgcn_tools.render.dot import FORMATS, cfg_picture
 from amdgcn_tools.render.text import printable
 from amdgcn_tools.report.kernel import Report
 
@@ -40,7 +40,7 @@ def _listing(report: Report) -> str:
 
 def _picture(file_format: str, verbose: bool, report: Report) -> tuple[str, str, bytes | None]:
     function = report.function
-    picture = None if function.code_missing else draw(cfg_dot(report, verbose=verbose), file_format)
+    picture = None if function.code_missing else cfg_picture(report, file_format, verbose=verbose)
     return "kernel" if function.is_kernel else "function", function.demangled_name or function.name, picture
 
 

@@ -6,10 +6,12 @@ import shutil
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from html import escape
+from itertools import accumulate
 
 import graphviz
 
 from amdgcn_tools.analysis.audit import Counts
+from amdgcn_tools.analysis.cfg import Cfg, Edge
 from amdgcn_tools.errors import ToolError
 from amdgcn_tools.isa.families import access_families
 from amdgcn_tools.model import Instruction
@@ -24,6 +26,9 @@ _COLOURS = {"matrix": svg.PURPLE, "LDS": svg.GREEN, "memory": svg.SKY, "scratch"
 # Past these, dot's default effort takes minutes, and its recursion over clusters overflows.
 _LARGE_GRAPH_BLOCKS = 300
 _MAX_BOXED_DEPTH = 12
+# dot adds hidden nodes to an edge on every row that it passes, and its time grows steeply with them.
+_MAX_PASSED_ROWS = 600
+_SHORT_EDGE_ROWS = 3
 # Graphviz refuses a longer run of text in a label.
 _MAX_TEXT_CHARS = 300
 _MAX_SOURCE_ROWS = 3
@@ -84,11 +89,11 @@ def _source_rows(code: Sequence[Instruction]) -> list[str]:
     return rows if len(rows) <= _MAX_SOURCE_ROWS else [*rows[:_MAX_SOURCE_ROWS], "..."]
 
 
-def _label(report: Report, index: int, callees: Sequence[str], verbose: bool) -> str:
+def _label(report: Report, index: int, notes: Sequence[str], verbose: bool) -> str:
     block = report.cfg.blocks[index]
     code = report.function.instructions[block.start : block.end]
     facts = [f"{plural(len(code), 'instruction')}, line {code[0].line}", *_source_rows(code)]
-    facts += [f"calls {callee}" for callee in dict.fromkeys(callees)]
+    facts += dict.fromkeys(notes)
     is_reachable = index in report.cfg.rank
     rows = [
         _row(f"<B>{_text(block_title(report, index))}</B>", "#dde3ea" if is_reachable else None),
@@ -131,11 +136,25 @@ def _add_loop(graph: graphviz.Digraph, report: Report, index: int) -> None:
             _add_loop(box, report, child)
 
 
-def _add_edges(graph: graphviz.Digraph, report: Report) -> None:
+def _overlong_edges(cfg: Cfg) -> set[Edge]:
+    """The longest edges, as many as have to go for dot to finish in seconds."""
+    rows: dict[int, int] = {}
+    for block in cfg.order:
+        rows[block] = 1 + max((rows.get(above, 0) for above in cfg.predecessors[block]), default=0)
+    lengths = {edge: abs(rows[edge.target] - rows[edge.source]) for edge in cfg.reachable_edges}
+    long_edges = sorted(
+        (edge for edge in lengths if lengths[edge] > _SHORT_EDGE_ROWS), key=lengths.__getitem__
+    )
+    totals = accumulate(lengths[edge] for edge in long_edges)
+    return {edge for edge, total in zip(long_edges, totals, strict=True) if total > _MAX_PASSED_ROWS}
+
+
+def _add_edges(graph: graphviz.Digraph, report: Report, left_out: set[Edge]) -> None:
     cfg = report.cfg
     back_edges = report.nest.back_edges
-    for source, target, kind in cfg.edges:
-        if source in cfg.padding or target in cfg.padding:
+    for edge in cfg.edges:
+        source, target, kind = edge
+        if source in cfg.padding or target in cfg.padding or edge in left_out:
             continue
         last = report.function.instructions[cfg.blocks[source].end - 1].op
         style = {"style": "solid" if kind == "taken" else "dashed"}
@@ -154,9 +173,13 @@ def _add_edges(graph: graphviz.Digraph, report: Report) -> None:
         graph.edge(f"B{caller}", f"B{entry}", label=" call", style="dotted")
 
 
-def cfg_dot(report: Report, *, verbose: bool = False) -> str:
-    """DOT source. Block N is the node `BN`, and loop N (from 1) is the cluster `cluster_loopN`."""
+def cfg_dot(report: Report, *, verbose: bool = False, every_edge: bool = True) -> str:
+    """DOT source. Block N is the node `BN`, and loop N (from 1) is the cluster `cluster_loopN`.
+
+    Without `every_edge`, a tangled graph names its longest edges in their blocks instead of drawing them.
+    """
     cfg, function = report.cfg, report.function
+    left_out = set() if every_edge else _overlong_edges(cfg)
     graph = graphviz.Digraph("cfg")
     legend = _faint("solid: branch taken   dashed: falls through   red: back edge")
     title = _text(f"{function.demangled_name or function.name}  {function.target or ''}")
@@ -168,20 +191,23 @@ def cfg_dot(report: Report, *, verbose: bool = False) -> str:
     graph.attr("node", shape="plain", fontname=_FONT, fontsize="11")
     graph.attr("edge", fontname=_FONT, fontsize="10", arrowsize="0.7")
     graph.attr("edge", color=svg.FAINT_INK, fontcolor=svg.FAINT_INK)
-    callees: defaultdict[int, list[str]] = defaultdict(list)
+    notes: defaultdict[int, list[str]] = defaultdict(list)
     for call in cfg.calls:
-        callees[call.block].append(call.callee or "an address")
+        notes[call.block].append(f"calls {call.callee or 'an address'}")
+    for edge in sorted(left_out):
+        notes[edge.source].append(f"goes to B{edge.target} (not drawn)")
     for index in (*cfg.order, *cfg.unreachable):
-        graph.node(f"B{index}", _label(report, index, callees[index], verbose))
+        graph.node(f"B{index}", _label(report, index, notes[index], verbose))
     for index, loop in enumerate(report.nest.loops):
         if loop.parent is None:
             _add_loop(graph, report, index)
-    _add_edges(graph, report)
+    _add_edges(graph, report, left_out)
     return str(graph.source)
 
 
-def draw(source: str, file_format: str) -> bytes:
-    """Lay out DOT source with the system's `dot`, or else with the Graphviz inside pygraphviz."""
+def cfg_picture(report: Report, file_format: str, *, verbose: bool = False) -> bytes:
+    """Laid out by the system's `dot`, or else by the Graphviz inside pygraphviz."""
+    source = cfg_dot(report, verbose=verbose, every_edge=file_format == "dot")
     if file_format == "dot":
         return source.encode()
     if shutil.which("dot"):
