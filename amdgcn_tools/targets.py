@@ -44,6 +44,7 @@ class Target:
     lds_dma_bytes: tuple[int, ...] = ()  # per lane
     lds_dma_m0_bits: int = 16
     has_transposing_lds_reads: bool = False
+    vmcnt_bits: int = 0xC00F  # of a numeric `s_waitcnt`
     honours_kpack: bool = False  # Triton's option
     cache_line_bytes: int | None = None  # L1 and L2, from the AMDGPU kernel optimization guide
 
@@ -83,8 +84,9 @@ _RDNA2 = replace(
     _RDNA1, architecture="RDNA2", vgpr_granule=16, wave_slots_per_simd=16, lds_granule_bytes=1024
 )
 _RDNA3_SMALL = replace(
-    _RDNA2, architecture="RDNA3", bank_family="rdna3", packed_workitem_ids=True, lds_dma_bytes=()
-)
+    _RDNA2, architecture="RDNA3", bank_family="rdna3", packed_workitem_ids=True, lds_dma_bytes=(),
+    vmcnt_bits=0xFC00,
+)  # fmt: skip
 _RDNA3 = replace(_RDNA3_SMALL, vgpr_file=1536, vgpr_granule=24)
 _RDNA4 = replace(_RDNA3, architecture="RDNA4", bank_family="rdna4", wave_id_in_ttmp8=True)
 # The cap of 32 is the ISA manual's. LLVM assumes 16, and pads the VGPR count until that holds.

@@ -29,6 +29,10 @@ class Counts:
         return sum(count for mnemonic, count in self.mnemonics.items() if is_matrix(mnemonic))
 
     @property
+    def agpr_copies(self) -> int:
+        return sum(count for mnemonic, count in self.mnemonics.items() if mnemonic.startswith("v_accvgpr_"))
+
+    @property
     def classes(self) -> Counter[str]:
         """Memory instructions by class, such as `lds_read_b128`."""
         found: Counter[str] = Counter()

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 from amdgcn_tools.analysis.cfg import Cfg
 from amdgcn_tools.analysis.liveness import Liveness
@@ -11,6 +12,8 @@ from amdgcn_tools.analysis.reaching import Reaching
 from amdgcn_tools.isa.opcodes import base_mnemonic
 from amdgcn_tools.isa.registers import AGPRS, SGPRS, VGPRS, members
 from amdgcn_tools.model import Function, Source
+from amdgcn_tools.occupancy import Demand, fit, vgpr_granule
+from amdgcn_tools.targets import Target
 
 _INDEXED = ("v_movrel", "s_movrel", "v_swaprel", "s_set_gpr_idx_on")
 
@@ -22,7 +25,8 @@ class Pressure:
     vgprs: tuple[int, ...]  # without the AGPRs
     agprs: tuple[int, ...]
     sgprs: tuple[int, ...]  # the numbered ones: not VCC, M0 or EXEC
-    totals: tuple[int, ...]  # what competes for the VGPR file: with the AGPRs, unless they have their own
+    agprs_share_file: bool
+    totals: tuple[int, ...]  # what competes for the VGPR file: with the AGPRs, if they share it
     peak_position: int  # the first instruction with the highest total
     peak_registers: int  # the vector registers that are live there
     understated: str | None  # why the true figures may be higher
@@ -44,9 +48,9 @@ class Pressure:
 class Holder:
     """Registers that are live at the peak, and that one source line wrote last."""
 
-    source: Source | None  # with no source lines in the input, the mnemonic alone makes a group
+    source: Source | None  # where the input gives no source line, the mnemonic makes the group
     line: int | None  # the first of its instructions; None for values that came with the entry
-    mnemonics: tuple[str, ...]  # the commonest first
+    mnemonics: Mapping[str, int]  # how many of the registers each wrote, the most first
     registers: int
 
     @property
@@ -56,6 +60,26 @@ class Holder:
     @property
     def agprs(self) -> int:
         return (self.registers & AGPRS).bit_count()
+
+
+@dataclass(frozen=True)
+class VgprStep:
+    """The most VGPRs with which that many waves launch."""
+
+    vgprs: int
+    waves_per_simd: float
+    is_reachable: bool  # False if another resource allows fewer
+
+
+def vgpr_steps(target: Target, demand: Demand) -> tuple[VgprStep, ...]:
+    """The fewest VGPRs come first."""
+    granule, steps = vgpr_granule(target, demand.wave_size), {}
+    for count in range(granule, target.max_vgprs_per_wave + granule, granule):
+        vgprs = min(count, target.max_vgprs_per_wave)
+        found = fit(target, replace(demand, vgprs=vgprs))
+        if waves := min(found.limits[name].waves_per_simd for name in ("vgprs", "wave_slots")):
+            steps[waves] = VgprStep(vgprs, waves, found.waves_per_simd == waves)
+    return tuple(steps.values())
 
 
 def _understated(function: Function, cfg: Cfg) -> str | None:
@@ -85,6 +109,7 @@ def find_pressure(function: Function, cfg: Cfg, liveness: Liveness, *, agprs_sha
         tuple(vgprs),
         tuple(agprs),
         tuple(sgprs),
+        agprs_share_file,
         tuple(totals),
         peak_position,
         peak_registers,
@@ -113,7 +138,7 @@ def peak_holders(
             Holder(
                 key if isinstance(key, Source) else None,
                 min((item.line for item in written), default=None),
-                tuple(name for name, _ in mnemonics.most_common()),
+                dict(mnemonics.most_common()),
                 sum(1 << register for register in writers),
             )
         )

@@ -20,10 +20,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def _view(report: Report) -> str:
     from amdgcn_tools.render.audit import counts_section, flow_section, missing_code_section
     from amdgcn_tools.render.terminal import heading
+    from amdgcn_tools.render.verdict import verdict_section
 
     if report.function.code_missing:
         return rendered(heading(report.function), missing_code_section(report))
-    return rendered(heading(report.function), flow_section(report), counts_section(report, in_full=True))
+    return rendered(
+        heading(report.function),
+        verdict_section(report, in_full=True),
+        flow_section(report),
+        counts_section(report, in_full=True),
+    )
 
 
 def run(args: argparse.Namespace) -> int:

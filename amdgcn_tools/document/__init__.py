@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from amdgcn_tools.document.code import AUDIT_KEYS, audit_json, cfg_json, graph_json
 from amdgcn_tools.document.common import Json
+from amdgcn_tools.document.findings import findings_json
 from amdgcn_tools.document.occupancy import occupancy_json
 from amdgcn_tools.document.operands import OPERAND_KEYS, operands_json
 from amdgcn_tools.document.pressure import live_registers_json, pressure_json
@@ -33,6 +34,7 @@ _SECTIONS: dict[str, tuple[Callable[[Report], Json], tuple[str, ...]]] = {
     "graph": (graph_json, ("graph",)),
     "audit": (audit_json, AUDIT_KEYS),
     "operands": (operands_json, OPERAND_KEYS),
+    "findings": (findings_json, ()),
     "pressure": (pressure_json, ("pressure",)),
     "live_registers": (live_registers_json, ("live_registers",)),
 }

@@ -16,7 +16,7 @@ def pressure_json(report: Report) -> Json:
         {
             "source": source_json(holder.source),
             "line": holder.line,
-            "mnemonics": list(holder.mnemonics),
+            "mnemonics": dict(holder.mnemonics),
             "vgprs": holder.vgprs,
             "agprs": holder.agprs,
             "registers": register_ranges(holder.registers),

@@ -50,7 +50,7 @@ def _count_rows(columns: Sequence[Counts], with_bytes: bool) -> list[list[Cell]]
         key=lambda kind: (_SPACE_ORDER.index(kind.space), kind.action, -(kind.width_bytes or 0), kind.paired),
     )
     classes = [counts.classes for counts in columns]
-    rows: list[tuple[str, list[int | None]]] = [
+    rows = [
         *((_matrix_name(kind), [counts.matrix[kind] for counts in columns]) for kind in whole.matrix),
         *(
             (name, [each[name] for each in classes])
@@ -59,6 +59,8 @@ def _count_rows(columns: Sequence[Counts], with_bytes: bool) -> list[list[Cell]]
     ]
     if whole.matrix_count > whole.matrix.total():
         rows.append(("other matrix", [counts.matrix_count - counts.matrix.total() for counts in columns]))
+    if whole.agpr_copies:
+        rows.append(("agpr_copy", [counts.agpr_copies for counts in columns]))
     rows.append(("all instructions", [counts.instruction_count for counts in columns]))
     shown: list[list[Cell]] = [
         [name, *(number(value) if value else "-" for value in values)] for name, values in rows

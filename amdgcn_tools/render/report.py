@@ -5,16 +5,22 @@ from __future__ import annotations
 from rich.console import Group, RenderableType
 
 from amdgcn_tools.render.audit import counts_section, flow_section, missing_code_section
+from amdgcn_tools.render.findings import findings_section
 from amdgcn_tools.render.occupancy import occupancy_sections
+from amdgcn_tools.render.pressure import brief_pressure_section
 from amdgcn_tools.render.terminal import heading
+from amdgcn_tools.render.verdict import verdict_section
 from amdgcn_tools.report.kernel import Report
 
 
 def report_screen(report: Report) -> RenderableType:
-    parts = [
-        heading(report.function),
-        occupancy_sections(report.resources, report.occupancy, with_limits=False),
-    ]
-    if report.function.code_missing:
+    function = report.function
+    parts = [heading(function), findings_section(report)]
+    if not function.code_missing and report.verdicts:
+        parts.append(verdict_section(report, in_full=False))
+    parts.append(occupancy_sections(report.resources, report.occupancy, with_limits=False))
+    if function.code_missing:
         return Group(*parts, missing_code_section(report))
+    if function.instructions:
+        parts.append(brief_pressure_section(report))
     return Group(*parts, flow_section(report, with_loops=False), counts_section(report, in_full=False))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from amdgcn_tools.model import Source
+from amdgcn_tools.model import Instruction, Source
 
 
 def printable(text: str) -> str:
@@ -25,6 +25,11 @@ def plural(count: float, noun: str) -> str:
 def listed(items: Sequence[str]) -> str:
     """`a, b and c`."""
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def place(item: Instruction) -> str:
+    """`gemm.py:75 (line 340)`: the source line, if it is known, and the line of the assembly."""
+    return f"{item.source} (line {item.line})" if item.source else f"line {item.line}"
 
 
 def source_lines(sources: Iterable[Source | None], most: int = 4) -> str:

@@ -11,7 +11,7 @@ from amdgcn_tools.analysis.liveness import Liveness, find_liveness
 from amdgcn_tools.analysis.loops import LoopNest, find_loops, immediate_dominators
 from amdgcn_tools.analysis.operands import find_verdicts
 from amdgcn_tools.analysis.operands_trace import Tracer
-from amdgcn_tools.analysis.pressure import Holder, Pressure, find_pressure, peak_holders
+from amdgcn_tools.analysis.pressure import Holder, Pressure, VgprStep, find_pressure, peak_holders, vgpr_steps
 from amdgcn_tools.analysis.reaching import Reaching, reaching_registers
 from amdgcn_tools.analysis.scratch import mark_scratch
 from amdgcn_tools.analysis.verdict import Verdict
@@ -97,6 +97,11 @@ class Report:
     @cached_property
     def peak_holders(self) -> tuple[Holder, ...]:
         return peak_holders(self.function, self.pressure, self.liveness, self.reaching)
+
+    @cached_property
+    def vgpr_steps(self) -> tuple[VgprStep, ...]:
+        demand = self.occupancy.demand
+        return vgpr_steps(self.target, demand) if self.target and demand else ()
 
     @cached_property
     def verdicts(self) -> tuple[Verdict, ...]:

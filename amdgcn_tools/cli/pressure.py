@@ -1,0 +1,55 @@
+"""Live VGPRs, AGPRs and SGPRs at each instruction, and what fills them at the peak.
+
+With -o, writes a plot for each kernel, as PREFIX.kernel-N.svg, N from 0.
+"""
+
+from __future__ import annotations
+
+import argparse
+from functools import partial
+
+from amdgcn_tools.cli import options
+from amdgcn_tools.cli.batch import Batch, print_json
+from amdgcn_tools.cli.output import rendered, write_file
+from amdgcn_tools.errors import UsageError
+from amdgcn_tools.render.text import printable
+from amdgcn_tools.report.kernel import Report
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_paths(parser)
+    parser.add_argument("-o", "--output", metavar="PREFIX", help="where the SVG plots go")
+    parser.add_argument("-v", "--verbose", action="store_true", help="list each instruction with its counts")
+    options.add_json(parser)
+    options.add_input_options(parser)
+
+
+def _view(verbose: bool, with_plot: bool, report: Report) -> tuple[str, str | None]:
+    from amdgcn_tools.render.audit import missing_code_section
+    from amdgcn_tools.render.pressure import pressure_listing, pressure_sections
+    from amdgcn_tools.render.pressure_plot import pressure_svg
+    from amdgcn_tools.render.terminal import heading
+
+    function = report.function
+    if function.code_missing:
+        return rendered(heading(function), missing_code_section(report)), None
+    text = rendered(heading(function), pressure_sections(report))
+    if verbose:
+        text += pressure_listing(report)
+    return text, pressure_svg(report) if with_plot and function.instructions else None
+
+
+def run(args: argparse.Namespace) -> int:
+    chosen = options.input_options(args)
+    if args.json:
+        if args.output is not None:
+            raise UsageError("--json prints the counts and -o plots them; pass only one of them")
+        return print_json(args.paths, chosen, ["occupancy", "pressure", "live_registers"])
+    batch = Batch(args.paths, chosen, partial(_view, args.verbose, args.output is not None))
+    for index, (text, plot) in enumerate(batch):
+        print("\n" * (index > 0) + text, end="")
+        if plot is not None:
+            path = f"{args.output}.kernel-{index}.svg"
+            write_file(path, plot)
+            print(printable(f"Wrote {path}"))
+    return batch.status

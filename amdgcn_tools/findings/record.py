@@ -1,0 +1,46 @@
+"""A finding, and the wording that several share."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from amdgcn_tools.model import Instruction
+from amdgcn_tools.report.kernel import Report
+
+Severity = Literal["error", "warning", "note"]
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+
+
+@dataclass(frozen=True)
+class Finding:
+    id: str  # stable: scripts match on it
+    severity: Severity
+    message: str  # the evidence, as a sentence
+    advice: str  # the next step, as a sentence
+    evidence: Mapping[str, float | str | None]  # the figures behind the message
+    instruction: Instruction | None = None  # None where the whole kernel is meant
+
+
+def typical(report: Report, positions: Iterable[int]) -> Instruction:
+    """The first instruction on the source line that has the most of them."""
+    items = [report.function.instructions[position] for position in positions]
+    commonest = Counter(item.source for item in items if item.source).most_common(1)
+    return next(item for item in items if not commonest or item.source == commonest[0][0])
+
+
+def tally(report: Report, positions: Iterable[int]) -> str:
+    """`16 x ds_read_u16, 4 x ds_read_b32`."""
+    counts = Counter(report.function.instructions[position].op.mnemonic for position in positions)
+    return ", ".join(f"{count} x {mnemonic}" for mnemonic, count in counts.most_common())
+
+
+def advise(report: Report, *, triton: str, other: str) -> str:
+    """Triton's options mean nothing to the author of a HIP or assembly kernel."""
+    return triton if report.function.launch.is_triton else other
+
+
+def main_loop_positions(report: Report) -> list[int]:
+    return [] if report.main_loop is None else report.loop_positions(report.main_loop)
