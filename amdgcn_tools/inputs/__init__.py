@@ -2,37 +2,64 @@
 
 from __future__ import annotations
 
+import mmap
+import os
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 from typing import IO
 
 from amdgcn_tools.errors import AmdgcnError, InputError
+from amdgcn_tools.inputs.folders import files_in
+from amdgcn_tools.inputs.formats import BINARY_MAGICS, why_binary_is_not_read
 from amdgcn_tools.inputs.lines import decoded
 from amdgcn_tools.inputs.options import ReadOptions
 from amdgcn_tools.inputs.text import read_pieces
 from amdgcn_tools.inputs.triton import SideFiles
+from amdgcn_tools.limits import MAX_BINARY_BYTES, MIB
 from amdgcn_tools.model import Function
 
 __all__ = ["ReadOptions", "find_files", "read_file", "read_text"]
 
+_HEAD_BYTES = 32
+
 
 def find_files(path: str) -> list[str]:
-    if not Path(path).is_dir():
-        return [path]
-    return sorted(str(file) for file in Path(path).rglob("*") if file.suffix in (".amdgcn", ".s"))
+    """The files to read for one path: itself, or those in a directory. Raises InputError if it has none."""
+    return files_in(path) if path != "-" and os.path.isdir(path) else [path]
 
 
 def read_text(text: str, name: str, options: ReadOptions) -> Iterator[Function | AmdgcnError]:
     """As `read_file`, for text that is already in memory."""
     try:
-        yield from read_pieces([text], name, options)
+        yield from read_pieces([text], name, options, SideFiles(None))
     except AmdgcnError as error:
         yield error
 
 
+def _all_bytes(stream: IO[bytes], head: bytes, file: str) -> bytes | mmap.mmap:
+    if file != "-" and os.path.isfile(file):
+        return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+    data = bytearray(head)
+    while chunk := stream.read(MIB):
+        data += chunk
+        if len(data) > MAX_BINARY_BYTES:
+            raise InputError(f"a pipe can carry at most {MAX_BINARY_BYTES // MIB:,} MiB; give the file", file)
+    return bytes(data)
+
+
 def _read_stream(stream: IO[bytes], file: str, options: ReadOptions) -> Iterator[Function | AmdgcnError]:
-    return read_pieces(decoded(stream), file, options)
+    head = stream.read(_HEAD_BYTES)
+    side_files = SideFiles(None if file == "-" else file)
+    if cause := why_binary_is_not_read(head):
+        raise InputError(cause, file)
+    if head.startswith(BINARY_MAGICS):
+        from amdgcn_tools.inputs.code_objects import read_binary
+
+        yield from side_files.applied(
+            read_binary(_all_bytes(stream, head, file), file, options, side_files.has_lds_size)
+        )
+    else:
+        yield from read_pieces(decoded(stream, head), file, options, side_files)
 
 
 def read_file(file: str, options: ReadOptions) -> Iterator[Function | AmdgcnError]:
@@ -40,15 +67,9 @@ def read_file(file: str, options: ReadOptions) -> Iterator[Function | AmdgcnErro
     try:
         if file == "-":
             yield from _read_stream(sys.stdin.buffer, file, options)
-            return
-        with open(file, "rb") as stream:
-            side_files = SideFiles(file)
-            for item in _read_stream(stream, file, options):
-                yield (
-                    side_files.apply(item)
-                    if isinstance(item, Function) and not item.launch.is_triton
-                    else item
-                )
+        else:
+            with open(file, "rb") as stream:
+                yield from _read_stream(stream, file, options)
     except OSError as error:
         yield InputError(f"cannot read it: {error.strerror}", file)
     except AmdgcnError as error:

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from amdgcn_tools.errors import InputError
+from amdgcn_tools.inputs.assembly import END_OF_METADATA
 from amdgcn_tools.inputs.lines import line_prefix, without_prefix
 from amdgcn_tools.limits import MAX_ASSEMBLY_CHARS, MAX_SIDE_FILE_BYTES
 from amdgcn_tools.model import Function, Launch
 
-BANNER = "// -----// AMDGCN Dump //----- //"
-END_OF_METADATA = ".end_amdgpu_metadata"
-
+# It ends its line. Elsewhere it is being quoted, as in a traceback through Triton's source.
+_BANNER = re.compile(r"// -----// AMDGCN Dump //----- //[ \t]*+(?=\n|\Z)")
 _HEADER = "// -----// "  # opens the banner, and each dump of MLIR or LLVM IR too
 _MODULE = re.compile(r"module (?:attributes )?\{(.*)")
 _ATTRIBUTE = re.compile(r'\b(?:triton_gpu|ttg)\.([\w-]+)"? = ([0-9]{1,9})\b')
@@ -41,6 +41,10 @@ class Dump(NamedTuple):
     text: str
 
 
+def has_banner(text: str) -> bool:
+    return _BANNER.search(text) is not None
+
+
 def _cut_at_headers(blocks: Iterable[str]) -> Iterator[str]:
     for block in blocks:
         first, *others = block.split(_HEADER)
@@ -63,7 +67,7 @@ def _sections(blocks: Iterable[str], file: str) -> Iterator[_Section]:
     for piece in _cut_at_headers(blocks):
         if piece.startswith(_HEADER) or (size > MAX_SIDE_FILE_BYTES // 4 and not is_dump):
             yield release()
-            is_dump = piece.startswith(BANNER)
+            is_dump = _BANNER.match(piece) is not None
         if is_dump and END_OF_METADATA in piece:
             last, end, piece = piece.partition(END_OF_METADATA)
             held += [last, end]
@@ -88,7 +92,7 @@ class Log:
         for line, text, is_dump in self._sections:
             if is_dump:
                 self._prefix = line_prefix(text)
-                yield Dump(line, without_prefix(text.removeprefix(BANNER), self._prefix))
+                yield Dump(line, without_prefix(_BANNER.sub("", text, 1), self._prefix))
             else:
                 self._note_module(text)
 

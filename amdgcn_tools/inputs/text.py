@@ -4,38 +4,40 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from tempfile import SpooledTemporaryFile
+from typing import IO
 
 from amdgcn_tools.errors import AmdgcnError, InputError
-from amdgcn_tools.inputs.assembly import read_assembly
+from amdgcn_tools.inputs.assembly import END_OF_METADATA, read_assembly
 from amdgcn_tools.inputs.lines import line_prefix, plain_blocks, without_prefix
-from amdgcn_tools.inputs.logs import BANNER, END_OF_METADATA, Dump, Log
+from amdgcn_tools.inputs.logs import Dump, Log, has_banner
 from amdgcn_tools.inputs.options import ReadOptions
+from amdgcn_tools.inputs.triton import SideFiles
 from amdgcn_tools.limits import MAX_ASSEMBLY_CHARS, MIB
 from amdgcn_tools.model import Function
 
-_MAX_CHARS_IN_MEMORY = 32 * MIB
+_MAX_BYTES_IN_MEMORY = 16 * MIB
 
 
 class _Copy:
-    """Keeps the text that passes through it, in case there is no dump. A large text goes to disk."""
+    """Keeps the text that passes through it, until a dump shows that it is a log."""
 
-    def __init__(self) -> None:
-        self._blocks: list[str] = []
+    def __init__(self, store: IO[bytes]) -> None:
+        self._store = store
         self.size_chars = 0
         self.has_banner = False
 
     def watch(self, blocks: Iterable[str]) -> Iterator[str]:
         for block in blocks:
-            self.has_banner = self.has_banner or BANNER in block
+            self.has_banner = self.has_banner or has_banner(block)
             self.size_chars += len(block)
-            if self.has_banner or self.size_chars > MAX_ASSEMBLY_CHARS:
-                self._blocks.clear()
-            else:
-                self._blocks.append(block)
+            if not self.has_banner and self.size_chars <= MAX_ASSEMBLY_CHARS:
+                self._store.write(block.encode(errors="replace"))
             yield block
 
     def text(self) -> str:
-        return "".join(self._blocks)
+        self._store.seek(0)
+        return self._store.read().decode()
 
 
 def _read_dump(log: Log, dump: Dump, file: str, options: ReadOptions) -> Iterator[Function | AmdgcnError]:
@@ -48,16 +50,19 @@ def _read_dump(log: Log, dump: Dump, file: str, options: ReadOptions) -> Iterato
             yield item if is_whole else cut_off
 
 
-def read_pieces(pieces: Iterable[str], file: str, options: ReadOptions) -> Iterator[Function | AmdgcnError]:
-    """The functions in a text that comes in pieces of any size."""
-    copy = _Copy()
-    log = Log(copy.watch(plain_blocks(pieces, file)), file)
-    for dump in log.dumps():
-        yield from _read_dump(log, dump, file, options)
-    if copy.has_banner:
-        return
-    if copy.size_chars > MAX_ASSEMBLY_CHARS:
-        message = f"it has no Triton dump, and assembly is limited to {MAX_ASSEMBLY_CHARS:,} characters"
-        raise InputError(f"{message}; split it, or give the code object", file)
-    text = copy.text()
-    yield from read_assembly(without_prefix(text, line_prefix(text)), file, options)
+def read_pieces(
+    pieces: Iterable[str], file: str, options: ReadOptions, side_files: SideFiles
+) -> Iterator[Function | AmdgcnError]:
+    """The functions in a text that comes in pieces of any size. A log has many kernels, and no side files."""
+    with SpooledTemporaryFile(_MAX_BYTES_IN_MEMORY) as store:
+        copy = _Copy(store)
+        log = Log(copy.watch(plain_blocks(pieces, file)), file)
+        for dump in log.dumps():
+            yield from _read_dump(log, dump, file, options)
+        if copy.has_banner:
+            return
+        if copy.size_chars > MAX_ASSEMBLY_CHARS:
+            message = f"it has no Triton dump, and assembly is limited to {MAX_ASSEMBLY_CHARS:,} characters"
+            raise InputError(f"{message}; split it, or give the code object", file)
+        text = copy.text()
+    yield from side_files.applied(read_assembly(without_prefix(text, line_prefix(text)), file, options))

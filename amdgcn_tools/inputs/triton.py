@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -52,7 +52,7 @@ def compiled_kernel_functions(kernel: Any) -> list[Function]:
         stages, metadata = kernel.asm, kernel.metadata
     except AttributeError:
         raise UsageError(
-            f"a {type(kernel).__name__} is not a compiled kernel; pass what a launch or triton.compile returns"
+            f"a {type(kernel).__name__} is no compiled kernel; pass what a launch or triton.compile returns"
         ) from None
     if "amdgcn" not in stages:
         raise UsageError("this kernel was not compiled for an AMD GPU; compile it for a 'hip' target")
@@ -83,12 +83,14 @@ def _side_text(path: Path) -> str | None:
 class SideFiles:
     """NAME.json and NAME.ttgir, which Triton's cache keeps beside NAME.amdgcn and NAME.hsaco."""
 
-    def __init__(self, file: str) -> None:
-        self._path = Path(file)
+    def __init__(self, file: str | None) -> None:
+        self._path = Path(file or "")
         self._json = self._path.parent / f"{self._path.stem}.json"
         self._facts: dict[str, Any] = {}
         self._ttgir: str | None = None
         self._problem: InputError | None = None
+        if file is None:
+            return
         try:
             self._ttgir = _side_text(self._json.with_suffix(".ttgir"))
             self._facts = self._read_facts()
@@ -115,7 +117,14 @@ class SideFiles:
             raise InputError("'shared' is not a number of bytes; compile again", str(self._json))
         return facts
 
-    def apply(self, function: Function) -> Function:
+    @property
+    def has_lds_size(self) -> bool:
+        return bool(self._facts)
+
+    def applied(self, items: Iterable[Function | AmdgcnError]) -> Iterator[Function | AmdgcnError]:
+        return (self._apply(item) if isinstance(item, Function) else item for item in items)
+
+    def _apply(self, function: Function) -> Function:
         problem = self._problem
         described = str(self._facts.get("name", function.name))
         # Triton of 2023 appends the argument hints to the symbol.

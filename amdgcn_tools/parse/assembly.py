@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import fields, replace
 from pathlib import PurePath
 
 from amdgcn_tools.errors import InputError
-from amdgcn_tools.isa.control import Flow, branch_label, flow, is_padding
+from amdgcn_tools.isa.control import GET_PC, Flow, branch_label, flow, is_padding
 from amdgcn_tools.isa.opcodes import has_known_prefix, touches_lds
 from amdgcn_tools.model import Descriptor, Function, Instruction, Operand, Symbol
+from amdgcn_tools.parse.comments import without_block_comments
 from amdgcn_tools.parse.expressions import resource_functions, settle, substitute
 from amdgcn_tools.parse.listing import Label, Listing
 from amdgcn_tools.parse.statements import parse_statement
 from amdgcn_tools.targets import TARGETS, processor_name
+
+NOT_AMDGCN = "it has no AMDGCN instructions; give AMDGCN assembly, a Triton dump or a code object"
 
 _DESCRIPTOR_FIELDS = frozenset(field.name for field in fields(Descriptor))
 _SAVE_AGAIN = "save or copy it again, whole"
@@ -55,22 +58,27 @@ def _descriptor(listing: Listing, name: str, formulas: _Formulas) -> Descriptor 
     )
 
 
-def _entry_labels(listing: Listing) -> list[Label]:
-    names = (listing.function_names | listing.descriptors.keys()) or listing.global_names
-    entries = [label for label in listing.labels if label.name in names]
-    leading = listing.instructions[: entries[0].position if entries else None]
+def _entries(listing: Listing) -> list[int]:
+    """The index in `listing.labels` of each function's label. A snippet that has none gains one."""
+    declared = listing.function_names | listing.descriptors.keys()
+    names = (
+        declared | (listing.metadata.kernels.keys() if listing.metadata else set())
+    ) or listing.global_names
+    first = next((label.position for label in listing.labels if label.name in names), None)
+    leading = listing.instructions[:first]
     if not all(is_padding(instruction.op.mnemonic) for instruction in leading):
-        # A snippet. It takes the name of the label that opens it, or else of its file.
+        # It takes the name of the label that opens it, or else of its file.
         opening = [label for label in listing.labels if label.position == 0 and label.name[:2] != ".L"]
-        first_line = min(item.line for item in (leading[0], *listing.labels[:1]))
-        entries.insert(0, Label(opening[0].name if opening else PurePath(listing.file).stem, 0, first_line))
-    seen: set[str] = set()
-    for entry in entries:
-        if entry.name in seen:
-            message = f"{entry.name} is defined twice; keep each compiler output in a file of its own"
-            raise InputError(message, listing.file, entry.line)
-        seen.add(entry.name)
-    return entries
+        if not opening:
+            opening = [Label(PurePath(listing.file).stem, 0, leading[0].line)]
+            listing.labels.insert(0, opening[0])
+        names = names | {opening[0].name}
+    found: dict[str, int] = {}
+    for index, label in enumerate(listing.labels):
+        if label.name in names and found.setdefault(label.name, index) != index:
+            message = f"{label.name} is defined twice; keep each kernel in a file of its own"
+            raise InputError(message, listing.file, label.line)
+    return list(found.values())
 
 
 def _name_numeric_labels(listing: Listing) -> None:
@@ -90,105 +98,107 @@ def _name_numeric_labels(listing: Listing) -> None:
                 listing.instructions[position] = instruction._replace(op=op)
 
 
+def _needed_labels(code: list[Instruction]) -> Iterator[tuple[Instruction, str]]:
+    """The labels of branches, and of the addresses that Tensile builds for long branches and subroutines."""
+    follows_get_pc = False
+    for instruction in code:
+        op = instruction.op
+        if op.mnemonic.startswith(("s_branch", "s_cbranch")) and (label := branch_label(op)):
+            yield instruction, label
+        elif follows_get_pc and op.mnemonic == "s_add_i32":
+            yield from ((instruction, item.name) for item in op.operands[1:2] if isinstance(item, Symbol))
+        follows_get_pc = op.mnemonic in GET_PC
+
+
 def _check_whole(listing: Listing, name: str, code: list[Instruction], all_labels: set[str]) -> None:
     last = next((item for item in reversed(code) if not is_padding(item.op.mnemonic)), None)
-    # A compiled function may end in a trap or a call that never returns; its .size shows that it is whole.
-    if name not in listing.sized_names and not (last and flow(last.op.mnemonic).ends_path):
+    if not (last and flow(last.op.mnemonic).ends_path):
         message = f"{name} is cut off: its code stops with no s_endpgm; {_SAVE_AGAIN}"
         raise InputError(message, listing.file, last.line if last else listing.last_line)
-    for instruction in code:
-        if instruction.op.mnemonic.startswith(("s_branch", "s_cbranch")):
-            label = branch_label(instruction.op)
-            if label is not None and label not in all_labels:
-                message = (
-                    f"{name} is cut off: it branches to {label}, which is not in the file; {_SAVE_AGAIN}"
-                )
-                raise InputError(message, listing.file, instruction.line)
+    for instruction, label in _needed_labels(code):
+        if label not in all_labels:
+            message = f"{name} is cut off: it branches to {label}, which is not in the file; {_SAVE_AGAIN}"
+            raise InputError(message, listing.file, instruction.line)
 
 
-def _file_problems(listing: Listing, entries: list[Label]) -> list[InputError]:
-    names = {entry.name for entry in entries}
-    for name in (*listing.descriptors, *(listing.metadata.kernels if listing.metadata else ())):
-        if name not in names:
-            message = f"kernel {name} is declared but has no code here; if the file is cut off, {_SAVE_AGAIN}"
-            return [InputError(message, listing.file, listing.last_line)]
-    # LLVM ends every HSA file with metadata. Without it, later kernels may be missing as well.
-    from_llvm = any(label.name.startswith((".Lfunc_begin", ".Lfunc_end")) for label in listing.labels)
-    if (
-        (from_llvm or listing.has_compiler_comments)
-        and "amdhsa" in listing.target_id
-        and not listing.metadata
-    ):
-        return [
-            InputError(
-                f"the file is cut off before its metadata; {_SAVE_AGAIN}", listing.file, listing.last_line
-            )
-        ]
-    return []
+def _file_problems(listing: Listing, names: set[str]) -> list[InputError]:
+    declared = [*listing.descriptors, *(listing.metadata.kernels if listing.metadata else ())]
+    missing = [name for name in declared if name not in names]
+    if missing:
+        cause = f"kernel {missing[0]} is declared but has no code here; if the file is cut off,"
+    elif listing.is_from_llvm and "amdhsa" in listing.target_id and not listing.metadata:
+        # LLVM ends every HSA file with metadata. Without it, later kernels may be missing as well.
+        cause = "the file is cut off before its metadata;"
+    else:
+        return []
+    return [InputError(f"{cause} {_SAVE_AGAIN}", listing.file, listing.last_line)]
 
 
-def parse_assembly(
-    text: str,
-    file: str,
-    *,
-    first_line: int = 1,
-    target: str | None = None,
-    symbols: Mapping[str, int] | None = None,
-) -> list[Function]:
-    """The functions of one assembly file, in order. `target` stands in where the text names none."""
-    listing = Listing(text, file, first_line, symbols or {})
-    if not any(has_known_prefix(instruction.op.mnemonic) for instruction in listing.instructions):
-        if listing.target_id and listing.metadata and not listing.metadata.kernels and not listing.problems:
-            return []
-        if listing.target_id or listing.descriptors:
-            raise InputError(f"it has no instructions; if it is cut off, {_SAVE_AGAIN}", file)
-        raise InputError(
-            "it has no AMDGCN instructions; give AMDGCN assembly, a Triton dump or a code object", file
-        )
-    target = processor_name(listing.target_id) or (listing.metadata and listing.metadata.target) or target
+def read_listing(text: str, file: str, first_line: int, symbols: Mapping[str, int]) -> Listing:
+    """Raises NeedsAssemblerError if the text has to be expanded first."""
+    return Listing(enumerate(without_block_comments(text).rstrip().split("\n"), first_line), file, symbols)
+
+
+def target_of(listing: Listing) -> str | None:
+    return processor_name(listing.target_id) or (listing.metadata.target if listing.metadata else None)
+
+
+def _has_code(listing: Listing) -> bool:
+    if any(has_known_prefix(instruction.op.mnemonic) for instruction in listing.instructions):
+        return True
+    if listing.target_id and listing.metadata and not listing.metadata.kernels and not listing.problems:
+        return False  # hipcc leaves such a file for a source with no kernel
+    if listing.target_id or listing.descriptors:
+        raise InputError(f"it has no instructions; if it is cut off, {_SAVE_AGAIN}", listing.file)
+    raise InputError(NOT_AMDGCN, listing.file)
+
+
+def functions_of(listing: Listing, target: str | None, code_missing: str | None = None) -> list[Function]:
+    """Cut a listing into functions. With `code_missing`, they have their resources and no instructions."""
+    if not (code_missing or _has_code(listing)):
+        return []
+    target = target_of(listing) or target
     formulas = _Formulas(listing, target)
     _name_numeric_labels(listing)
-    entries = _entry_labels(listing)
+    entries = _entries(listing)
     all_labels = {label.name for label in listing.labels}
-    label_lines = [label.line for label in listing.labels]
-    comment_lines = [line for line, _ in listing.occupancy_comments]
-    file_problems = _file_problems(listing, entries)
+    file_problems = _file_problems(listing, {listing.labels[index].name for index in entries})
+    comment_positions = [*listing.occupancy_comments, len(listing.instructions) + 1]
+    unparsed = listing.unparsed_instructions
     functions = []
-    for entry, following in zip(entries, [*entries[1:], None], strict=True):
-        end_line = following.line if following else listing.last_line + 1
-        code = listing.instructions[entry.position : following and following.position]
-        _check_whole(listing, entry.name, code, all_labels)
-        labels = listing.labels[bisect_left(label_lines, entry.line) : bisect_left(label_lines, end_line)]
-        comments = listing.occupancy_comments[
-            bisect_left(comment_lines, entry.line) : bisect_left(comment_lines, end_line)
-        ]
-        descriptor = _descriptor(listing, entry.name, formulas)
-        metadata = listing.metadata and listing.metadata.kernels.get(entry.name)
+    for index, following in zip(entries, [*entries[1:], None], strict=False):
+        name, start, line = listing.labels[index]
+        end = len(listing.instructions) if following is None else listing.labels[following].position
+        code = [] if code_missing else listing.instructions[start:end]
+        # A compiled function may end in a trap or a call that never returns; its .size shows it is whole.
+        if not (code_missing or name in listing.sized_names):
+            _check_whole(listing, name, code, all_labels)
+        descriptor = _descriptor(listing, name, formulas)
+        metadata = listing.metadata.kernels.get(name) if listing.metadata else None
+        comment = comment_positions[bisect_left(comment_positions, start + 1, hi=len(comment_positions) - 1)]
         # A bad line outside this function's code may be part of its descriptor, so only other code is spared.
-        problems = [p for p in listing.problems if not _is_in_other_code(listing, p, entry.line, end_line)]
+        problems = [p for p in listing.problems if p not in unparsed or start <= unparsed[p] < end]
         functions.append(
             Function(
-                name=entry.name,
-                file=file,
-                line=entry.line,
+                name=name,
+                file=listing.file,
+                line=line,
                 instructions=tuple(code),
-                labels={label.name: label.position - entry.position for label in labels},
-                is_kernel=bool(descriptor or metadata) or _ends_the_wave(listing, code),
+                labels={}
+                if code_missing
+                else {label.name: label.position - start for label in listing.labels[index:following]},
+                is_kernel=bool(descriptor or metadata or code_missing) or _ends_the_wave(listing, code),
                 target=target,
                 descriptor=descriptor,
                 metadata=metadata,
-                compiler_occupancy=formulas.comment(comments[0][1]) if comments else None,
+                compiler_occupancy=formulas.comment(listing.occupancy_comments[comment])
+                if comment <= end
+                else None,
+                code_missing=code_missing,
                 problems=(*problems, *file_problems),
             )
         )
     return with_callee_facts(functions)
-
-
-def _is_in_other_code(listing: Listing, problem: InputError, first_line: int, end_line: int) -> bool:
-    return (
-        problem.line in listing.unparsed_instruction_lines
-        and not first_line <= (problem.line or 0) < end_line
-    )
 
 
 def _ends_the_wave(listing: Listing, code: list[Instruction]) -> bool:

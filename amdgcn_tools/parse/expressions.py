@@ -45,8 +45,8 @@ _FUNCTIONS: Functions = {
     "max": lambda *values: max(values),
     "or": lambda *values: reduce(operator.or_, values),
     "alignto": lambda value, unit: -(-value // unit) * unit,
-    "lit": operator.pos,
-    "lit64": operator.pos,
+    "lit": int,
+    "lit64": int,
 }
 
 
@@ -63,12 +63,12 @@ def resource_functions(target: Target | None) -> Functions:
         by_vgprs = max(file // (-(-max(vgprs, 1) // granule) * granule), 1)
         return min(start, slots, by_sgprs, by_vgprs)
 
-    return {
-        **_FUNCTIONS,
+    added: Functions = {
         "totalnumvgprs": total_vgprs,
         "extrasgprs": target.reserved_sgprs,
         "occupancy": occupancy,
     }
+    return {**_FUNCTIONS, **added}
 
 
 def _register(file: str, half: str, first: int, last: int) -> Register:

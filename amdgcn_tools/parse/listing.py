@@ -4,27 +4,27 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from amdgcn_tools.errors import InputError
-from amdgcn_tools.isa.opcodes import looks_like_instruction
+from amdgcn_tools.isa.opcodes import has_known_prefix, looks_like_instruction
 from amdgcn_tools.limits import MAX_PROBLEMS_PER_FILE, MAX_STATEMENT_CHARS
-from amdgcn_tools.model import Instruction, Operand, Operation, Source, Symbol
-from amdgcn_tools.parse.expressions import NestingError, substitute
+from amdgcn_tools.model import Instruction, Operand, Operation, Register, Source, Symbol
+from amdgcn_tools.parse.comments import code_of
+from amdgcn_tools.parse.expressions import NestingError, parts, substitute
 from amdgcn_tools.parse.metadata import ModuleMetadata, read_yaml_metadata
 from amdgcn_tools.parse.statements import parse_statement, with_symbols
 
-_STRING = r'"(?:\\.|[^"\\\n])*"'
-_COMMENT_OR_STRING = re.compile(rf"{_STRING}|(?:;|//|^[ \t]*#).*|(/\*(?s:.*?)(?:\*/|\Z))", re.MULTILINE)
-_CODE_BEFORE_COMMENT = re.compile(rf'(?:[^";/]|{_STRING}|"|/(?!/))*+')
-# gfx1250 encodes only 8 bits of a VGPR's number. LLVM prints the whole number in a comment.
-_HIGH_VGPR = re.compile(r"\bv(?:\d+|\[\d+:\d+\])(?:\.[lh])? ?/\*(v(?:\d+|\[\d+:\d+\])(?:\.[lh])?)\*/")
-_MACRO_DIRECTIVE = re.compile(r"\.(?:macro|rept?|irpc?|if\w*|include)")
-_DATA_DIRECTIVES = frozenset(
-    {".long", ".int", ".word", ".short", ".byte", ".quad", ".inst", ".4byte", ".8byte"}
+DATA_DIRECTIVES = frozenset(
+    {".long", ".int", ".word", ".short", ".byte", ".quad", ".inst", ".2byte", ".4byte", ".8byte", ".incbin"}
 )
-_FOREIGN_BLOCKS = (".amdgpu_pal_metadata", ".amd_amdgpu_hsa_metadata", ".amd_kernel_code_t")
+FOREIGN_BLOCKS = (".amdgpu_pal_metadata", ".amd_amdgpu_hsa_metadata", ".amd_kernel_code_t")
+
+_NEEDS_EXPANSION = re.compile(r"\.(?:rept?|irpc?|if(?:[a-z]*)|include)\b")
+_SECTION_DIRECTIVES = (".text", ".data", ".rodata", ".bss", ".section", ".pushsection")
+# The assembler keeps these symbols one past the highest register so far.
+_REGISTER_COUNTERS = {".amdgcn.next_free_vgpr": "v", ".amdgcn.next_free_sgpr": "s"}
 # Bounds the memory that a long log can take.
 _MAX_CACHED_LINES = 100_000
 
@@ -35,21 +35,10 @@ class NeedsAssemblerError(InputError):
     """The text has macros, conditions or includes, so its lines are not its instructions."""
 
 
-class RawWordsError(InputError):
-    """Code is written as data words, which only a disassembler can read."""
-
-
 class Label(NamedTuple):
     name: str
     position: int  # in `Listing.instructions`
     line: int
-
-
-def _without_block_comments(text: str) -> str:
-    def blank(found: re.Match[str]) -> str:
-        return found.group() if found.group(1) is None else " " + "\n" * found.group().count("\n")
-
-    return _COMMENT_OR_STRING.sub(blank, _HIGH_VGPR.sub(r"\1", text))
 
 
 def _name(operand: Operand) -> str:
@@ -59,7 +48,8 @@ def _name(operand: Operand) -> str:
 class Listing:
     """Everything in one assembly file, before it is cut into functions."""
 
-    def __init__(self, text: str, file: str, first_line: int, symbols: Mapping[str, int]) -> None:
+    def __init__(self, lines: Iterable[tuple[int, str]], file: str, symbols: Mapping[str, int]) -> None:
+        """`lines` come with their numbers, which need not rise, and without block comments."""
         self.file = file
         self.instructions: list[Instruction] = []
         self.labels: list[Label] = []
@@ -72,11 +62,15 @@ class Listing:
         self.sized_names: set[str] = set()
         self.descriptors: dict[str, dict[str, Operand]] = {}
         self.metadata: ModuleMetadata | None = None
-        self.occupancy_comments: list[tuple[int, str]] = []  # with their lines
-        self.unparsed_instruction_lines: set[int] = set()
-        self.has_compiler_comments = "-- Begin function" in text
-        self.last_line = first_line + text.rstrip().count("\n")
+        self.occupancy_comments: dict[int, str] = {}  # by the number of instructions before each
+        self.unparsed_instructions: dict[InputError, int] = {}  # the position that each problem is about
+        self.raw_words_line: int | None = None  # where code is first written as data
+        self.is_from_llvm = False
+        self.last_line = 0
 
+        self._lines = iter(lines)
+        self._macros: set[str] = set()
+        self._counted_instructions = 0
         self._in_code = True
         self._earlier_sections: list[bool] = []
         self._descriptor: dict[str, Operand] | None = None
@@ -90,14 +84,13 @@ class Listing:
             ".amdgpu_hsa_kernel": lambda operands: self.function_names.add(_name(operands[0])),
             ".amdgcn_target": self._target, ".amdhsa_kernel": self._open_descriptor,
         }  # fmt: skip
-        text = _without_block_comments(text) if "/*" in text else text
-        self._lines: Iterator[tuple[int, str]] = enumerate(text.split("\n"), first_line)
         self._read()
 
     def _read(self) -> None:
         if len(_operations) > _MAX_CACHED_LINES:
             _operations.clear()
         append, known, sources = self.instructions.append, _operations.get, self._sources
+        number = 0
         for number, line in self._lines:
             if (op := known(line)) is not None:
                 append(Instruction(op, number, self._source))
@@ -106,12 +99,13 @@ class Listing:
             else:
                 try:
                     self._read_line(line, number)
-                except (NeedsAssemblerError, RawWordsError, NestingError) as error:
+                except (NeedsAssemblerError, NestingError) as error:
                     raise type(error)(error.message, self.file, number) from None
                 except InputError as error:
                     if error.file is not None:
                         raise
                     self._report_unparsed(line, number, error.message)
+        self.last_line = max(self.last_line, number)
         if self._descriptor is not None:
             raise self._cut_off("inside a kernel descriptor")
 
@@ -123,27 +117,28 @@ class Listing:
     def _report_unparsed(self, line: str, number: int, cause: str) -> None:
         text = " ".join(line.split())
         mnemonic = text.partition(" ")[0].lower()
-        if looks_like_instruction(mnemonic):
-            op = Operation(mnemonic, (), {}, text, is_parsed=False)
-            self.unparsed_instruction_lines.add(number)
-            self.instructions.append(Instruction(op, number, self._source))
         shown = text if len(text) <= 60 else text[:57] + "..."
-        self.problems.append(InputError(f"cannot parse '{shown}': {cause}", self.file, number))
+        problem = InputError(f"cannot parse '{shown}': {cause}", self.file, number)
+        self.problems.append(problem)
+        if has_known_prefix(mnemonic) and looks_like_instruction(mnemonic):
+            op = Operation(mnemonic, (), {}, text, is_parsed=False)
+            self.unparsed_instructions[problem] = len(self.instructions)
+            self.instructions.append(Instruction(op, number, self._source))
         if len(self.problems) > MAX_PROBLEMS_PER_FILE:
             first = self.problems[0]
             message = f"{first.message}, nor {MAX_PROBLEMS_PER_FILE} more lines; is this AMDGCN assembly?"
             raise InputError(message, self.file, first.line)
 
     def _read_line(self, line: str, number: int) -> None:
-        if '"' in line or "//" in line:
-            text = _CODE_BEFORE_COMMENT.match(line).group().strip()  # type: ignore[union-attr]
-        else:
-            text = line.partition(";")[0].strip()
-        if not text or text[0] == "#":
-            if line.startswith("; Occupancy:"):
-                self.occupancy_comments.append((number, line.partition(":")[2]))
+        text = code_of(line)
+        if not text:
+            if "; Occupancy:" in line:
+                self.occupancy_comments[len(self.instructions)] = line.partition("Occupancy:")[2]
             return
+        if self._macros and (used := self._macros.intersection(text.replace(":", " ").split(None, 2)[:2])):
+            raise NeedsAssemblerError(f"the macro {min(used)} has to be expanded")
         if text[0] == "." and self._read_by_name(text, number):
+            self.is_from_llvm |= line.startswith("\t.p2align\t")
             return
         if len(text) > MAX_STATEMENT_CHARS:
             message = f"a statement is longer than {MAX_STATEMENT_CHARS:,} characters; is this assembly?"
@@ -151,40 +146,47 @@ class Listing:
         if text[-1] == ":" and not self._in_code:
             return
         labels, op, has_symbols = parse_statement(text)
-        if self._in_code:
+        if labels and self._in_code:
             self.labels += [Label(name, len(self.instructions), number) for name in labels]
+            self.is_from_llvm |= labels[0].startswith((".Lfunc_begin", ".Lfunc_end"))
         if op is None:
             return
         if op.mnemonic[0] == ".":
-            if not (labels and self._read_by_name(op.mnemonic, number)):
+            if not (labels and self._read_by_name(text[text.lower().find(op.mnemonic) :], number)):
                 self._directive(op)
             if op.mnemonic == ".loc" and not labels:
                 self._sources[line] = self._source
-        elif not looks_like_instruction(op.mnemonic):
-            raise InputError(f"'{op.mnemonic[:40]}' is not an AMDGCN instruction; mend or remove the line")
-        else:
-            if has_symbols:
-                op = with_symbols(op, self.symbols)
-            elif not labels:
-                _operations[line] = op
-            self.instructions.append(Instruction(op, number, self._source))
+            return
+        if not has_known_prefix(op.mnemonic):
+            # It may be next year's instruction, but those are in lower case.
+            if not looks_like_instruction(op.mnemonic) or op.mnemonic not in text:
+                raise InputError(
+                    f"'{op.mnemonic[:40]}' is no instruction and no macro; mend or remove the line"
+                )
+        elif not (labels or has_symbols):
+            _operations[line] = op
+        if has_symbols:
+            op = with_symbols(op, self.symbols)
+        self.instructions.append(Instruction(op, number, self._source))
 
     def _read_by_name(self, text: str, number: int) -> bool:
         """Deal with a directive whose operands we do not need. False if the grammar has to see it."""
         name, *rest = text.split(None, 1)
         name = name.lower()
+        self.last_line = number
         operands = rest[0] if rest else ""
         if name in self._directives or ":" in name or "=" in name or operands[:1] in ("=", ":"):
             return False
         if name.startswith(".amdhsa_"):
             return self._descriptor is None
-        if name in _DATA_DIRECTIVES:
-            if self._in_code and (self.labels or self.instructions):
-                raise RawWordsError(f"code is written as {name} words")
-        elif name in (".text", ".data", ".rodata", ".bss", ".section", ".pushsection"):
+        if name in DATA_DIRECTIVES:
+            if self._in_code and self.raw_words_line is None:
+                self.raw_words_line = number
+        elif name in _SECTION_DIRECTIVES:
             self._earlier_sections.append(self._in_code)
             section, _, flags = operands.partition(",")
-            self._in_code = name == ".text" or section.strip('" ').startswith(".text") or '"ax' in flags
+            is_executable = '"ax' in flags or "#execinstr" in flags
+            self._in_code = name == ".text" or section.strip('" ').startswith(".text") or is_executable
         elif name in (".popsection", ".previous") and self._earlier_sections:
             self._in_code = self._earlier_sections.pop()
         elif name == ".size":
@@ -193,16 +195,38 @@ class Listing:
             self._descriptor = None
         elif name == ".amdgpu_metadata":
             self._read_metadata(number)
-        elif name in _FOREIGN_BLOCKS:
+        elif name in FOREIGN_BLOCKS:
             self._block(name)
-        elif _MACRO_DIRECTIVE.fullmatch(name):
-            raise NeedsAssemblerError(f"{name} has to be expanded")
+            if "metadata" in name:  # an older format, which we do not read; but the file is whole
+                self.metadata = self.metadata or ModuleMetadata(None, {})
+        elif name == ".macro":
+            self._skip_macro(operands)
+        elif found := _NEEDS_EXPANSION.match(name):
+            raise NeedsAssemblerError(f"{found.group()} has to be expanded")
+        elif has_known_prefix(name[1:]):
+            raise InputError(f"the macro {name[:40]} is not defined; give the file that defines it too")
         return True
+
+    def _skip_macro(self, operands: str) -> None:
+        """A macro's body is not code until it is used, and many are never used."""
+        name = re.split(r"[\s,]", operands)[0]
+        if has_known_prefix(name):  # lines with this name could come from the cache of instructions
+            raise NeedsAssemblerError(f"the macro {name} has to be expanded")
+        self._macros.add(name)
+        depth = 1
+        for number, line in self._lines:
+            self.last_line = number
+            first = code_of(line).lower().split(None, 1)[:1]
+            depth += (first == [".macro"]) - (first in ([".endm"], [".endmacro"]))
+            if depth == 0:
+                return
+        raise self._cut_off("inside a macro")
 
     def _block(self, directive: str) -> str:
         end = ".end_" + directive[1:]
         lines: list[str] = []
-        for _, line in self._lines:
+        for number, line in self._lines:
+            self.last_line = number
             if end in line:
                 return "\n".join(lines)
             lines.append(line)
@@ -221,10 +245,23 @@ class Listing:
     def _directive(self, op: Operation) -> None:
         if not op.operands:
             raise InputError(f"{op.mnemonic} needs an operand")
+        if ".amdgcn.next_free_" in op.text:
+            self._count_registers()
         if handler := self._directives.get(op.mnemonic):
             handler(op.operands)
         elif self._descriptor is not None:
             self._descriptor[op.mnemonic.removeprefix(".amdhsa_")] = substitute(op.operands[0], self.symbols)
+
+    def _count_registers(self) -> None:
+        ops = {instruction.op for instruction in self.instructions[self._counted_instructions :]}
+        ops |= {op.partner for op in ops if op.partner}
+        self._counted_instructions = len(self.instructions)
+        used = {
+            part for op in ops for item in op.operands for part in parts(item) if isinstance(part, Register)
+        }
+        for symbol, file in _REGISTER_COUNTERS.items():
+            ends = [register.first + register.size for register in used if register.file == file]
+            self.symbols[symbol] = max([self.symbols.get(symbol, 0), *ends])
 
     def _set(self, operands: tuple[Operand, ...]) -> None:
         if len(operands) != 2:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
+from textwrap import dedent
 from typing import Any
 
 from amdgcn_tools.errors import InputError
@@ -75,7 +76,7 @@ def read_yaml_metadata(text: str) -> ModuleMetadata:
 
     # The base loader keeps every scalar a string, so a kernel named `on` or `null` keeps its name.
     loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-    text = text.expandtabs()
+    text = dedent(text.expandtabs())
     try:
         depth = 0
         for event in yaml.parse(text, loader):

@@ -1,0 +1,82 @@
+"""The binary kernel descriptor and the GPU's number, as LLVM's "User Guide for AMDGPU Backend" gives them."""
+
+from __future__ import annotations
+
+import struct
+
+from amdgcn_tools.model import Descriptor, Metadata
+from amdgcn_tools.targets import Target
+
+DESCRIPTOR = struct.Struct("<II8xq20xIIIHH4x")
+
+# EF_AMDGPU_MACH, the low byte of the ELF header's flags.
+_PROCESSORS = {
+    0x28: "801", 0x29: "802", 0x2A: "803", 0x2B: "810", 0x2C: "900", 0x2D: "902", 0x2E: "904", 0x2F: "906",
+    0x30: "908", 0x31: "909", 0x32: "90c", 0x33: "1010", 0x34: "1011", 0x35: "1012", 0x36: "1030",
+    0x37: "1031", 0x38: "1032", 0x39: "1033", 0x3D: "1035", 0x3E: "1034", 0x3F: "90a", 0x40: "940",
+    0x41: "1100", 0x42: "1013", 0x43: "1150", 0x44: "1103", 0x45: "1036", 0x46: "1101", 0x47: "1102",
+    0x48: "1200", 0x49: "1250", 0x4A: "1151", 0x4B: "941", 0x4C: "942", 0x4E: "1201", 0x4F: "950",
+    0x55: "1152", 0x58: "1153", 0x5A: "1251",
+}  # fmt: skip
+_USER_SGPR_FLAGS = (
+    "private_segment_buffer", "dispatch_ptr", "queue_ptr", "kernarg_segment_ptr",
+    "dispatch_id", "flat_scratch_init", "private_segment_size",
+)  # fmt: skip
+_SGPRS_PER_BLOCK = 8
+
+
+def processor_in_flags(flags: int) -> str | None:
+    return "gfx" + _PROCESSORS[flags & 0xFF] if flags & 0xFF in _PROCESSORS else None
+
+
+def _bits(word: int, first: int, count: int = 1) -> int:
+    return word >> first & (1 << count) - 1
+
+
+def _vgprs(blocks: int, is_wave32: bool, metadata: Metadata, target: Target) -> int:
+    """The descriptor counts in blocks. The metadata tells where in the last block the count lies."""
+    block = 16 if target.max_vgprs_per_wave > 512 else 8 if is_wave32 or target.agprs == "unified" else 4
+    most = (blocks + 1) * block
+    counts_all = metadata.agpr_count is not None or target.agprs == "none"
+    if metadata.vgpr_count is None or metadata.vgpr_count > most:
+        return most
+    # When LLVM pads the count to hold the occupancy down, it goes one register into a new block.
+    return (
+        max(metadata.vgpr_count, most - block + 1)
+        if counts_all or metadata.vgpr_count > most - block
+        else most
+    )
+
+
+def _sgprs(blocks: int, metadata: Metadata, target: Target) -> int | None:
+    if target.sgpr_file is None:
+        return metadata.sgpr_count  # every wave gets them all, and the field is 0
+    most = (blocks + 1) * _SGPRS_PER_BLOCK
+    total = metadata.sgpr_count if most - _SGPRS_PER_BLOCK < (metadata.sgpr_count or 0) <= most else None
+    return max((total or most) - target.reserved_sgprs(0, 0, 0), 0)
+
+
+def read_descriptor(data: bytes, metadata: Metadata | None, target: Target | None) -> Descriptor:
+    lds_bytes, scratch_bytes, _, rsrc3, rsrc1, rsrc2, properties, preload = DESCRIPTOR.unpack(data)
+    metadata = metadata or Metadata()
+    has_wave32 = target is None or 32 in target.wave_sizes
+    is_wave32 = bool(_bits(properties, 10)) or (target is not None and target.wave_sizes == (32,))
+    return Descriptor(
+        next_free_vgpr=_vgprs(_bits(rsrc1, 0, 6), is_wave32, metadata, target) if target else None,
+        next_free_sgpr=_sgprs(_bits(rsrc1, 6, 4), metadata, target) if target else None,
+        accum_offset=(_bits(rsrc3, 0, 6) + 1) * 4 if target and target.agprs == "unified" else None,
+        group_segment_fixed_size=lds_bytes,
+        private_segment_fixed_size=scratch_bytes,
+        uses_dynamic_stack=_bits(properties, 11),
+        # The encoded SGPR count has the reserved ones in it already.
+        reserve_vcc=0,
+        reserve_flat_scratch=0,
+        reserve_xnack_mask=0,
+        wavefront_size32=int(is_wave32) if has_wave32 else None,
+        workgroup_processor_mode=_bits(rsrc1, 29) if target and target.has_wgp_mode else 1,
+        user_sgpr_count=_bits(rsrc2, 1, 6 if target and target.max_vgprs_per_wave > 512 else 5),
+        **{f"user_sgpr_{name}": _bits(properties, bit) for bit, name in enumerate(_USER_SGPR_FLAGS)},
+        user_sgpr_kernarg_preload_length=_bits(preload, 0, 7),
+        user_sgpr_kernarg_preload_offset=_bits(preload, 7, 9),
+        system_vgpr_workitem_id=_bits(rsrc2, 11, 2),
+    )

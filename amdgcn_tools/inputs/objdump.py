@@ -1,0 +1,77 @@
+"""Running `llvm-objdump -d`, and reading a listing that a user has saved from it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from amdgcn_tools.errors import InputError
+from amdgcn_tools.limits import MAX_DISASSEMBLY_BYTES
+from amdgcn_tools.model import Function
+from amdgcn_tools.parse.assembly import functions_of, read_listing
+from amdgcn_tools.parse.disassembly import ADDRESS, SECTION, Disassembly
+
+_OWN_LINES = re.compile(rf"^[ \t]*+(?:{SECTION}|[0-9a-f]{{16}} <.*>:[ \t]*$)", re.MULTILINE)
+_ASSEMBLY_DIRECTIVE = re.compile(r"^[ \t]*+\.(?:text|globa?l|type|amdgcn_target|macro|set)\b", re.MULTILINE)
+_FILE_LINE = re.compile(r"file format elf")
+_DESCRIPTOR_LINE = re.compile(r"\s*\.(?:end_)?amdhsa_")
+
+
+def disassemble(code_object: Path, target: str | None) -> Iterator[tuple[int, str]]:
+    """The numbered lines of `llvm-objdump -d -l`. The program has run by the time that this returns."""
+    from amdgcn_tools.inputs.tools import ToolFailedError, processor_flag, run_llvm
+
+    output = code_object.with_suffix(".txt")
+    flags = ["-d", "-l", *([processor_flag(target)] if target else [])]
+    try:
+        run_llvm("llvm-objdump", flags, code_object, output, MAX_DISASSEMBLY_BYTES)
+    except ToolFailedError as error:
+        cause = error.message.splitlines()[0].replace(str(code_object), "the code object")[:200]
+        raise ToolFailedError(f"llvm-objdump failed ({cause}); try a newer LLVM") from None
+    return _numbered_lines(output)
+
+
+def _numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
+    with path.open(encoding="utf-8", errors="replace") as stream:
+        yield from enumerate(stream, 1)
+
+
+def is_disassembly(text: str) -> bool:
+    """Assembly that was made from a disassembly keeps its comments, but their addresses may be stale."""
+    if SECTION in text:
+        return _OWN_LINES.search(text) is not None and not _ASSEMBLY_DIRECTIVE.search(text)
+    return ADDRESS.search(text) is not None and not _ASSEMBLY_DIRECTIVE.search(text)
+
+
+def _code_sections(text: str, first_line: int) -> Iterator[list[tuple[int, str]]]:
+    """Addresses start again in each section and each file. With -D, sections of data are listed too."""
+    lines: list[tuple[int, str]] = []
+    is_code = SECTION not in text
+    for number, line in enumerate(text.split("\n"), first_line):
+        if SECTION in line or _FILE_LINE.search(line):
+            yield lines
+            lines = []
+            is_code = ".text" in line if SECTION in line else SECTION not in text
+        elif is_code:
+            lines.append((number, line))
+    yield lines
+
+
+def read_disassembly(text: str, file: str, first_line: int, target: str | None) -> list[Function]:
+    declarations = "\n".join(line if _DESCRIPTOR_LINE.match(line) else "" for line in text.split("\n"))
+    descriptors = read_listing(declarations, file, first_line, {}).descriptors
+    functions = []
+    for lines in _code_sections(text, first_line):
+        disassembly = Disassembly(lines, file, {})
+        if not disassembly.listing.instructions and not disassembly.listing.labels:
+            continue
+        names = disassembly.guess_functions()
+        listing = disassembly.finished()
+        listing.function_names = set(names)
+        listing.sized_names = set(names[:-1])
+        listing.descriptors = {name: descriptors[name] for name in names if name in descriptors}
+        functions += functions_of(listing, target)
+    if not functions:
+        raise InputError("this disassembly has no code; if it is cut off, save it again, whole", file)
+    return functions

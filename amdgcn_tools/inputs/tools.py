@@ -1,0 +1,141 @@
+"""Running LLVM's programs, under limits on time, memory and output."""
+
+from __future__ import annotations
+
+import os
+import re
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from shutil import which
+from tempfile import TemporaryDirectory
+
+from amdgcn_tools import limits
+from amdgcn_tools.errors import ToolError
+from amdgcn_tools.model import Function
+
+_UNKNOWN_GPU = re.compile(r"not a recognized processor|unable to get target|can't find target")
+# LLVM 21 dropped these names. They have gfx942's instructions.
+_SAME_INSTRUCTIONS = {"gfx940": "gfx942", "gfx941": "gfx942"}
+_MAX_MESSAGE_BYTES = 100_000
+
+
+class ToolFailedError(ToolError):
+    """The program ran and refused its input. `message` is what it printed."""
+
+
+@cache
+def _installed(name: str, search_path: str, rocm: str) -> tuple[str, ...]:
+    versions = {
+        int(version)
+        for folder in filter(None, search_path.split(os.pathsep))
+        for path in Path(folder).glob(f"{name}-*")
+        if (version := path.name.removeprefix(f"{name}-")).isdecimal()
+    }
+    names = [name, *(f"{name}-{version}" for version in sorted(versions, reverse=True))]
+    found = [*(which(each, path=search_path) for each in names), which(name, path=f"{rocm}/llvm/bin")]
+    return tuple(filter(None, found))
+
+
+def installed(name: str) -> tuple[str, ...]:
+    """Each copy of a program: on PATH, there with a version as Debian names it, and in ROCm."""
+    return _installed(name, os.environ.get("PATH", ""), os.environ.get("ROCM_PATH") or "/opt/rocm")
+
+
+def how_to_install(name: str) -> str:
+    return f"{name} was not found; install LLVM (apt install llvm), or set ROCM_PATH"
+
+
+def processor_flag(target: str) -> str:
+    return f"--mcpu={_SAME_INSTRUCTIONS.get(target, target)}"
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with TemporaryDirectory(prefix="amdgcn-") as folder:
+        yield Path(folder)
+
+
+def _restrict(process: int, memory_bytes: int, output_bytes: int) -> None:
+    if sys.platform == "linux":
+        import resource
+
+        caps = {
+            resource.RLIMIT_CORE: 0,
+            resource.RLIMIT_AS: memory_bytes,
+            resource.RLIMIT_FSIZE: output_bytes,
+        }
+        for kind, cap in caps.items():
+            with suppress(OSError):  # it has ended already, or its limit is lower
+                resource.prlimit(process, kind, (cap, cap))
+
+
+def _run(command: Sequence[str], source: Path, output: Path, max_output_bytes: int) -> tuple[int, str]:
+    name, size = Path(command[0]).name, source.stat().st_size
+    seconds = limits.TOOL_SECONDS + limits.TOOL_SECONDS_PER_INPUT_MIB * size // limits.MIB
+    with output.open("wb") as out, output.with_suffix(".messages").open("w+b") as messages:
+        try:
+            process = subprocess.Popen(
+                [*command, str(source)], stdin=subprocess.DEVNULL, stdout=out, stderr=messages
+            )
+        except OSError as error:
+            raise ToolError(f"cannot run {command[0]}: {error.strerror}") from None
+        try:
+            _restrict(process.pid, limits.MAX_TOOL_MEMORY_BYTES + 8 * size, max_output_bytes)
+            status = process.wait(seconds)
+        except subprocess.TimeoutExpired:
+            raise ToolError(f"{name} was stopped at the limit of {seconds} seconds") from None
+        finally:
+            process.kill()
+            process.wait()
+        messages.seek(0)
+        printed = messages.read(_MAX_MESSAGE_BYTES).decode(errors="replace")
+    if output.stat().st_size >= max_output_bytes:
+        raise ToolError(f"{name} was stopped at the limit of {max_output_bytes // limits.MIB} MiB of output")
+    if status == -signal.SIGABRT and re.search("out of memory|bad_alloc", printed):
+        raise ToolError(
+            f"{name} was stopped at the limit of {limits.MAX_TOOL_MEMORY_BYTES // limits.MIB} MiB of memory"
+        )
+    return status, printed
+
+
+def run_llvm(name: str, arguments: Sequence[str], source: Path, output: Path, max_output_bytes: int) -> None:
+    """Run the first copy of the program that knows the GPU, with its standard output going to `output`."""
+    if not installed(name):
+        raise ToolError(how_to_install(name))
+    for program in installed(name):
+        status, printed = _run([program, *arguments], source, output, max_output_bytes)
+        if _UNKNOWN_GPU.search(printed):
+            continue
+        if status != 0:
+            raise ToolFailedError(printed.strip() or f"{name} ended with status {status}")
+        return
+    raise ToolError(f"{name} does not know this GPU; install a newer LLVM, or set ROCM_PATH")
+
+
+def demangle(names: Sequence[str]) -> dict[str, str]:
+    """The C++ names of those that are mangled, as far as a demangler is at hand."""
+    mangled = [name for name in names if re.fullmatch(r"_Z[\w.$]+", name, re.ASCII)]
+    programs = mangled and (*installed("llvm-cxxfilt"), *installed("c++filt"))
+    if programs:
+        with suppress(OSError, subprocess.SubprocessError):
+            done = subprocess.run(
+                [programs[0]],
+                input="\n".join(mangled).encode(),
+                capture_output=True,
+                timeout=limits.TOOL_SECONDS,
+            )
+            readable = done.stdout.decode(errors="replace").splitlines()
+            if len(readable) == len(mangled):
+                return {name: text for name, text in zip(mangled, readable, strict=True) if text != name}
+    return {}
+
+
+def with_demangled_names(functions: list[Function]) -> list[Function]:
+    names = demangle([function.name for function in functions])
+    return [replace(function, demangled_name=names.get(function.name)) for function in functions]

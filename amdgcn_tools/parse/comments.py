@@ -1,0 +1,34 @@
+"""Taking comments out of assembly. Lines keep their numbers, and strings keep their text."""
+
+from __future__ import annotations
+
+import re
+
+# An unclosed string ends with its line, so that no text is scanned twice.
+_STRING = r'"(?:\\.|[^"\\\n])*+"?'
+_COMMENT_OR_STRING = re.compile(rf"{_STRING}|(?:;|//|\n[ \t]*+#).*|(/\*(?s:.*?)(?:\*/|\Z))")
+_CODE_BEFORE_COMMENT = re.compile(rf'(?:[^";/]++|{_STRING}|/(?!/))*+')
+# gfx1250 encodes only 8 bits of a VGPR's number. LLVM prints the whole number in a comment.
+_VGPR = r"v(?:\d++|\[\d++:\d++\])(?:\.[lh])?"
+_HIGH_VGPR = re.compile(rf"\b{_VGPR} ?/\*({_VGPR})\*/")
+
+
+def without_block_comments(text: str) -> str:
+    def blank(found: re.Match[str]) -> str:
+        return found.group() if found.group(1) is None else " " + "\n" * found.group().count("\n")
+
+    if "/*" not in text:
+        return text
+    if "/*v" in text:
+        text = _HIGH_VGPR.sub(r"\1", text)
+    return _COMMENT_OR_STRING.sub(blank, "\n" + text)[1:]
+
+
+def code_of(line: str) -> str:
+    """A line without its `;`, `//` or `#` comment, and without blanks around it."""
+    if '"' in line:
+        found = _CODE_BEFORE_COMMENT.match(line)
+        code = found.group().strip() if found else ""
+    else:
+        code = line.partition(";")[0].partition("//")[0].strip()
+    return "" if code[:1] == "#" else code
