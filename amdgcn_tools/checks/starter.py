@@ -45,7 +45,6 @@ def take_reading(report: Report) -> Reading:
     unwanted = ["spills", "scratch_bytes"]
     if has_code and any(access.space == "lds" for access in report.counts.accesses):
         unwanted.append(scope + "bank_conflicts")
-    wanted = [n for n in wanted if n not in _WANTED_FIGURES or n in FIGURES]  # TEMPORARY
     unwanted = [n for n in unwanted if n.removeprefix("loop.") in FIGURES]  # TEMPORARY
     return Reading(function.name, function.target, _known(report, wanted), _known(report, unwanted))
 

@@ -40,7 +40,8 @@ class Mix:
 @dataclass(frozen=True)
 class Operand:
     source: str | None
-    k_width: float | None
+    k_width: float | None  # None also where it does not apply, as for an operand that is computed
+    unknown: str | None
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,6 @@ def snapshot(entry: Node) -> Snapshot:
         for key in _RESOURCES
     }
     problems = [each["message"].text() or "no cause is given" for each in entry["problems"].elements()]
-    operands = entry["matrix_operands"]
     return Snapshot(
         name=name,
         demangled_name=entry["demangled_name"].text(),
@@ -129,9 +129,9 @@ def snapshot(entry: Node) -> Snapshot:
         whole=_mix(entry, _conflicts(entry["bank_conflicts"]["kernel"], entry["lds_accesses"].elements())),
         loop=_main_loop(entry),
         operands={
-            key: Operand(operands[key]["source"].text(), operands[key]["k_width"].number())
-            for key in ("src0", "src1")
-            if operands[key].value is not None
+            slot: Operand(node["source"].text(), node["k_width"].number(), node["unknown"].text())
+            for slot in ("src0", "src1")
+            if (node := entry["matrix_operands"][slot]).value is not None
         },
         problem=next(iter(problems), None),
     )

@@ -97,10 +97,11 @@ def _operand_verdicts(old: Snapshot, new: Snapshot) -> Iterator[Verdict]:
     for name, after in new.operands.items():
         if (before := old.operands.get(name)) is None:
             continue
-        if after.source is None and before.source is not None:
-            yield Verdict("undecided", f"the source of matrix operand {name} turned unknown")
-        elif after.source == before.source and after.k_width is None and before.k_width is not None:
-            yield Verdict("undecided", f"the kWidth of matrix operand {name} turned unknown")
+        lost_source = after.source is None and before.source is not None
+        lost_width = after.k_width is None and before.k_width is not None and after.source != "registers"
+        if lost_source or lost_width:
+            figure = f"{name}.{'source' if lost_source else 'k_width'}"
+            yield Verdict("undecided", f"{figure} turned unknown: {after.unknown or 'no cause is given'}")
 
 
 def find_verdicts(old: Snapshot, new: Snapshot) -> list[Verdict]:
