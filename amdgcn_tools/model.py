@@ -140,6 +140,7 @@ class Launch:
     is_triton: bool = False  # all its LDS is dynamic, and its workgroups have one dimension
     configuration: Mapping[str, int | str] = field(default_factory=dict)  # num_warps, kpack, ...
     ttgir: str | None = None  # the text, if it is at hand
+    arguments: Mapping[int, int] = field(default_factory=dict)  # values, by place in the metadata's list
 
 
 @dataclass(frozen=True, eq=False)

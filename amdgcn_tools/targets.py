@@ -41,6 +41,7 @@ class Target:
     workgroup_cap_per_unit: int = 16  # barriers; one-wave workgroups need none
     packed_workitem_ids: bool = True
     wave_id_in_ttmp8: bool = False
+    zeroes_high_half: bool = False  # of the register that a 16-bit instruction writes
     lds_dma_bytes: tuple[int, ...] = ()  # per lane
     lds_dma_m0_bits: int = 16
     has_transposing_lds_reads: bool = False
@@ -60,6 +61,7 @@ class Target:
 _GCN5 = Target(
     "gfx900", "GCN5", "gcn", (64,), vgpr_file=256, vgpr_granule=4, wave_slots_per_simd=10,
     sgpr_file=800, max_sgprs_per_wave=102, packed_workitem_ids=False, lds_dma_bytes=(1, 2, 4),
+    zeroes_high_half=True,
 )  # fmt: skip
 _CDNA1 = replace(_GCN5, architecture="CDNA1", agprs="separate", honours_kpack=True)
 _CDNA2 = replace(

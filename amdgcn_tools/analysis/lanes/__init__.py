@@ -1,0 +1,88 @@
+"""Lane values: the LDS address of every lane of every wave, by abstract interpretation.
+
+`values` and `masks` say what is known of a register, `program` picks the instructions that matter, and
+`interpreter` runs them. Kernel arguments and loaded data are unknown, and nothing is guessed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import prod
+
+from amdgcn_tools.analysis.cfg import Cfg
+from amdgcn_tools.analysis.lanes.interpreter import Interpreter, Sighting, TooMuchWork
+from amdgcn_tools.analysis.lanes.program import slice_program
+from amdgcn_tools.analysis.lanes.schedule import Schedule
+from amdgcn_tools.analysis.lanes.start import Start
+from amdgcn_tools.analysis.lanes.writes import Writes
+from amdgcn_tools.analysis.loops import LoopNest
+from amdgcn_tools.isa.opcodes import access, touches_lds
+from amdgcn_tools.isa.semantics.memory import lds_address
+from amdgcn_tools.model import Function
+from amdgcn_tools.targets import MAX_WORKGROUP_SIZE, Target
+
+
+@dataclass(frozen=True)
+class LdsAddresses:
+    """For each instruction that touches LDS, every way in which a wave runs it. None if no wave does."""
+
+    sightings: Mapping[int, tuple[Sighting, ...]]
+    wave_size: int = 64
+    assumed_workgroup_size: int | None = None  # where the input gives only a bound
+    unknown: str | None = None  # why no address is known
+
+
+def _obstacle(function: Function, cfg: Cfg, shape: tuple[int, int, int] | None) -> str | None:
+    if not function.is_kernel:
+        return "a device function's addresses depend on its caller; inline it"
+    if function.problems or cfg.problems:
+        return "part of the code could not be read"
+    if shape is not None:
+        return (
+            f"a workgroup has at most {MAX_WORKGROUP_SIZE} threads"
+            if prod(shape) > MAX_WORKGROUP_SIZE
+            else None
+        )
+    if function.descriptor is None:
+        return "the code has no descriptor; if it starts a kernel, pass --workgroup-size N"
+    if function.descriptor.system_vgpr_workitem_id != 0:
+        return "the workgroup's shape is not declared; pass --workgroup-size X,Y"
+    return None
+
+
+def find_lds_addresses(
+    function: Function,
+    cfg: Cfg,
+    nest: LoopNest,
+    target: Target,
+    wave_size: int,
+    shape: tuple[int, int, int] | None,
+) -> LdsAddresses:
+    if obstacle := _obstacle(function, cfg, shape):
+        return LdsAddresses({}, unknown=obstacle)
+    bound = (function.metadata and function.metadata.max_flat_workgroup_size) or MAX_WORKGROUP_SIZE
+    assumed = None if shape else min(max(bound, 1), MAX_WORKGROUP_SIZE)
+    start = Start(function, target, wave_size, shape or (assumed or 1, 1, 1), shape is not None)
+    probes = {
+        position: lds_address(op, memory, target)
+        for position, (op, _, _) in enumerate(function.instructions)
+        if (memory := access(op)) and touches_lds(op)
+    }
+    writes, schedule = Writes(function, cfg, target, wave_size), Schedule(cfg, nest)
+    found = LdsAddresses({}, unknown="the control flow is too tangled to follow")
+    # Following what inactive lanes keep costs several times more, and few kernels need it.
+    for keeps_old in (False, True):
+        programs = slice_program(function, cfg, writes, probes, wave_size, keeps_old=keeps_old)
+        interpreter = Interpreter(cfg, schedule, programs, writes, start)
+        try:
+            for wave in range(start.wave_count):
+                interpreter.run(wave)
+        except TooMuchWork:
+            break
+        sightings = {position: tuple(seen.values()) for position, seen in interpreter.sightings.items()}
+        found = LdsAddresses(sightings, wave_size, assumed)
+        is_noisy = any(each.address.is_noisy for seen in sightings.values() for each in seen)
+        if not (is_noisy and interpreter.saw_partial_write):
+            break
+    return found

@@ -1,0 +1,125 @@
+"""What a register holds during the lane analysis, and how it is read and written under EXEC."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from amdgcn_tools.analysis.lanes import masks, values
+from amdgcn_tools.analysis.lanes.masks import Choice, Mask
+from amdgcn_tools.analysis.lanes.values import NOISE, Blame, Lanes, Value
+from amdgcn_tools.isa.registers import EXEC
+from amdgcn_tools.isa.semantics.terms import WORD
+
+LaneMask: TypeAlias = tuple[Mask, ...]  # one word for wave32, two for wave64
+
+
+class Guarded(NamedTuple):
+    """A vector register that was written while only the lanes of `guard` were active."""
+
+    guard: LaneMask
+    inside: Value
+    outside: Value | Guarded
+    depth: int = 1
+
+
+Cell: TypeAlias = Value | Choice | Guarded
+Cells: TypeAlias = dict[int, Cell]
+
+_MAX_GUARD_DEPTH = 6
+
+
+class Wave:
+    """The lanes of one wave, and the unknown words that its masks are made of."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.lanes = np.arange(size, dtype=np.int64)
+        self.halves = range(size // 32)
+        self.everyone: LaneMask = (WORD,) * len(self.halves)
+        self.atom_blames: list[Blame] = []
+
+    def new_atom(self, blame: Blame) -> int:
+        self.atom_blames.append(blame)
+        return len(self.atom_blames) - 1
+
+    def flags(self, words: list[int]) -> Lanes:
+        """1 in each lane whose bit is set."""
+        if all(word == words[0] for word in words) and words[0] in (0, WORD):
+            return words[0] & 1
+        return np.array(words)[self.lanes >> 5] >> (self.lanes & 31) & 1
+
+    def membership(self, mask: LaneMask, active: LaneMask) -> Value:
+        """Whether each lane is in `mask`, given that it is in `active`."""
+        outside = self.flags([masks.may(masks.without(a, m)) for a, m in zip(active, mask, strict=True)])
+        inside = self.flags([masks.may(masks.both(a, m)) for a, m in zip(active, mask, strict=True)])
+        if not values.in_any_lane(outside):
+            return Value(1)
+        return values.make(inside, 0, inside & outside)
+
+    def as_mask(self, cell: Cell, blame: Blame) -> Mask:
+        if isinstance(cell, Choice):
+            return cell
+        value = values.without_carries(self.read(cell, self.everyone))
+        open_bits = value.free | values.in_any_lane(value.noise) | values.varying_bits(value.base)
+        least = values.first_lane(value.base) & ~open_bits
+        return (
+            masks.choice(self.new_atom(value.blame or blame), least, least | open_bits)
+            if open_bits
+            else least
+        )
+
+    def active(self, cells: Cells) -> LaneMask:
+        """EXEC. Whatever writes it keeps it a known word or a `Choice`."""
+        words = (cells[EXEC + half] for half in self.halves)
+        return tuple(word if isinstance(word, Choice) else self.read(word, ()).base for word in words)
+
+    def read(self, cell: Cell, active: LaneMask) -> Value:
+        """The value of `cell`, true in the `active` lanes."""
+        if isinstance(cell, Value):
+            return cell
+        if isinstance(cell, Choice):
+            return Value(cell.must, cell.may ^ cell.must, 0, self.atom_blames[cell.atom])
+        if is_within(active, cell.guard):
+            return cell.inside
+        rest = self.read(cell.outside, tuple(map(masks.without, active, cell.guard)))
+        mixed = values.select(self.membership(cell.guard, active), cell.inside, rest)
+        return mixed if mixed.is_exact else mixed._replace(blame=self._guard_blame(cell, rest))
+
+    def _guard_blame(self, cell: Guarded, rest: Value) -> Blame | None:
+        atom = max(map(masks.youngest_atom, cell.guard))
+        return cell.inside.blame or (self.atom_blames[atom] if atom >= 0 else rest.blame)
+
+    def written(self, old: Cell, value: Value, active: LaneMask) -> Cell:
+        """`old` after the `active` lanes have taken `value`."""
+        if active == self.everyone:
+            return value
+        while isinstance(old, Guarded) and is_within(old.guard, active):
+            old = old.outside
+        if isinstance(old, Guarded) and old.depth < _MAX_GUARD_DEPTH:
+            return Guarded(active, value, old, old.depth + 1)
+        return Guarded(active, value, self.read(old, self.everyone))
+
+
+def is_within(a: LaneMask, b: LaneMask) -> bool:
+    return a == b or all(masks.without(x, y) == 0 for x, y in zip(a, b, strict=True))
+
+
+def mask_cell(mask: Mask) -> Value | Choice:
+    return Value(mask) if isinstance(mask, int) else mask
+
+
+def lanes_key(words: Lanes) -> Hashable:
+    return words if type(words) is int else words.tobytes()
+
+
+def signature(cell: Cell | None, *, with_offset: bool) -> Hashable:
+    """States are merged where all that addresses depend on has equal signatures, so no pattern is lost."""
+    if isinstance(cell, Guarded):
+        cell = cell.inside
+    if not isinstance(cell, Value) or cell is NOISE:
+        return None
+    base = cell.base if with_offset and not cell.free else cell.base - values.first_lane(cell.base)
+    return lanes_key(base & WORD & ~cell.noise), lanes_key(cell.noise), with_offset and bool(cell.free)
