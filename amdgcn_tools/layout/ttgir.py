@@ -6,9 +6,9 @@ Triton prints one operation a line. Only the types of a line are read, so unknow
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from amdgcn_tools.errors import InputError, UsageError
 from amdgcn_tools.layout.attributes import Attribute, parse_attribute
@@ -24,6 +24,7 @@ _TYPE = re.compile(
     rf"(?:,\s*+(?P<encoding>#[\w.]++(?:{_BRACKETS})?+))?"
     rf"(?P<space>,\s*+#[\w.]++)?(?:,\s*+mutable)?(?:,\s*+(?P<allocation>{_SHAPE}))?"
 )
+_TYPE_NAME = re.compile(r"\btensor<|!\w++\.memdesc<")
 _ALIAS = re.compile(r"(#\w++)\s*+=\s*+(.*)")
 _OPERATION = re.compile(r'(?:(?:%[\w.$-]++)[^="]*+=\s*+)?"?\w++\.(?P<name>[\w.]++)')
 _LOCATION = re.compile(r'#loc\w*+|"[^"]*+":([0-9]{1,9}):')
@@ -49,7 +50,7 @@ class Operation:
     loop_depth: int
     text: str
 
-    @property
+    @cached_property
     def types(self) -> tuple[Type, ...]:
         return read_types(self.text)
 
@@ -117,6 +118,13 @@ def read_types(text: str) -> tuple[Type, ...]:
     )
 
 
+def split_type(text: str) -> tuple[str, Type | None]:
+    """What comes before the first type in `text`, and that type."""
+    found = _TYPE_NAME.search(text)
+    types = read_types(text[found.start() :]) if found else ()
+    return (text[: found.start()], types[0]) if found and types else (text, None)
+
+
 def read_module(text: str) -> Module:
     aliases: dict[str, str] = {}
     operations = []
@@ -137,15 +145,6 @@ def read_module(text: str) -> Module:
             depth += line == "} do {" or (operation is not None and operation["name"] in ("for", "while"))
     target = _TARGET.search(text)
     return Module(target[1] if target else None, aliases, tuple(operations))
-
-
-@contextmanager
-def at_line(operation: Operation, file: str | None = None) -> Iterator[None]:
-    """A bad layout in a file is bad input, and has a place."""
-    try:
-        yield
-    except UsageError as error:
-        raise InputError(error.message, file, operation.line) from None
 
 
 def dot_types(operation: Operation) -> tuple[tuple[Type, ...], tuple[Type, ...], Type]:
@@ -191,6 +190,8 @@ def read_dots(text: str) -> tuple[Dot, ...]:
     module = read_module(text)
     dots = []
     for operation in filter(is_dot, module.operations):
-        with at_line(operation):
+        try:
             dots.append(read_dot(module, operation))
+        except UsageError as error:
+            raise InputError(error.message, line=operation.line) from None
     return tuple(dots)

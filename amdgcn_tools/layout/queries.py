@@ -1,0 +1,108 @@
+"""Who holds an element, and what a lane holds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from amdgcn_tools.errors import UsageError
+from amdgcn_tools.isa.banks import BANK_BYTES
+from amdgcn_tools.layout.figures import Figure, LdsTile, Product, Tensor
+from amdgcn_tools.layout.linear import (
+    LANE,
+    OFFSET,
+    REGISTER,
+    WARP,
+    Element,
+    combinations,
+    shape_text,
+)
+
+_MAX_LISTED = 1 << 14
+
+
+@dataclass(frozen=True)
+class Holders:
+    tensor: Tensor
+    element: Element
+    positions: tuple[dict[str, int], ...]  # each thread that has it, with the first register that does
+
+
+@dataclass(frozen=True)
+class Place:
+    tile: LdsTile
+    element: Element
+    offset: int  # in elements, before padding
+    address: int
+    bank: int
+
+
+@dataclass(frozen=True)
+class Holding:
+    tensor: Tensor
+    warp: int
+    lane: int
+    elements: tuple[Element, ...]  # by register
+
+
+Answer = Holders | Place | Holding
+
+
+def _tensors(figure: Figure) -> Iterator[Tensor]:
+    if isinstance(figure, Product):
+        yield from figure.tensors.values()
+    elif isinstance(figure, Tensor):
+        yield figure
+    elif figure.registers is not None and figure.access is not None:
+        yield Tensor(figure.access.direction, figure.registers, figure.axes, figure.element_type)
+
+
+def _holders(tensor: Tensor, element: Element) -> Holders:
+    layout = tensor.layout
+    positions = [layout.locate(element)]
+    for step in layout.copy_steps:
+        if any(value for name, value in step.items() if name != REGISTER):
+            positions += [{name: value ^ step[name] for name, value in known.items()} for known in positions]
+    return Holders(tensor, element, tuple(sorted(positions, key=lambda p: list(p.values())[::-1])))
+
+
+def _place(tile: LdsTile, element: Element) -> Place:
+    offset = tile.storage.layout.locate(element)[OFFSET]
+    address = tile.storage.address(offset)
+    return Place(tile, element, offset, address, address // BANK_BYTES % tile.banks)
+
+
+def who_holds(figures: Sequence[Figure], element: Element) -> list[Answer]:
+    """For each tensor and tile that has such an element."""
+    tiles = [figure for figure in figures if isinstance(figure, LdsTile)]
+    tensors = [tensor for figure in figures for tensor in _tensors(figure)]
+    answers: list[Answer] = [_place(tile, element) for tile in tiles if tile.storage.layout.contains(element)]
+    answers += [_holders(tensor, element) for tensor in tensors if tensor.layout.contains(element)]
+    if not answers:
+        layouts = [tile.storage.layout for tile in tiles] + [tensor.layout for tensor in tensors]
+        shapes = " or ".join(dict.fromkeys(shape_text(layout.shape) for layout in layouts))
+        raise UsageError(f"there is no element {list(element)}; count from 0 within {shapes or 'a tensor'}")
+    return answers
+
+
+def require_warp(figures: Sequence[Figure], warp: int) -> None:
+    warps = min((tensor.layout.size(WARP) for figure in figures for tensor in _tensors(figure)), default=1)
+    if not 0 <= warp < warps:
+        raise UsageError(f"there is no warp {warp}; use 0{f' to {warps - 1}' * (warps > 1)}")
+
+
+def lane_holds(figures: Sequence[Figure], warp: int, lane: int) -> list[Answer]:
+    tensors = [tensor for figure in figures for tensor in _tensors(figure)]
+    if not tensors:
+        raise UsageError("a tile in LDS has no lanes; ask for an --element, or choose an --access")
+    answers: list[Answer] = []
+    for tensor in tensors:
+        layout = tensor.layout
+        if not 0 <= lane < layout.size(LANE):
+            raise UsageError(f"there is no lane {lane}; use 0 to {layout.size(LANE) - 1}")
+        if layout.size(REGISTER) > _MAX_LISTED:
+            raise UsageError(f"a lane holds more than {_MAX_LISTED:,} elements here; use a smaller shape")
+        first = layout.index(layout.at(warp=warp, lane=lane))
+        elements = (layout.element(first ^ step) for step in combinations(layout.indices(REGISTER)))
+        answers.append(Holding(tensor, warp, lane, tuple(elements)))
+    return answers

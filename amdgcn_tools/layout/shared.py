@@ -1,0 +1,82 @@
+"""Layouts of tiles in LDS: a linear map from offsets to elements, and then padding."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeVar
+
+from amdgcn_tools.layout.linear import (
+    OFFSET,
+    Layout,
+    Shape,
+    Tiling,
+    log2,
+    require_order,
+    require_powers_of_two,
+)
+
+if TYPE_CHECKING:
+    from amdgcn_tools.isa.banks import Addresses
+
+Paddings = tuple[tuple[int, int], ...]  # after each `interval` of data, `amount` is left empty
+_Addresses = TypeVar("_Addresses", int, "Addresses")
+
+
+def plain(shape: Shape, order: Sequence[int]) -> Layout:
+    require_order(order, len(shape))
+    return Tiling(len(shape), (OFFSET,)).fit(shape, order)
+
+
+@dataclass(frozen=True)
+class Swizzle:
+    """Each row XORs the number of each of its vectors with its phase, (row // per_phase) % max_phase."""
+
+    vec: int
+    per_phase: int
+    max_phase: int
+    order: Shape
+    is_rotating: bool = False  # the phase is also XORed with the number of whole periods before the row
+
+    def layout(self, shape: Shape) -> Layout:
+        require_powers_of_two("each of vec, perPhase and maxPhase", self.vec, self.per_phase, self.max_phase)
+        unswizzled = plain(shape, self.order)
+        if len(shape) == 1:
+            return unswizzled
+        column, row = self.order[:2]
+        bases = [list(basis) for basis in unswizzled.bases[OFFSET]]
+        for basis in bases[log2(shape[column]) :]:
+            period, phase = divmod(basis[row] // self.per_phase, self.max_phase)
+            if self.is_rotating:
+                phase ^= period % self.max_phase
+            basis[column] = self.vec * phase % shape[column]
+        return Layout(shape, {OFFSET: tuple(map(tuple, bases))})
+
+
+@dataclass(frozen=True)
+class Storage:
+    """A tile in LDS, from address 0."""
+
+    layout: Layout
+    element_bits: int
+    paddings_bytes: Paddings = ()
+
+    def padded(self, address: _Addresses) -> _Addresses:
+        """Where a byte goes that would lie at `address` with no padding."""
+        moved = address
+        for interval, amount in self.paddings_bytes:
+            moved = moved + address // interval * amount
+        return moved
+
+    def address(self, offset: int) -> int:
+        return self.padded(offset * self.element_bits // 8)
+
+    def offset_from(self, address: int) -> int:
+        """The first offset that lies at `address` or after it."""
+        return bisect_left(range(self.layout.size(OFFSET)), address, key=self.address)
+
+    @property
+    def size_bytes(self) -> int:
+        """With no padding after the last element, as Triton allocates it."""
+        return self.address(self.layout.size(OFFSET) - 1) + -(-self.element_bits // 8)

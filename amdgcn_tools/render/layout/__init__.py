@@ -1,0 +1,48 @@
+"""Pictures of layouts, as SVG and PDF."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from amdgcn_tools.layout.figures import Figure, LdsTile, Product
+from amdgcn_tools.layout.kernel import read_kernel
+from amdgcn_tools.render.layout import words
+from amdgcn_tools.render.layout.drawing import Drawing, above, paragraph, to_svg
+from amdgcn_tools.render.layout.lds import lds_drawing
+from amdgcn_tools.render.layout.tensors import product_drawing, tensor_drawing
+
+FORMATS = ("svg", "pdf")
+_MIN_TEXT_PX = 640
+
+
+def _drawing(figure: Figure, warp: int) -> Drawing:
+    if isinstance(figure, Product):
+        body = product_drawing(figure, warp)
+    else:
+        body = lds_drawing(figure) if isinstance(figure, LdsTile) else tensor_drawing(figure, warp)
+    width = max(body.width, _MIN_TEXT_PX)
+    notes = [paragraph(f"{label}: {text}", width) for label, text in words.notes(figure)]
+    return above(above(paragraph(words.title(figure), width, is_title=True), *notes, gap=2), body, gap=14)
+
+
+def sheet(figures: Sequence[Figure], warp: int = 0) -> str:
+    """One SVG with the figures one under another. `warp` is the one whose lanes are shown."""
+    drawings = [_drawing(figure, warp) for figure in figures]
+    return to_svg(above(*drawings or [paragraph(words.NO_TENSORS, _MIN_TEXT_PX)], gap=48))
+
+
+def to_pdf(svg: str) -> bytes:
+    import svg2pdf_py
+
+    return bytes(svg2pdf_py.svg_to_pdf(svg, svg2pdf_py.FontDatabase.system()))
+
+
+def ttgir_pictures(text: str) -> list[tuple[str, str]]:
+    """A title and an SVG for each dot, each LDS access, and each other layout of 2 or more dimensions.
+
+    Layouts that cannot be drawn are left out. Raises InputError if `text` is no TTGIR.
+    """
+    figures = [
+        f for f in read_kernel(text).figures if isinstance(f, Product | LdsTile) or len(f.layout.shape) > 1
+    ]
+    return [(words.title(figure), sheet([figure])) for figure in figures]
