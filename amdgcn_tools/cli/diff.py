@@ -3,9 +3,9 @@
 Each side is any input, or a report stored by 'amdgcn report --save FILE'.
 Kernels are paired by name, target and Triton options.
 
-With --fail-on-regression, the exit status is 1 for lower occupancy, more spills,
-narrower accesses in the main loop or more bank conflicts. It is 2 if a figure
-turned unknown, or if a kernel is gone or cannot be paired.
+With --fail-on-regression, the exit status is 1 for lower occupancy, more
+spills, narrower accesses in the main loop or more bank conflicts. It is 2 if a
+figure turned unknown, or if a kernel is gone or cannot be paired.
 """
 
 from __future__ import annotations

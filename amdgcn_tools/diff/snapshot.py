@@ -26,6 +26,7 @@ class Figure:
     bound: float | None = None  # the best that it can be, where it is not known
     cause: str = _NOT_STORED  # why it is not known
     detail: str = ""  # what a reader would ask next
+    unknown_terms: int = 0  # of a sum
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def _conflicts(totals: Node, accesses: list[Node]) -> Figure:
     cycles = [each["conflict_cycles"].number() or 0 for each in accesses]
     if any(cycles):
         detail = f"the worst is {max(cycles):g} for {_place(accesses[cycles.index(max(cycles))])}"
-    return Figure(totals["cycles"].number(), totals["at_least"].number(), cause, detail)
+    return Figure(totals["cycles"].number(), totals["at_least"].number(), cause, detail, len(unresolved))
 
 
 def _mix(node: Node, conflicts: Figure) -> Mix | None:
@@ -111,7 +112,11 @@ def snapshot(entry: Node) -> Snapshot:
         raise entry["name"].error("a string")
     resources = entry["resources"]
     figures = {
-        key: Figure(resources[key].number(), cause=resources["unknown"][key].text() or _NOT_STORED)
+        key: Figure(
+            resources[key].number(),
+            resources[f"{key}_at_least"].number(),
+            resources["unknown"][key].text() or _NOT_STORED,
+        )
         for key in _RESOURCES
     }
     problems = [each["message"].text() or "no cause is given" for each in entry["problems"].elements()]
@@ -140,11 +145,13 @@ def snapshot(entry: Node) -> Snapshot:
 def stored_snapshots(text: str, file: str) -> list[Snapshot]:
     """The kernels of what `amdgcn report --json` printed. Raises InputError for anything else."""
     remedy = "store a report with 'amdgcn report PATH --save FILE'"
+    if not text.strip():
+        raise InputError(f"it is empty; {remedy}", file)
     try:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
-        cause = "it is not valid JSON, or it is cut off" if text.strip() else "it is empty"
-        raise InputError(f"{cause}; {remedy}", file, getattr(error, "lineno", None)) from None
+        message = f"it is not valid JSON, or it is cut off; {remedy}"
+        raise InputError(message, file, getattr(error, "lineno", None)) from None
     if not isinstance(document, dict) or "schema" not in document or "kernels" not in document:
         raise InputError(f"it is JSON, but not a report; give the assembly, or {remedy}", file)
     root = Node(document, file)

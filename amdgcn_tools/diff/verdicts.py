@@ -69,7 +69,7 @@ def _figure_verdicts(old: Snapshot, new: Snapshot) -> Iterator[Verdict]:
     stayed: dict[str, list[str]] = {}
     for name, figure in after.items():
         if figure.value is None and name in before and name not in worse:
-            if before[name].value is not None:
+            if before[name].value is not None or figure.unknown_terms > before[name].unknown_terms:
                 turned.setdefault(figure.cause, []).append(name)
             elif name in _GATES:
                 stayed.setdefault(figure.cause, []).append(name)

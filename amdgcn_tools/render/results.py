@@ -35,6 +35,8 @@ def kernel_titles(kernels: Sequence[tuple[str, str | None, Mapping[str, object]]
 
 def place(result: CheckResult, *, with_file: bool = True) -> str:
     """`gemm.amdgcn:339, from gemm.py:21`."""
+    if not result.line:  # a code object that was not disassembled
+        return result.file
     line = f"{result.file}:{result.line}" if with_file else f"line {result.line}"
     return f"{line}, from {result.source}" if result.source else line
 
@@ -84,4 +86,4 @@ class CheckRun:
         """
         places = [(self.path(each.file), each.line) for each in (result.source, kernel.source) if each]
         inside = [(path, line) for path, line in places if not path.is_absolute()]
-        return (*inside, *places, (self.path(result.file), result.line))[0]
+        return (*inside, *places, (self.path(result.file), max(result.line, 1)))[0]

@@ -25,7 +25,7 @@ def _message(text: str) -> Json:
 
 def _location(path: PurePath, line: int) -> Json:
     uri = path.as_uri() if path.is_absolute() else quote(os.fsencode(path.as_posix()))
-    return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": max(line, 1)}}}
+    return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": line}}}
 
 
 def _result(run: CheckRun, title: str, kernel: CheckedKernel, result: CheckResult) -> Json:
@@ -36,7 +36,8 @@ def _result(run: CheckRun, title: str, kernel: CheckedKernel, result: CheckResul
         "message": _message(f"{title}: {result.message}"),
         "locations": [_location(*run.anchor(kernel, result)) | logical],
         "relatedLocations": [
-            _location(run.path(result.file), result.line) | {"id": 1, "message": _message("the assembly")}
+            _location(run.path(result.file), max(result.line, 1))
+            | {"id": 1, "message": _message("the assembly")}
         ],
         "properties": {"status": result.status},
     }
