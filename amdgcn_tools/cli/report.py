@@ -15,6 +15,7 @@ from amdgcn_tools.cli.occupancy import add_table_options, print_table
 from amdgcn_tools.cli.output import rendered
 from amdgcn_tools.cli.stored import add_stored_options, save_report
 from amdgcn_tools.document import ALL_SECTIONS
+from amdgcn_tools.errors import UsageError
 from amdgcn_tools.report.kernel import Report
 from amdgcn_tools.report.summary import Summary, summarize
 
@@ -22,6 +23,7 @@ from amdgcn_tools.report.summary import Summary, summarize
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_paths(parser)
     options.add_json(parser)
+    parser.add_argument("--html", metavar="FILE", help="write one page that works offline")
     add_stored_options(parser)
     add_table_options(parser)
     options.add_input_options(parser)
@@ -44,6 +46,12 @@ def _is_cache(paths: list[str]) -> bool:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.html is not None:
+        from amdgcn_tools.cli.html import write_html
+
+        if args.json or args.save is not None:
+            raise UsageError("--html, --json and --save each give the whole report; pass only one of them")
+        return write_html(args.html, args.paths, options.input_options(args), args.sort)
     if args.save is not None:
         return save_report(args.save, args.paths, options.input_options(args))
     if args.json:

@@ -14,6 +14,7 @@ from amdgcn_tools.analysis.audit import Counts
 from amdgcn_tools.analysis.cfg import Cfg, Edge
 from amdgcn_tools.errors import ToolError
 from amdgcn_tools.isa.families import access_families
+from amdgcn_tools.isa.opcodes import Access
 from amdgcn_tools.model import Instruction
 from amdgcn_tools.render import svg
 from amdgcn_tools.render.text import plural, printable, source_lines
@@ -49,13 +50,17 @@ def _faint(text: str) -> str:
     return f'<FONT COLOR="{svg.FAINT_INK}" POINT-SIZE="10">{_text(text)}</FONT>'
 
 
+def space_group(kind: Access) -> str | None:
+    """LDS, memory or scratch, each of which has its colour. Scalar accesses have none."""
+    return {"lds": "LDS", "scratch": "scratch", "scalar": None}.get(kind.space, "memory")
+
+
 def _count_groups(counts: Counts) -> dict[str, Counter[str]]:
     groups: dict[str, Counter[str]] = {name: Counter() for name in _COLOURS}
     for matrix, count in counts.matrix.items():
         groups["matrix"][f"{matrix.unit} {matrix.shape} {matrix.source_types[0]}"] += count
     for kind, count in counts.accesses.items():
-        if kind.space != "scalar":
-            group = {"lds": "LDS", "scratch": "scratch"}.get(kind.space, "memory")
+        if group := space_group(kind):
             groups[group][access_families(kind)[0]] += count
     return {group: found for group, found in groups.items() if found}
 

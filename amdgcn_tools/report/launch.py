@@ -45,7 +45,7 @@ class Occupancy:
     demand: Demand | None = None
     fit: Fit | None = None
     next_step: Step | None = None
-    in_use: Demand | None = None  # `demand` without the padding and rounding of its registers
+    effective: Demand | None = None  # `demand` without the padding and rounding that change nothing
     vgprs_are_padded: bool = False
     compiler_causes: tuple[str, ...] = ()  # keys of COMPILER_CAUSES
 
@@ -152,9 +152,10 @@ def find_occupancy(function: Function, target: Target | None, resources: Resourc
     found, unpadded = fit(target, demand), fit(target, in_use)
     # Padding that only mirrors another limit goes away with that limit, so it is not to blame.
     only_mirrors = unpadded.workgroups_per_unit == found.workgroups_per_unit
+    effective = in_use if only_mirrors else demand
     causes: tuple[str, ...] = ()
     if compiler is not None and (compiler > at_most or (compiler < at_most and unknown is None)):
-        causes = _compiler_causes(function, target, in_use if only_mirrors else demand, compiler)
+        causes = _compiler_causes(function, target, effective, compiler)
     return Occupancy(
         waves_per_simd=None if unknown else at_most,
         at_most=at_most,
@@ -163,7 +164,7 @@ def find_occupancy(function: Function, target: Target | None, resources: Resourc
         demand=demand,
         fit=replace(found, limited_by=unpadded.limited_by) if only_mirrors else found,
         next_step=next_step(target, in_use, found.workgroups_per_unit),
-        in_use=in_use,
+        effective=effective,
         vgprs_are_padded=unpadded.limits["vgprs"].allocated != found.limits["vgprs"].allocated,
         compiler_causes=causes,
     )

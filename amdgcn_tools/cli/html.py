@@ -1,0 +1,26 @@
+"""`amdgcn report --html FILE`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+from amdgcn_tools.cli.batch import Batch
+from amdgcn_tools.cli.output import write_or_print
+from amdgcn_tools.inputs.sources import source_text
+from amdgcn_tools.render.html import Section, kernel_section, page
+from amdgcn_tools.report.kernel import Report
+from amdgcn_tools.report.reading import Options
+
+
+def _section(source_folders: Sequence[str], report: Report) -> Section:
+    sources = (item.source for item in report.function.instructions if item.source)
+    return kernel_section(report, source_text(sources, source_folders))
+
+
+def write_html(file: str, paths: Sequence[str], options: Options, sort: str | None) -> int:
+    """A bad input is named on the page too. With no kernel at all, `file` is left as it is."""
+    batch = Batch(paths, options, partial(_section, options.read.include_folders))
+    if sections := list(batch):
+        write_or_print(file, page(sections, list(batch.errors.values()), sort))
+    return batch.status

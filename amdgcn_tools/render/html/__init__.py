@@ -1,0 +1,101 @@
+"""The report as one HTML page that works offline. Its templates, styles and scripts are in `assets/`."""
+
+from __future__ import annotations
+
+from base64 import b64encode
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from hashlib import sha256
+from importlib.metadata import version
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from amdgcn_tools.errors import AmdgcnError
+from amdgcn_tools.findings import find
+from amdgcn_tools.model import Source
+from amdgcn_tools.render import dot, occupancy, text, verdict
+from amdgcn_tools.render.html import graph, plots
+from amdgcn_tools.render.html.listing import cited_lines, listing_data
+from amdgcn_tools.render.html.pictures import Pictures
+from amdgcn_tools.report.kernel import Report
+from amdgcn_tools.report.summary import Summary, summarize, table_rows
+
+_SCRIPTS = ("graph.js", "listing.js", "page.js")
+
+
+@dataclass(frozen=True)
+class Section:
+    """One kernel's part of the page. Unlike its report, it is small enough to keep, and it pickles."""
+
+    summary: Summary
+    severities: Counter[str]  # of its findings
+    html: Markup
+    pictures: Mapping[str, str]
+
+
+def _shown(value: object) -> object:
+    return value if isinstance(value, Markup) or not isinstance(value, str) else text.printable(value)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__name__, "assets"),
+        autoescape=True,
+        finalize=_shown,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.filters |= {"number": text.number, "plural": text.plural}
+    environment.globals |= {
+        "dot": dot,
+        "graph": graph,
+        "plots": plots,
+        "verdict": verdict,
+        "place": text.place,
+    }
+    return environment
+
+
+def _asset(name: str) -> str:
+    return files(__name__).joinpath("assets", name).read_text("utf-8")
+
+
+def kernel_section(report: Report, source_text: Mapping[Source, str]) -> Section:
+    pictures, findings = Pictures(), find(report)
+    has_code = bool(report.function.instructions) and not report.function.code_missing
+    cited = cited_lines(report, source_text)
+    template = _environment().get_template("kernel.html")
+    html = template.render(
+        report=report,
+        findings=findings,
+        headline=occupancy.headline(report.occupancy).plain,
+        notes=occupancy.occupancy_notes(report.resources, report.occupancy),
+        cited=cited,
+        code=listing_data(report, cited, pictures) if has_code else None,
+        layouts=[],
+    )
+    severities: Counter[str] = Counter(finding.severity for finding in findings)
+    return Section(summarize(report), severities, Markup(html), pictures.packed)
+
+
+def page(sections: Sequence[Section], errors: Sequence[AmdgcnError], sort: str | None = None) -> str:
+    by_summary = {id(section.summary): section for section in sections}
+    rows = table_rows([section.summary for section in sections], sort)
+    script = "\n".join(map(_asset, _SCRIPTS))
+    template = _environment().get_template("page.html")
+    return template.render(
+        kernels=[(row, by_summary[id(row.summary)]) for row in rows],
+        errors=[str(error) for error in errors],
+        pictures={key: data for section in sections for key, data in section.pictures.items()},
+        style=Markup(_asset("page.css")),
+        script=Markup(script),
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+        version=version("amdgcn-tools"),
+    )
