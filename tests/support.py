@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from amdgcn_tools.inputs import ReadOptions, read_text
+from amdgcn_tools.report.kernel import Report
+
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES = ROOT / "samples"
 CORPUS = SAMPLES / "triton"
@@ -53,6 +56,12 @@ def snippet(body, target="gfx942", name="k"):
     """A kernel with no descriptor. Its first instruction is on line 5."""
     code = "\n".join(line.strip() for line in body.strip().splitlines())
     return f'.amdgcn_target "amdgcn-amd-amdhsa--{target}"\n.text\n.type {name},@function\n{name}:\n{code}\n'
+
+
+def snippet_report(body, target="gfx942"):
+    """The report of a `snippet`."""
+    (function,) = read_text(snippet(body, target), "k.s", ReadOptions())
+    return Report(function)
 
 
 def graph_snippet(successors, body=""):
