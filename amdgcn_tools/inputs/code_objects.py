@@ -75,6 +75,8 @@ class _CodeObject:
                     else None,
                     metadata=own,
                     launch=launch,
+                    # A stripped library does not name its device functions, so they cannot be looked at.
+                    callees_use_lds=elf.section(".symtab") is None,
                     code_missing=NOT_DISASSEMBLED,
                 )
             )

@@ -7,6 +7,7 @@ assembly, so an instruction from a macro points at the line that used the macro.
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -23,12 +24,34 @@ from amdgcn_tools.targets import TARGETS, processor_name
 
 _METADATA = ".amdgpu_metadata"
 # LLVM 22 rejects each of these in some real file, and none of them changes the code.
-_LEFT_OUT = (".amdgcn_target", ".hsa_code_object_", ".loc", ".file", ".cfi_", ".addrsig")
-_NO_MARK = re.compile(r"\.(?:set|else|elseif|endif|endr|endm|endmacro)$")
+_LEFT_OUT = re.compile(r"\.(?:amdgcn_target|hsa_code_object_\w+|loc|file|cfi_\w+|addrsig\w*)")
+_OLD_SECTION_FLAG = re.compile(r"#alloc\s*$")
+_NO_MARK = re.compile(r"\.(?:set|else|elseif|endif|endr)")
+_BLOCK_CHANGES = {
+    ".macro": ("macro", 1), ".endm": ("macro", -1), ".endmacro": ("macro", -1),
+    ".if": ("if", 1), ".endif": ("if", -1),
+    ".amdhsa_kernel": ("descriptor", 1), ".end_amdhsa_kernel": ("descriptor", -1),
+}  # fmt: skip
 _DECLARED_TARGET = re.compile(r'^[ \t]*+(?:\.amdgcn_target|amdhsa\.target:)[ \t]++"?([^"\s]+)', re.MULTILINE)
 _WAVE64 = re.compile(r"\.wavefront_size:\s*+64|\.amdhsa_wavefront_size32\s++0")
-_MESSAGE = re.compile(r"^(.+?):(\d+):\d+: (error|note): (.*)", re.MULTILINE)
+_MESSAGE = re.compile(r"^(.+?):(\d+):\d+: (error|note): (.*)\n(.*)", re.MULTILINE)
+# llvm-objdump finds line numbers only through a DWARF unit. This one has a line table and all addresses.
+_DEBUG_UNIT = """
+.section .debug_abbrev,""
+.byte 1, 0x11, 0, 0x10, 0x17, 0x11, 1, 0x12, 1, 0, 0, 0
+.section .debug_info,""
+.long 28
+.byte 4, 0, 0, 0, 0, 0, 8, 1, 0, 0, 0, 0
+.quad 0, 0xffffffff
+"""
 _MARK = re.compile(r"\t\.loc\t1 (\d+)")
+
+
+def _through(end: str, lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    for number, line in lines:
+        yield number, line
+        if end in line:
+            return
 
 
 class Assembler:
@@ -41,50 +64,35 @@ class Assembler:
         self._target_id = declared[1] if declared else ""
         self._target = processor_name(self._target_id) or options.target
         self._is_wave64 = _WAVE64.search(text) is not None
+        self._features: list[str] = []
         self._metadata: list[tuple[int, str]] = []
-        self._lines = [
-            (first_line, '.file 1 "source"'),
-            *self._marked(enumerate(text.split("\n"), first_line)),
-        ]
+        opening = [(first_line, line) for line in f'{_DEBUG_UNIT}.text\n.file 1 "source"'.split("\n")]
+        self._lines = [*opening, *self._marked(enumerate(text.split("\n"), first_line))]
 
     def _marked(self, lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
-        macros = conditions = 0
-        in_descriptor = False
+        open_blocks: Counter[str] = Counter()
         for number, line in lines:
             first, *rest = code_of(line).split(None, 1) or [""]
             first = first.lower()
             if first in (_METADATA, *FOREIGN_BLOCKS):
-                block = [(number, line)]
-                for item in lines:
-                    block.append(item)
-                    if f".end_{first[1:]}" in item[1]:
-                        break
-                # llvm-mc holds the metadata to the schema of its own version, so it sees as little as can be.
-                if first == _METADATA and (macros or conditions):
+                block = [(number, line), *_through(f".end_{first[1:]}", lines)]
+                # llvm-mc holds metadata to the schema of its own version, so it sees as little as can be.
+                if first == _METADATA and (open_blocks["macro"] or open_blocks["if"]):
                     yield from block
                 elif first == _METADATA:
                     self._metadata += block
             elif first == ".amdgpu_hsa_kernel" and rest:
                 yield number, f".type {rest[0]},@function"
-            elif first and not (
-                first.startswith(_LEFT_OUT)
-                and first not in (".local", ".loc_mark_labels")
-                and "=" not in line
-            ):
-                if not (macros or in_descriptor or _NO_MARK.match(first)):
+            elif first and not _LEFT_OUT.fullmatch(first):
+                if not (open_blocks["macro"] or open_blocks["descriptor"] or _NO_MARK.fullmatch(first)):
                     yield number, f".loc 1 {number}"
-                yield (
-                    number,
-                    line.replace(",#alloc", ',"a"').replace(", #alloc", ',"a"')
-                    if first == ".section"
-                    else line,
-                )
-                macros += (first == ".macro") - (first in (".endm", ".endmacro"))
-                conditions += first.startswith(".if") - (first == ".endif")
-                in_descriptor = first == ".amdhsa_kernel" or (in_descriptor and first != ".end_amdhsa_kernel")
+                yield number, _OLD_SECTION_FLAG.sub('"a"', line) if first == ".section" else line
+                if block_change := _BLOCK_CHANGES.get(".if" if first.startswith(".if") else first):
+                    open_blocks[block_change[0]] += block_change[1]
 
     def _flags(self, target: str) -> list[str]:
         features = [f"{feature[-1:]}{feature[:-1]}" for feature in self._target_id.split(":")[1:]]
+        features += self._features
         if self._is_wave64 and target in TARGETS and len(TARGETS[target].wave_sizes) > 1:
             features.append("+wavefrontsize64")
         folders = [*self._options.include_folders, str(Path(self._file).parent)]
@@ -104,6 +112,10 @@ class Assembler:
         try:
             run_llvm("llvm-mc", [*self._flags(self._target), *flags], source, output, MAX_EXPANSION_BYTES)
         except ToolFailedError as error:
+            # MIOpen's kernels are built with XNACK off, and only their descriptor shows it.
+            if "reserve_xnack_mask does not match" in error.message and not self._features:
+                self._features = ["-xnack"]
+                return self._run(folder, *flags)
             raise self._refusal(error.message, str(source)) from None
         return output
 
@@ -115,17 +127,18 @@ class Assembler:
             cause = printed.splitlines()[0].replace(source, self._file)[:200]
             return InputError(f"llvm-mc cannot assemble it ({cause}); give the code object", self._file)
         first = messages[errors[0] : errors[1] if len(errors) > 1 else None]
-        own = [int(line) for path, line, _, _ in first if path == source]
+        own = [int(line) for path, line, *_ in first if path == source]
         own += [int(line) for line in re.findall(rf"Included from {re.escape(source)}:(\d+)", printed)[:1]]
-        cause = first[0][3][:200]
+        cause, statement = first[0][3][:200], " ".join(code_of(first[0][4]).split())[:80]
         if "include file" in cause:
             remedy = "pass its folder with -I"
-        elif "absolute expression" in cause or ".error" in cause:
+        elif "absolute expression" in cause or statement.startswith(".err"):
             remedy = "pass the symbols that its build sets with --defsym"
         else:
             remedy = f"check that it is for {self._target}, or give the code object"
         line = self._lines[min(own[0], len(self._lines)) - 1][0] if own else None
-        return InputError(f"llvm-mc cannot assemble it: {cause}; {remedy}", self._file, line)
+        shown = "it" if statement.startswith((".err", ".include")) else f"'{statement}'"
+        return InputError(f"llvm-mc cannot assemble {shown}: {cause}; {remedy}", self._file, line)
 
     def _original_lines(self, expanded: str) -> Iterator[tuple[int, str]]:
         number = self._first_line
@@ -146,7 +159,7 @@ class Assembler:
     def decode_words(self, listing: Listing) -> None:
         """Replace the code of `listing` with the disassembly of the assembled text. Its declarations stay."""
         with scratch_folder() as folder:
-            lines = list(disassemble(self._run(folder, "--filetype=obj"), self._target))
+            lines = list(disassemble(self._run(folder, "--filetype=obj"), self._target, "--show-all-symbols"))
         sections = [index for index, (_, line) in enumerate(lines) if line.startswith(SECTION)]
         if len(sections) != 1:
             raise ToolError("its code is not all in one section; give the code object")
@@ -154,18 +167,11 @@ class Assembler:
         numbers = [item.source.line if item.source else self._first_line for item in decoded.instructions]
         numbers.append(listing.last_line)
         own_lines = {label.name: label.line for label in listing.labels}
-        # llvm-objdump prints one name for an address. A function's label may share its line's address.
-        hidden = own_lines.keys() - {label.name for label in decoded.labels}
-        labels = [
+        listing.labels = [
             Label(name, position, own_lines.get(name, numbers[position]))
             for name, position, _ in decoded.labels
+            if name != ".text"
         ]
-        shown = {label.name: label.position for label in labels}
-        for position, label in enumerate(listing.labels):
-            if label.name in hidden and label.name in (listing.function_names | listing.descriptors.keys()):
-                after = (shown[each.name] for each in listing.labels[position:] if each.name in shown)
-                labels.append(label._replace(position=next(after, 0)))
-        listing.labels = sorted(labels, key=lambda label: (label.position, label.line))
         listing.instructions = [
             Instruction(item.op, number) for item, number in zip(decoded.instructions, numbers, strict=False)
         ]

@@ -18,12 +18,12 @@ _FILE_LINE = re.compile(r"file format elf")
 _DESCRIPTOR_LINE = re.compile(r"\s*\.(?:end_)?amdhsa_")
 
 
-def disassemble(code_object: Path, target: str | None) -> Iterator[tuple[int, str]]:
+def disassemble(code_object: Path, target: str | None, *more_flags: str) -> Iterator[tuple[int, str]]:
     """The numbered lines of `llvm-objdump -d -l`. The program has run by the time that this returns."""
     from amdgcn_tools.inputs.tools import ToolFailedError, processor_flag, run_llvm
 
     output = code_object.with_suffix(".txt")
-    flags = ["-d", "-l", *([processor_flag(target)] if target else [])]
+    flags = ["-d", "-l", *more_flags, *([processor_flag(target)] if target else [])]
     try:
         run_llvm("llvm-objdump", flags, code_object, output, MAX_DISASSEMBLY_BYTES)
     except ToolFailedError as error:

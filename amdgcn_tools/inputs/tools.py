@@ -19,7 +19,7 @@ from amdgcn_tools import limits
 from amdgcn_tools.errors import ToolError
 from amdgcn_tools.model import Function
 
-_UNKNOWN_GPU = re.compile(r"not a recognized processor|unable to get target|can't find target")
+_TOO_OLD = re.compile(r"not a recognized processor|unknown argument|unable to get target|can't find target")
 # LLVM 21 dropped these names. They have gfx942's instructions.
 _SAME_INSTRUCTIONS = {"gfx940": "gfx942", "gfx941": "gfx942"}
 _MAX_MESSAGE_BYTES = 100_000
@@ -29,21 +29,22 @@ class ToolFailedError(ToolError):
     """The program ran and refused its input. `message` is what it printed."""
 
 
+def _copies_in(folder: str, name: str) -> Iterator[str]:
+    """Debian's unversioned name is often years older than a versioned one beside it."""
+    suffixes = [path.name.removeprefix(f"{name}-") for path in Path(folder).glob(f"{name}-*")]
+    versions = sorted((int(suffix) for suffix in suffixes if suffix.isdecimal()), reverse=True)
+    names = [*(f"{name}-{version}" for version in versions), name]
+    return filter(None, (which(each, path=folder) for each in names))
+
+
 @cache
 def _installed(name: str, search_path: str, rocm: str) -> tuple[str, ...]:
-    versions = {
-        int(version)
-        for folder in filter(None, search_path.split(os.pathsep))
-        for path in Path(folder).glob(f"{name}-*")
-        if (version := path.name.removeprefix(f"{name}-")).isdecimal()
-    }
-    names = [name, *(f"{name}-{version}" for version in sorted(versions, reverse=True))]
-    found = [*(which(each, path=search_path) for each in names), which(name, path=f"{rocm}/llvm/bin")]
-    return tuple(filter(None, found))
+    folders = dict.fromkeys([*filter(None, search_path.split(os.pathsep)), f"{rocm}/llvm/bin"])
+    return tuple(program for folder in folders for program in _copies_in(folder, name))
 
 
 def installed(name: str) -> tuple[str, ...]:
-    """Each copy of a program: on PATH, there with a version as Debian names it, and in ROCm."""
+    """Each copy of a program, such as `llvm-mc` or `llvm-mc-22`: those on PATH, then ROCm's."""
     return _installed(name, os.environ.get("PATH", ""), os.environ.get("ROCM_PATH") or "/opt/rocm")
 
 
@@ -110,12 +111,12 @@ def run_llvm(name: str, arguments: Sequence[str], source: Path, output: Path, ma
         raise ToolError(how_to_install(name))
     for program in installed(name):
         status, printed = _run([program, *arguments], source, output, max_output_bytes)
-        if _UNKNOWN_GPU.search(printed):
+        if _TOO_OLD.search(printed):
             continue
         if status != 0:
             raise ToolFailedError(printed.strip() or f"{name} ended with status {status}")
         return
-    raise ToolError(f"{name} does not know this GPU; install a newer LLVM, or set ROCM_PATH")
+    raise ToolError(f"{name} is too old for this GPU; install a newer LLVM, or set ROCM_PATH")
 
 
 def demangle(names: Sequence[str]) -> dict[str, str]:
