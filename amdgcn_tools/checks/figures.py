@@ -109,6 +109,20 @@ def _lds_bypass(report: Report, loop: int | None) -> Measurement:
     return Measurement((len(direct),), position=position, detail=sources)
 
 
+def _bank_conflicts(report: Report, loop: int | None) -> Measurement:
+    totals = report.lds.totals(loop)
+    worst = totals.worst
+    position = worst.position if worst else None
+    if totals.cycles is None:
+        at_most = inf if totals.at_most is None else totals.at_most
+        return Measurement(
+            unknown=totals.unknown, at_least=totals.at_least, at_most=at_most, position=position
+        )
+    split = f"{totals.of('read').cycles} cycles in reads, {totals.of('write').cycles} in writes"
+    detail = f"{split}; {worst.instruction.op.mnemonic} is {worst.ways}-way" if worst else ""
+    return Measurement((totals.cycles,), position=position, detail=detail)
+
+
 _RESOURCES = (
     "vgprs",
     "agprs",
@@ -124,6 +138,7 @@ FIGURES: dict[str, Figure] = {
     "spills": Figure(_spills),
     "waves_per_simd": Figure(_waves_per_simd),
     "peak_vgprs": Figure(_peak_vgprs, needs_code=True, has_loop_scope=True),
+    "bank_conflicts": Figure(_bank_conflicts, needs_code=True, has_loop_scope=True),
     "k_width": Figure(_k_width, needs_code=True, has_loop_scope=True),
     "lds_bypass": Figure(_lds_bypass, needs_code=True, has_loop_scope=True),
 }

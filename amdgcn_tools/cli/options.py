@@ -57,6 +57,14 @@ def add_input_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--lds", type=count, metavar="BYTES", help="dynamic LDS per workgroup")
     group.add_argument("--workgroup-size", type=_shape, metavar="X[,Y[,Z]]", help="threads per workgroup")
     group.add_argument(
+        "--arg",
+        type=assignment,
+        action="append",
+        default=[],
+        metavar="NAME=N",
+        help="a scalar kernel argument, by name or by place from 0",
+    )
+    group.add_argument(
         "-I", dest="include", action="append", default=[], metavar="DIR", help="where .include looks"
     )
     group.add_argument(
@@ -66,4 +74,4 @@ def add_input_options(parser: argparse.ArgumentParser) -> None:
 
 def input_options(args: argparse.Namespace, *, needs_code: bool = True) -> Options:
     read = ReadOptions(args.target, tuple(args.include), dict(args.defsym), needs_code)
-    return Options(read, args.kernel, args.lds, args.workgroup_size)
+    return Options(read, args.kernel, args.lds, args.workgroup_size, dict(args.arg))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 
+from amdgcn_tools.document.banks import BANK_KEYS, banks_json, suggestions_json
 from amdgcn_tools.document.code import AUDIT_KEYS, audit_json, cfg_json, graph_json
 from amdgcn_tools.document.common import Json
 from amdgcn_tools.document.findings import findings_json
@@ -36,9 +37,11 @@ _SECTIONS: dict[str, tuple[Callable[[Report], Json], tuple[str, ...]]] = {
     "operands": (operands_json, OPERAND_KEYS),
     "findings": (findings_json, ()),
     "pressure": (pressure_json, ("pressure",)),
+    "banks": (banks_json, BANK_KEYS),
+    "suggestions": (suggestions_json, ("suggestions",)),
     "live_registers": (live_registers_json, ("live_registers",)),
 }
-ALL_SECTIONS = tuple(name for name in _SECTIONS if name not in ("graph", "live_registers"))
+ALL_SECTIONS = tuple(name for name in _SECTIONS if name not in ("graph", "live_registers", "suggestions"))
 _DEVICE_FUNCTION_SECTIONS = ("cfg", "graph", "audit", "operands")
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from amdgcn_tools.findings import loop, memory, resources
+from amdgcn_tools.findings import banks, loop, memory, resources
 from amdgcn_tools.findings.record import SEVERITIES, Finding
 from amdgcn_tools.report.kernel import Report
 
@@ -18,6 +18,8 @@ __all__ = ["Finding", "find"]
 _FINDERS: tuple[tuple[Callable[[Report], Iterable[Finding]], bool], ...] = (
     (resources.cannot_launch, False),
     (resources.spills, True),
+    (banks.misaligned_lds_accesses, True),
+    (banks.bank_conflicts, True),
     (memory.narrow_global_accesses, True),
     (memory.narrow_lds_dma, True),
     (memory.operands_not_k_contiguous, True),

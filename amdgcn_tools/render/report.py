@@ -5,6 +5,7 @@ from __future__ import annotations
 from rich.console import Group, RenderableType
 
 from amdgcn_tools.render.audit import counts_section, flow_section, missing_code_section
+from amdgcn_tools.render.banks import brief_banks_section
 from amdgcn_tools.render.findings import findings_section
 from amdgcn_tools.render.occupancy import occupancy_sections
 from amdgcn_tools.render.pressure import brief_pressure_section
@@ -18,6 +19,8 @@ def report_screen(report: Report) -> RenderableType:
     parts = [heading(function), findings_section(report)]
     if not function.code_missing and report.verdicts:
         parts.append(verdict_section(report, in_full=False))
+    if not function.code_missing:
+        parts += brief_banks_section(report)
     parts.append(occupancy_sections(report.resources, report.occupancy, with_limits=False))
     if function.code_missing:
         return Group(*parts, missing_code_section(report))

@@ -32,6 +32,13 @@ def place(item: Instruction) -> str:
     return f"{item.source} (line {item.line})" if item.source else f"line {item.line}"
 
 
+def runs(numbers: Sequence[int]) -> list[str]:
+    """`0-3` and `20` for 0, 1, 2, 3 and 20."""
+    grouped = groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
+    found = ([each for _, each in run] for _, run in grouped)
+    return [str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in found]
+
+
 def source_lines(sources: Iterable[Source | None], most: int = 4) -> str:
     """`gemm.py:12-14,20`: the lines of each file, with runs joined and at most `most` runs shown."""
     by_file: dict[str, list[int]] = {}
@@ -39,9 +46,6 @@ def source_lines(sources: Iterable[Source | None], most: int = 4) -> str:
         by_file.setdefault(source.file.rpartition("/")[2], []).append(source.line)
     shown = []
     for file, lines in by_file.items():
-        runs = [
-            [line for _, line in run] for _, run in groupby(enumerate(lines), lambda pair: pair[1] - pair[0])
-        ]
-        spans = [str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs]
+        spans = runs(lines)
         shown.append(f"{file}:{','.join(spans[:most])}{',...' * (len(spans) > most)}")
     return " ".join(shown)

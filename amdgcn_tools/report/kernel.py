@@ -18,6 +18,7 @@ from amdgcn_tools.analysis.verdict import Verdict
 from amdgcn_tools.errors import InputError
 from amdgcn_tools.model import Function
 from amdgcn_tools.report.launch import Occupancy, find_occupancy
+from amdgcn_tools.report.lds import LdsReport
 from amdgcn_tools.report.resources import Resources, find_resources, wave_size
 from amdgcn_tools.targets import TARGETS
 
@@ -43,7 +44,7 @@ class Report:
 
     @cached_property
     def resources(self) -> Resources:
-        return find_resources(self.function, self.target, lambda: 0)
+        return find_resources(self.function, self.target, lambda: self.lds.reach_bytes())
 
     @cached_property
     def occupancy(self) -> Occupancy:
@@ -108,13 +109,17 @@ class Report:
         if not self.counts.matrix_count:
             return ()
         tracer = Tracer(self.function, self.cfg, self.liveness, self.reaching)
-        return find_verdicts(self.function, self.target, self.cfg, self.nest, tracer, lambda _: None)
+        return find_verdicts(self.function, self.target, self.cfg, self.nest, tracer, lambda read: self.lds.feeders(read))
 
     @cached_property
     def main_verdict(self) -> Verdict | None:
         """The main loop's. If no loop has matrix instructions, that of the code outside the loops."""
         by_loop = {verdict.loop: verdict for verdict in self.verdicts}
         return by_loop.get(self.main_loop) or by_loop.get(None)
+
+    @cached_property
+    def lds(self) -> LdsReport:
+        return LdsReport(self.function, self.target, self.cfg, self.nest)
 
     def loop_positions(self, loop: int) -> list[int]:
         """The indexes of the instructions in a loop, inner loops included."""

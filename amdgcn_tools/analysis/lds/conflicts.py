@@ -1,0 +1,169 @@
+"""The bank conflicts of each DS read and write."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from amdgcn_tools.analysis.lanes import LdsAddresses
+from amdgcn_tools.analysis.lanes.cells import lanes_key
+from amdgcn_tools.analysis.lanes.interpreter import Sighting
+from amdgcn_tools.analysis.lanes.values import Blame
+from amdgcn_tools.analysis.lds.patterns import byte_addresses, is_resolved
+from amdgcn_tools.analysis.lds.records import LdsAccess, WavePattern
+from amdgcn_tools.isa.banks import (
+    BANK_BYTES,
+    BankRule,
+    alignment_bytes,
+    bank_rule,
+    conflict_cycles,
+    group_cycles,
+)
+from amdgcn_tools.isa.opcodes import access
+from amdgcn_tools.isa.semantics.memory import lds_offsets_bytes
+from amdgcn_tools.model import Function, Instruction
+from amdgcn_tools.targets import Target
+
+_SUPPLY_ARGUMENT = "if that is a kernel argument, pass --arg"
+
+
+class _Cost(NamedTuple):
+    """Of one sighting. The bounds differ where some lanes may or may not be active."""
+
+    at_least: int
+    at_most: int
+    ways: int
+    rival_cycles: int
+    is_aligned: bool
+    has_lanes: bool
+
+
+def _cost(
+    sighting: Sighting, offsets: tuple[int, ...], rule: BankRule, width_bytes: int, wave_size: int
+) -> _Cost:
+    addresses, possible = byte_addresses(sighting, offsets, sighting.possible_lanes, wave_size)
+    certain = byte_addresses(sighting, offsets, sighting.certain_lanes, wave_size)[1]
+    # A term that is a multiple of 4 only turns the banks. A smaller one can move lanes into one dword.
+    shifts = [shift for shift in range(BANK_BYTES) if not shift & ~sighting.address.free]
+    shifted = addresses + np.array(shifts)[:, None, None]
+    groups = group_cycles(rule, width_bytes, shifted, possible)
+    most = least = (groups - 1).sum(axis=(1, 2))
+    if sighting.certain_lanes != sighting.possible_lanes:
+        least = conflict_cycles(rule, width_bytes, shifted, certain).sum(axis=1)
+    rival = conflict_cycles(rule.rival, width_bytes, shifted, possible).sum(axis=1) if rule.rival else most
+    is_aligned = not (addresses[possible] % alignment_bytes(width_bytes)).any()
+    return _Cost(
+        int(least.min()),
+        int(most.max()),
+        int(groups.max()),
+        int(rival.max()),
+        is_aligned,
+        possible.any().item(),
+    )
+
+
+class Conflicts:
+    def __init__(self, function: Function, target: Target, addresses: LdsAddresses) -> None:
+        self._code, self._target, self._addresses = function.instructions, target, addresses
+        self._costs: dict[Hashable, _Cost] = {}
+
+    def _culprit(self, blame: Blame | None) -> tuple[str, Instruction | None]:
+        if blame is None or blame.position is None:
+            return f"a register's value at the start; {_SUPPLY_ARGUMENT}", None
+        item = self._code[blame.position]
+        if blame.is_merge:
+            return f"a value that differs between the paths or iterations that meet at line {item.line}", item
+        memory, where = access(item.op), f"{item.op.mnemonic} on line {item.line}"
+        if memory is None:
+            return f"{where}, whose result is not followed", item
+        return f"what {where} loads" + f"; {_SUPPLY_ARGUMENT}" * (memory.space == "scalar"), item
+
+    def _unknown(self, blank: LdsAccess, subject: str, blame: Blame | None) -> LdsAccess:
+        cause, item = self._culprit(blame)
+        return replace(blank, conflict_cycles=None, unknown=f"{subject} on {cause}", blame=item)
+
+    def _cached_cost(
+        self, sighting: Sighting, offsets: tuple[int, ...], rule: BankRule, width_bytes: int
+    ) -> _Cost:
+        """Most accesses differ from another only by an offset that turns the banks."""
+        address, alignment = sighting.address, max(alignment_bytes(width_bytes), BANK_BYTES)
+        wraps = np.max(address.base) >> 16
+        key = (
+            *(id(rule), width_bytes, lanes_key(address.base), address.free),
+            *(sighting.certain_lanes, sighting.possible_lanes),
+            *(offset if wraps else offset % alignment for offset in offsets),
+        )
+        if key not in self._costs:
+            self._costs[key] = _cost(sighting, offsets, rule, width_bytes, self._addresses.wave_size)
+        return self._costs[key]
+
+    def _pattern(self, sighting: Sighting, offsets: tuple[int, ...]) -> WavePattern:
+        addresses, active = byte_addresses(
+            sighting, offsets, sighting.possible_lanes, self._addresses.wave_size
+        )
+        rows = np.where(active, addresses.astype(object), np.array(None)).tolist()
+        return WavePattern(sighting.wave, tuple(map(tuple, rows)), bool(sighting.address.free))
+
+    def _measured(
+        self, blank: LdsAccess, sightings: Sequence[Sighting], offsets: tuple[int, ...], rule: BankRule
+    ) -> LdsAccess:
+        width_bytes = blank.width_bytes or 1
+        for sighting in sightings:
+            if not is_resolved(sighting, self._addresses.wave_size):
+                return self._unknown(blank, "its address depends", sighting.address.blame)
+            if sighting.address.free % alignment_bytes(width_bytes):
+                return self._unknown(blank, "whether it is aligned depends", sighting.address.blame)
+        costs = [self._cached_cost(sighting, offsets, rule, width_bytes) for sighting in sightings]
+        if not any(cost.has_lanes for cost in costs):
+            return replace(
+                blank, unknown="every lane's address lies outside LDS; is this the kernel's start?"
+            )
+        cost, sighting = max(
+            zip(costs, sightings, strict=True), key=lambda each: (not each[0].is_aligned, each[0].at_most)
+        )
+        blank = replace(blank, worst=self._pattern(sighting, offsets))
+        if not cost.is_aligned:
+            cause = (
+                f"it is not aligned to {alignment_bytes(width_bytes)} bytes, which the model does not cover"
+            )
+            return replace(blank, is_misaligned=True, unknown=cause)
+        at_least, rival = max(each.at_least for each in costs), max(each.rival_cycles for each in costs)
+        found = replace(
+            blank,
+            conflict_cycles=cost.at_most,
+            at_least=at_least,
+            at_most=cost.at_most,
+            ways=max(each.ways for each in costs),
+            rival_cycles=None if rival == cost.at_most else rival,
+        )
+        if at_least == cost.at_most:
+            return found
+        if sighting.lanes_blame:
+            return self._unknown(found, "which lanes are active depends", sighting.lanes_blame)
+        return self._unknown(found, "which lanes share a dword depends", sighting.address.blame)
+
+    def judged(self, blank: LdsAccess) -> LdsAccess:
+        """`blank`, which says only what the instruction is, with its conflicts."""
+        op, addresses = blank.instruction.op, self._addresses
+        memory = access(op)
+        if addresses.unknown or memory is None or blank.width_bytes is None:
+            return replace(blank, unknown=addresses.unknown or f"there is no bank model for {op.mnemonic}")
+        offsets = lds_offsets_bytes(op, memory)
+        if offsets is None:
+            return replace(blank, unknown="its offset is a symbol with no value; pass --defsym")
+        rule = bank_rule(
+            self._target,
+            blank.direction,
+            blank.width_bytes,
+            addresses.wave_size,
+            paired=memory.paired,
+            transposing=memory.transposing,
+        )
+        if sightings := addresses.sightings.get(blank.position):
+            return self._measured(replace(blank, rule=rule), sightings, offsets, rule)
+        if addresses.assumed_workgroup_size:
+            return replace(blank, unknown="no wave of the assumed workgroup runs it; pass --workgroup-size N")
+        return replace(blank, conflict_cycles=0, at_most=0)

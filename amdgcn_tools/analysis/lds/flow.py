@@ -1,0 +1,124 @@
+"""Which writes and DMA loads fill what each LDS read reads, and which accesses so form a buffer.
+
+Compilers reuse LDS, so overlapping addresses are not enough: a later write hides an earlier one.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Hashable
+from functools import cached_property
+
+import numpy as np
+
+from amdgcn_tools.analysis.cfg import Cfg
+from amdgcn_tools.analysis.lanes import LdsAddresses
+from amdgcn_tools.analysis.lanes.cells import lanes_key
+from amdgcn_tools.analysis.lanes.interpreter import SPECULATIVE, Sighting
+from amdgcn_tools.analysis.lds.patterns import byte_addresses, is_resolved
+from amdgcn_tools.analysis.loops import LoopNest
+from amdgcn_tools.isa.opcodes import Access, access
+from amdgcn_tools.isa.semantics.memory import lds_offsets_bytes
+from amdgcn_tools.model import Function
+
+_ATOMIC_BYTES = 4
+
+
+def is_read(memory: Access) -> bool:
+    return memory.action in ("load", "store_from_lds")
+
+
+class LdsFlow:
+    def __init__(self, function: Function, cfg: Cfg, nest: LoopNest, addresses: LdsAddresses) -> None:
+        self.code, self.addresses, self._cfg, self._nest = function.instructions, addresses, cfg, nest
+        self._starts = [block.start for block in cfg.blocks]
+        kinds = {position: access(self.code[position].op) for position in sorted(addresses.sightings)}
+        self.accesses = {position: memory for position, memory in kinds.items() if memory is not None}
+        self._writes: dict[int, list[int]] = {}
+        for position, memory in self.accesses.items():
+            if not is_read(memory):
+                self._writes.setdefault(self._block(position), []).append(position)
+
+    def _block(self, position: int) -> int:
+        return bisect_right(self._starts, position) - 1
+
+    def loop(self, position: int) -> int | None:
+        return self._nest.innermost.get(self._block(position))
+
+    def offsets_bytes(self, position: int) -> tuple[int, ...]:
+        return lds_offsets_bytes(self.code[position].op, self.accesses[position]) or ()
+
+    def exact_sightings(self, position: int) -> list[Sighting]:
+        """Empty if a lane's address is not known. Iterations past those that were followed are left out."""
+        sightings = self.addresses.sightings[position]
+        followed = [each for each in sightings if each.turn < SPECULATIVE] or list(sightings)
+        size = self.addresses.wave_size
+        is_exact = all(is_resolved(each, size) and not each.address.free for each in followed)
+        return followed if is_exact and self.offsets_bytes(position) else []
+
+    def _footprint(self, position: int) -> int | None:
+        sightings, size = self.exact_sightings(position), self.addresses.wave_size
+        if not sightings:
+            return None
+        found = [
+            byte_addresses(each, self.offsets_bytes(position), each.possible_lanes, size)
+            for each in sightings
+        ]
+        starts = np.concatenate([addresses[active] for addresses, active in found])
+        width_bytes = self.accesses[position].width_bytes or _ATOMIC_BYTES
+        is_touched = np.zeros(int(starts.max(initial=0)) + width_bytes, dtype=bool)
+        is_touched[starts[:, None] + np.arange(width_bytes)] = True
+        return int.from_bytes(np.packbits(is_touched, bitorder="little").tobytes(), "little")
+
+    @cached_property
+    def footprints(self) -> dict[int, int | None]:
+        """The bytes that each access may touch, as a bit for each. None if they are not known."""
+        return {position: self._footprint(position) for position in self.accesses}
+
+    def _nearest_writes(self, read: int) -> tuple[set[int], bool]:
+        """The writes found, and whether there may be others whose addresses are not known."""
+        found: set[int] = set()
+        is_unsure = False
+        searched: dict[int, int] = {}
+        pending = [(self._block(read), read, self.footprints[read] or 0)]
+        while pending:
+            block, end, wanted = pending.pop()
+            writes = self._writes.get(block, [])
+            for write in reversed(writes[: bisect_left(writes, end)]):
+                written = self.footprints[write]
+                is_unsure |= written is None and wanted != 0
+                if wanted & (written or 0):
+                    found.add(write)
+                    wanted &= ~(written or 0)
+            for before in self._cfg.predecessors[block]:
+                if new := wanted & ~searched.get(before, 0):
+                    searched[before] = searched.get(before, 0) | new
+                    pending.append((before, self._cfg.blocks[before].end, new))
+        return found, is_unsure
+
+    def feeders(self, read: int) -> frozenset[int] | None:
+        """The nearest writes and DMA loads, on every path, that overlap a read. None if not settled."""
+        if self.footprints.get(read) is None:
+            return None
+        found, is_unsure = self._nearest_writes(read)
+        return None if is_unsure else frozenset(found)
+
+    def _origin(self, position: int) -> Hashable:
+        """One statement becomes many instructions, each for a part of the tile."""
+        source, reads = self.code[position].source, is_read(self.accesses[position])
+        if source is not None and source.line:
+            return source, reads
+        return lanes_key(self.addresses.sightings[position][0].address.base), reads, self.loop(position)
+
+    def buffers(self) -> list[list[int]]:
+        """The accesses of each buffer, in file order. One whose addresses are not known is in none."""
+        import networkx as nx
+
+        known = [position for position, touched in self.footprints.items() if touched]
+        graph: nx.Graph[int] = nx.Graph()
+        first_of_origin: dict[Hashable, int] = {}
+        for position in known:
+            graph.add_edge(position, first_of_origin.setdefault(self._origin(position), position))
+            if is_read(self.accesses[position]):
+                graph.add_edges_from((position, write) for write in self._nearest_writes(position)[0])
+        return sorted(sorted(part) for part in nx.connected_components(graph))

@@ -1,0 +1,85 @@
+"""The results of the bank analysis. They hold no arrays, so a kernel without LDS never imports NumPy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from amdgcn_tools.model import Instruction
+
+if TYPE_CHECKING:
+    from amdgcn_tools.isa.banks import BankRule, Direction
+
+
+@dataclass(frozen=True)
+class WavePattern:
+    """What one wave asks for. A paired form has two sets of addresses, and an idle lane has None."""
+
+    wave: int
+    addresses: tuple[tuple[int | None, ...], ...]
+    is_relative: bool  # an unknown amount, the same in every lane, comes on top
+
+
+@dataclass(frozen=True)
+class LdsAccess:
+    """One DS read or write, in its worst wave and iteration."""
+
+    position: int
+    instruction: Instruction
+    direction: Direction
+    width_bytes: int | None
+    loop: int | None  # the innermost one around it
+    conflict_cycles: int | None = None
+    unknown: str | None = None  # why `conflict_cycles` is None, and what to do
+    blame: Instruction | None = None
+    at_least: int = 0
+    at_most: int | None = None
+    ways: int | None = None  # cycles of the slowest lane group, with all lanes that may be active
+    is_misaligned: bool = False
+    rule: BankRule | None = None
+    rival_cycles: int | None = None  # under the other reading of a disputed rule, where that differs
+    worst: WavePattern | None = None  # None also for an access that no wave runs
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Sums in which each access counts once, so those of a loop are per iteration and per wave."""
+
+    accesses: tuple[LdsAccess, ...]
+    unseen: str | None  # conflicts that may arise outside `accesses`
+
+    @property
+    def resolved(self) -> int:
+        return sum(access.conflict_cycles is not None for access in self.accesses)
+
+    @property
+    def unknown(self) -> str | None:
+        first = next((access for access in self.accesses if access.unknown), None)
+        return self.unseen if first is None else f"line {first.instruction.line}: {first.unknown}"
+
+    @property
+    def at_least(self) -> int:
+        return sum(access.at_least for access in self.accesses)
+
+    @property
+    def at_most(self) -> int | None:
+        return None if self.unseen else _total(access.at_most for access in self.accesses)
+
+    @property
+    def cycles(self) -> int | None:
+        return None if self.unseen else _total(access.conflict_cycles for access in self.accesses)
+
+    @property
+    def worst(self) -> LdsAccess | None:
+        """The access with the most conflict cycles, proved or possible. None if none has any."""
+        conflicting = (access for access in self.accesses if access.at_most)
+        return max(conflicting, key=lambda access: (access.at_least, access.at_most), default=None)
+
+    def of(self, direction: Direction) -> Totals:
+        return Totals(tuple(access for access in self.accesses if access.direction == direction), self.unseen)
+
+
+def _total(figures: Iterable[int | None]) -> int | None:
+    known = list(figures)
+    return None if None in known else sum(filter(None, known))

@@ -1,0 +1,50 @@
+"""The two ways to lay a buffer out anew. Each maps a byte offset in the plain buffer to its new place."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeAlias
+
+if TYPE_CHECKING:
+    from amdgcn_tools.isa.banks import Addresses
+
+
+@dataclass(frozen=True)
+class Swizzle:
+    """The number of a vector is XORed with a phase, which goes up every `period_bytes`.
+
+    With 16-byte vectors, 8 phases and a period of 128, offset 0x180 is in phase 3 and moves to 0x1b0.
+    The phase comes from bits that the XOR leaves alone, so a swizzle is its own inverse.
+    """
+
+    vector_bytes: int
+    phases: int
+    period_bytes: int
+
+    @property
+    def span_bytes(self) -> int:
+        """A vector stays within its aligned block of this size."""
+        return self.vector_bytes * self.phases
+
+    def __call__(self, offsets: Addresses) -> Addresses:
+        return offsets ^ (offsets // self.period_bytes % self.phases * self.vector_bytes)
+
+    @property
+    def formula(self) -> str:
+        shift = (self.period_bytes // self.vector_bytes).bit_length() - 1
+        return f"a ^ ((a >> {shift}) & {self.span_bytes - self.vector_bytes:#x})"
+
+
+@dataclass(frozen=True)
+class Padding:
+    pairs: tuple[tuple[int, int], ...]  # after every so many bytes, so many are left free
+
+    def __call__(self, offsets: Addresses) -> Addresses:
+        return offsets + sum(offsets // interval * pad for interval, pad in self.pairs)
+
+    @property
+    def formula(self) -> str:
+        return "a" + "".join(f" + (a >> {interval.bit_length() - 1}) * {pad}" for interval, pad in self.pairs)
+
+
+Remap: TypeAlias = Swizzle | Padding
