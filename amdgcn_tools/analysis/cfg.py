@@ -6,10 +6,12 @@ that nothing branches to does not start one.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from operator import attrgetter
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from amdgcn_tools.errors import InputError
@@ -81,6 +83,10 @@ class Cfg:
         return [
             block for block in range(len(self.blocks)) if block not in self.rank and block not in self.padding
         ]
+
+    def block_at(self, position: int) -> int:
+        """The block that holds an instruction."""
+        return bisect_right(self.blocks, position, key=attrgetter("start")) - 1
 
     def positions(self, blocks: Iterable[int]) -> list[int]:
         """The indexes of the instructions in `blocks`."""
@@ -168,100 +174,110 @@ def _reverse_postorder(roots: Iterable[int], successors: Sequence[Sequence[int]]
 
 def _lost_jump(function: Function, instruction: Instruction) -> InputError:
     message = f"cannot tell where '{instruction.op.text}' leads, so the control flow is incomplete"
-    return InputError(
-        f"{message}; branch to a label, or give the code object", function.file, instruction.line
-    )
+    return InputError(f"{message}; only jumps to a label can be followed", function.file, instruction.line)
+
+
+class _Transfers(NamedTuple):
+    """Where control goes, by the position of the instruction. None is a place that has no known name."""
+
+    jumps: dict[int, str | None]  # every instruction that ends a block
+    calls: dict[int, str | None]
+    kept_labels: list[str]  # their addresses wait in registers
+
+
+def _find_transfers(function: Function) -> _Transfers:
+    code = function.instructions
+    mnemonics = [instruction.op.mnemonic for instruction in code]
+    control = {name for name in set(mnemonics) if flow(name) is not Flow.NEXT or name in GET_PC}
+    positions = [position for position, name in enumerate(mnemonics) if name in control]
+    addresses = _Addresses(function, [position for position in positions if mnemonics[position] in GET_PC])
+    jumps: dict[int, str | None] = {}
+    calls: dict[int, str | None] = {}
+    for position in positions:
+        op = code[position].op
+        kind = flow(op.mnemonic)
+        if kind is Flow.CALL:
+            calls[position] = branch_label(op) or addresses.target(position)
+        elif kind is not Flow.NEXT:
+            jumps[position] = addresses.target(position) if kind is Flow.INDIRECT else branch_label(op)
+    return _Transfers(jumps, calls, addresses.unconsumed_labels())
+
+
+class _Blocks:
+    """A function cut into blocks, with the ways from each block to others."""
+
+    def __init__(self, function: Function) -> None:
+        self._function = function
+        self._transfers = jumps, calls, kept_labels = _find_transfers(function)
+        labels = function.labels
+        targets = (*kept_labels, *calls.values(), *jumps.values())
+        names = {labels[name]: name for name in targets if name is not None and name in labels}
+        self._starts = sorted({0, len(function.instructions), *names, *(position + 1 for position in jumps)})
+        self.blocks = tuple(Block(start, end, names.get(start)) for start, end in pairwise(self._starts))
+        self._kept_blocks = self._entered(kept_labels)
+
+    def _block_of(self, position: int) -> int:
+        return bisect_right(self._starts, position) - 1
+
+    def _entered(self, names: Iterable[str | None]) -> tuple[int, ...]:
+        end = len(self._function.instructions)
+        positions = (self._function.labels.get(name or "", end) for name in names)
+        return tuple(dict.fromkeys(self._block_of(position) for position in positions if position < end))
+
+    def calls(self) -> tuple[Call, ...]:
+        return tuple(
+            Call(
+                position, self._block_of(position), name, self._entered([name]) if name else self._kept_blocks
+            )
+            for position, name in self._transfers.calls.items()
+        )
+
+    def last(self, index: int) -> Instruction:
+        return self._function.instructions[self.blocks[index].end - 1]
+
+    def taken(self, index: int) -> tuple[int, ...] | None:
+        """The blocks that the last instruction of a block may jump to. None if that is not known."""
+        kind, name = flow(self.last(index).op.mnemonic), self._transfers.jumps.get(self.blocks[index].end - 1)
+        if kind not in (Flow.BRANCH, Flow.CONDITIONAL, Flow.INDIRECT):
+            return ()
+        if kind is Flow.INDIRECT and name is None and self._kept_blocks and not self._transfers.calls:
+            return self._kept_blocks  # a computed jump: any label whose address is taken
+        return self._entered([name]) if name in self._function.labels else None
+
+
+def _edges(cut: _Blocks, taken: Sequence[tuple[int, ...] | None]) -> Iterator[Edge]:
+    for index, targets in enumerate(taken):
+        yield from (Edge(index, target, "taken") for target in targets or ())
+        falls_through = not flow(cut.last(index).op.mnemonic).ends_path and index + 1 < len(cut.blocks)
+        if falls_through and index + 1 not in (targets or ()):
+            yield Edge(index, index + 1, "fallthrough")
 
 
 def build_cfg(function: Function) -> Cfg:
-    code, labels = function.instructions, function.labels
-    scalar_control = [
-        (position, instruction.op)
-        for position, instruction in enumerate(code)
-        if flow(instruction.op.mnemonic) is not Flow.NEXT or instruction.op.mnemonic in GET_PC
-    ]
-    addresses = _Addresses(function, [position for position, op in scalar_control if op.mnemonic in GET_PC])
-    jumps: dict[int, str | None] = {}
-    called: dict[int, str | None] = {}
-    for position, op in scalar_control:
-        kind = flow(op.mnemonic)
-        if kind is Flow.CALL:
-            called[position] = branch_label(op) or addresses.target(position)
-        elif kind is not Flow.NEXT:
-            jumps[position] = addresses.target(position) if kind is Flow.INDIRECT else branch_label(op)
-    kept = addresses.unconsumed_labels()
-
-    named = [
-        name for name in (*kept, *called.values(), *jumps.values()) if name is not None and name in labels
-    ]
-    names = {labels[name]: name for name in named}
-    starts = sorted({0, len(code), *names, *(position + 1 for position in jumps)})
-    blocks = tuple(Block(start, end, names.get(start)) for start, end in pairwise(starts))
-    block_at = {block.start: index for index, block in enumerate(blocks)}
-
-    def entered(label_names: Iterable[str | None]) -> tuple[int, ...]:
-        places = (labels.get(name or "", -1) for name in label_names)
-        return tuple(dict.fromkeys(block_at[place] for place in places if place in block_at))
-
-    edges: list[Edge] = []
-    calls: list[Call] = []
-    lost: list[int] = []
-    kept_blocks = entered(kept)
-    for index, block in enumerate(blocks):
-        if called:
-            calls += [
-                Call(
-                    position,
-                    index,
-                    called[position],
-                    entered([called[position]]) if called[position] else kept_blocks,
-                )
-                for position in range(block.start, block.end)
-                if position in called
-            ]
-        kind, name = flow(code[block.end - 1].op.mnemonic), jumps.get(block.end - 1)
-        targets = entered([name])
-        if kind is Flow.INDIRECT and name is None and kept_blocks and not called:
-            targets = kept_blocks  # a computed jump: any label whose address is taken
-        elif kind in (Flow.BRANCH, Flow.CONDITIONAL, Flow.INDIRECT) and name not in labels:
-            lost.append(index)
-        edges += [Edge(index, target, "taken") for target in targets]
-        if not kind.ends_path and block.end < len(code) and index + 1 not in targets:
-            edges.append(Edge(index, index + 1, "fallthrough"))
-
+    cut = _Blocks(function)
+    blocks, calls = cut.blocks, cut.calls()
+    taken = [cut.taken(index) for index in range(len(blocks))]
+    edges = tuple(_edges(cut, taken))
     successors: list[list[int]] = [[] for _ in blocks]
     for edge in edges:
         successors[edge.source].append(edge.target)
-    own_code = set(_reverse_postorder([0] if blocks else [], successors))
-    roots = tuple(
-        dict.fromkeys([0, *(block for call in calls for block in call.subroutines)] if blocks else [])
-    )
+
+    entry = [0] if blocks else []
+    roots = tuple(dict.fromkeys([*entry, *(block for call in calls for block in call.subroutines)]))
     order = _reverse_postorder(roots, successors)
     reachable = set(order)
     # In a device function or a subroutine, an indirect jump is a return or a tail call.
+    never_returning = set(_reverse_postorder(entry, successors)) if function.is_kernel else set()
     problems = tuple(
-        _lost_jump(function, last)
-        for index in lost
-        for last in [code[blocks[index].end - 1]]
-        if (
-            index in own_code and function.is_kernel
-            if flow(last.op.mnemonic) is Flow.INDIRECT
-            else index in reachable
-        )
+        _lost_jump(function, cut.last(index))
+        for index, targets in enumerate(taken)
+        if targets is None
+        and index in (never_returning if flow(cut.last(index).op.mnemonic) is Flow.INDIRECT else reachable)
     )
     padding = frozenset(
         index
         for index, block in enumerate(blocks)
         if index not in reachable
-        and all(is_padding(item.op.mnemonic) for item in code[block.start : block.end])
+        and all(is_padding(item.op.mnemonic) for item in function.instructions[block.start : block.end])
     )
-    return Cfg(
-        blocks,
-        tuple(edges),
-        tuple(map(tuple, successors)),
-        roots,
-        tuple(order),
-        tuple(calls),
-        padding,
-        problems,
-    )
+    return Cfg(blocks, edges, tuple(map(tuple, successors)), roots, tuple(order), calls, padding, problems)

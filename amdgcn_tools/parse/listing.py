@@ -90,10 +90,11 @@ class Listing:
         if len(_operations) > _MAX_CACHED_LINES:
             _operations.clear()
         append, known, sources = self.instructions.append, _operations.get, self._sources
+        new = tuple.__new__  # twice as fast as calling the class, in the hottest loop that we have
         number = 0
         for number, line in self._lines:
             if (op := known(line)) is not None:
-                append(Instruction(op, number, self._source))
+                append(new(Instruction, (op, number, self._source)))
             elif line in sources:
                 self._source = sources[line]
             else:

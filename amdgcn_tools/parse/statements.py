@@ -8,8 +8,7 @@ Any other line goes through the grammar whole.
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from functools import cache
-from importlib.resources import files
+from functools import cache, lru_cache
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -17,8 +16,9 @@ from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedInput
 
 from amdgcn_tools.errors import InputError
 from amdgcn_tools.isa.registers import RESERVED_NAMES
-from amdgcn_tools.model import Expression, Operand, Operation, Symbol
+from amdgcn_tools.model import Expression, Operand, Operation, Register, Symbol
 from amdgcn_tools.parse.expressions import combine, parts, substitute, symbol_names
+from amdgcn_tools.parse.grammar import load_parser
 
 # Hand-written code puts commas before these, which would make any other name an operand.
 _FLAGS = frozenset(
@@ -54,21 +54,31 @@ def _has_symbols(item: Operand | Modifier) -> bool:
     return any(name not in RESERVED_NAMES and name not in _FLAGS for name in names)
 
 
-def _operation(mnemonic: str, words: Iterable[_Word], text: str) -> tuple[Operation, bool]:
+def _operation(mnemonic: str, words: Iterable[_Word | None], text: str) -> Statement | None:
+    """None if some word is not an item, or may be going on from the word before it."""
     operands: list[Operand] = []
     modifiers: dict[str, Operand] = {}
     has_symbols = False
     after_comma = True
-    for item, ends_in_comma, symbolic, _ in words:
-        if type(item) is Modifier:
+    for word in words:
+        if word is None:
+            return None
+        item, ends_in_comma, symbolic, stands_alone = word
+        if not (after_comma or stands_alone):
+            return None
+        if type(item) is Register:
+            operands.append(item)
+        elif isinstance(item, Modifier):
             modifiers[item.name] = item.value
         elif type(item) is Symbol and operands and _is_flag(mnemonic, item.name, after_comma):
             modifiers[item.name] = 1
+            symbolic = False
         else:
-            operands.append(item)  # type: ignore[arg-type]
+            operands.append(item)
         has_symbols |= symbolic
         after_comma = ends_in_comma
-    return Operation(mnemonic.lower(), tuple(operands), modifiers or _NO_MODIFIERS, text), has_symbols
+    op = Operation(mnemonic.lower(), tuple(operands), modifiers or _NO_MODIFIERS, text)
+    return Statement((), op, has_symbols)
 
 
 def _is_flag(mnemonic: str, name: str, after_comma: bool) -> bool:
@@ -79,7 +89,7 @@ def _unquote(token: str) -> str:
     # LLVM writes each byte outside ASCII as an octal escape.
     return (
         token[1:-1]
-        .encode()
+        .encode(errors="replace")
         .decode("unicode_escape", "replace")
         .encode("latin-1", "replace")
         .decode(errors="replace")
@@ -159,8 +169,7 @@ class _Builder(Transformer[Token, Any]):
 
 @cache
 def _parser() -> Lark:
-    grammar = files("amdgcn_tools.grammars").joinpath("amdgcn.lark").read_text()
-    return Lark(grammar, parser="lalr", lexer="basic", start=["statement", "item"], transformer=_Builder())
+    return load_parser(_Builder())
 
 
 class _Words(dict[str, _Word | None]):
@@ -172,7 +181,7 @@ class _Words(dict[str, _Word | None]):
         word: _Word | None
         if text[-1] == "," and text[-2:-1] not in ("", ","):
             word = self[text[:-1]]
-            word = word and word._replace(ends_in_comma=True)
+            word = word and _Word(word.item, True, word.has_symbols, word.stands_alone)
         else:
             try:
                 item: Any = _parser().parse(text, start="item")
@@ -186,25 +195,24 @@ class _Words(dict[str, _Word | None]):
 _words = _Words()
 
 
-def _from_words(text: str) -> tuple[Operation, bool] | None:
-    head, *rest = text.split()
-    name = _words[head]
-    if name is None or type(name.item) is not Symbol or name.item.name != head or not name.stands_alone:
+@lru_cache(maxsize=4096)
+def _is_name(text: str) -> bool:
+    word = _words[text]
+    return word is not None and word.stands_alone and word.item == Symbol(text)
+
+
+def _from_words(text: str) -> Statement | None:
+    pieces = text.split()
+    if not (pieces and _is_name(pieces[0])):
         return None
-    words = []
-    after_comma = True
-    for piece in rest:
-        word = _words[piece]
-        if word is None or not (after_comma or word.stands_alone):
-            return None
-        words.append(word)
-        after_comma = word.ends_in_comma
-    return _operation(name.item.name, words, text)
+    return _operation(pieces[0], map(_words.__getitem__, pieces[1:]), text)
 
 
-def _pair(first: tuple[Operation, bool], second: tuple[Operation, bool], text: str) -> tuple[Operation, bool]:
-    op = first[0]
-    return Operation(op.mnemonic, op.operands, op.modifiers, text, second[0]), first[1] or second[1]
+def _pair(first: Statement | None, second: Statement | None, text: str) -> Statement | None:
+    if not (first and first.op and second):
+        return None
+    op = Operation(first.op.mnemonic, first.op.operands, first.op.modifiers, text, second.op)
+    return Statement((), op, first.has_symbols or second.has_symbols)
 
 
 def parse_whole(text: str) -> Statement:
@@ -218,26 +226,18 @@ def parse_whole(text: str) -> Statement:
         raise InputError(f"unexpected {found}") from None
     labels = tuple(child for child in children if isinstance(child, str))
     halves = [_operation(name, words, text) for name, words in children[len(labels) :]]
-    if not halves:
-        return Statement(labels, None, False)
-    return Statement(labels, *(halves[0] if len(halves) == 1 else _pair(halves[0], halves[1], text)))
+    built = _pair(halves[0], halves[1], text) if len(halves) == 2 else next(iter(halves), None)
+    return built._replace(labels=labels) if built else Statement(labels, None, False)
 
 
 def parse_statement(text: str) -> Statement:
     """The statement in `text`, which is not blank and has no comment. Raises InputError with no place."""
-    if '"' not in text:
-        if " :: " in text:
-            left, _, right = text.partition(" :: ")
-            if (
-                left.strip()
-                and right.strip()
-                and (first := _from_words(left))
-                and (second := _from_words(right))
-            ):
-                return Statement((), *_pair(first, second, text))
-        elif built := _from_words(text):
-            return Statement((), *built)
-    return parse_whole(text)
+    if '"' in text:  # a string can have blanks in it
+        return parse_whole(text)
+    if " :: " in text:
+        left, _, right = text.partition(" :: ")
+        return _pair(_from_words(left), _from_words(right), text) or parse_whole(text)
+    return _from_words(text) or parse_whole(text)
 
 
 def with_symbols(op: Operation, symbols: Mapping[str, int]) -> Operation:
