@@ -8,14 +8,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from amdgcn_tools.checks.evaluate import measure
-from amdgcn_tools.checks.figures import FIGURES
 from amdgcn_tools.checks.rules import parse_rule
 from amdgcn_tools.checks.rules_file import RULES_VERSION
 from amdgcn_tools.report.kernel import Report
 
 # Only the widest accesses are held to a count. A floor under narrow ones would fail when they get wider.
 _WANTED = ("matrix", "lds_read_b128", "lds_read_tr", "lds_write_b128", "vmem_load_b128", "lds_dma")
-_WANTED_FIGURES = ("k_width", "lds_bypass")
 _HEADER = f"""\
 # Rules for 'amdgcn check', taken from one build. Loosen or delete those that you do not mean.
 version = {RULES_VERSION}
@@ -41,11 +39,10 @@ def take_reading(report: Report) -> Reading:
     function = report.function
     has_code = not function.code_missing
     scope = "loop." if has_code and report.main_loop is not None else ""
-    wanted = ["waves_per_simd", *(scope + name for name in _WANTED), *_WANTED_FIGURES]
+    wanted = ["waves_per_simd", *(scope + name for name in _WANTED), "k_width", "lds_bypass"]
     unwanted = ["spills", "scratch_bytes"]
     if has_code and any(access.space == "lds" for access in report.counts.accesses):
         unwanted.append(scope + "bank_conflicts")
-    unwanted = [n for n in unwanted if n.removeprefix("loop.") in FIGURES]  # TEMPORARY
     return Reading(function.name, function.target, _known(report, wanted), _known(report, unwanted))
 
 

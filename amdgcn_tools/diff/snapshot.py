@@ -78,13 +78,11 @@ def _place(access: Node) -> str:
 
 
 def _conflicts(totals: Node, accesses: list[Node]) -> Figure:
-    cause, detail = _NOT_STORED, ""
-    if unresolved := [each for each in accesses if each["conflict_cycles"].number() is None]:
-        cause = f"{_place(unresolved[0])}: {unresolved[0]['unknown'].text()}"
-    cycles = [each["conflict_cycles"].number() or 0 for each in accesses]
-    if any(cycles):
-        detail = f"the worst is {max(cycles):g} for {_place(accesses[cycles.index(max(cycles))])}"
-    return Figure(totals["cycles"].number(), totals["at_least"].number(), cause, detail, len(unresolved))
+    cycles = [each["conflict_cycles"].number() for each in accesses]
+    worst = max(filter(None, cycles), default=None)
+    detail = f"the worst is {worst:g} for {_place(accesses[cycles.index(worst)])}" if worst else ""
+    cause = totals["unknown"].text() or _NOT_STORED
+    return Figure(totals["cycles"].number(), totals["at_least"].number(), cause, detail, cycles.count(None))
 
 
 def _mix(node: Node, conflicts: Figure) -> Mix | None:
