@@ -126,9 +126,7 @@ def _storage(options: LdsOptions, target: Target) -> tuple[str, Storage]:
     amount = options.pad_bytes or max(_vector(options) * options.bits // 8, BANK_BYTES)
     if not (0 < interval <= target.lds_bytes_per_unit and 0 < amount <= target.lds_bytes_per_unit):
         raise UsageError(f"--padInterval and --padAmount take 1 to {target.lds_bytes_per_unit} bytes")
-    return f"padded: {amount} bytes after every {interval}", Storage(
-        unswizzled, options.bits, ((interval, amount),)
-    )
+    return "padded", Storage(unswizzled, options.bits, ((interval, amount),))
 
 
 def _read_layout(options: LdsOptions) -> Layout:
@@ -160,7 +158,7 @@ def _dma_fill(storage: Storage, target: Target) -> tuple[Layout, Access]:
     for width in widths:
         elements, wave_bytes = 8 * width // bits, width * MFMA_LANES
         if (
-            layout.vector[1] >= elements > 0
+            layout.vector[1] >= elements
             and layout.size(OFFSET) >= elements * MFMA_LANES
             and not any(interval % wave_bytes for interval, _ in storage.paddings_bytes)
         ):
@@ -168,7 +166,7 @@ def _dma_fill(storage: Storage, target: Target) -> tuple[Layout, Access]:
     else:
         raise UsageError(
             f"a DMA writes {MFMA_LANES} x {width} bytes in a row; use a tile at least that large, "
-            f"a --padInterval that is a multiple of {wave_bytes}, and a --swizzleVec of {max(elements, 1)} or more"
+            f"a --padInterval that is a multiple of {wave_bytes}, and a --swizzleVec of {elements} or more"
         )
     bases, first, last = layout.bases[OFFSET], log2(elements), log2(elements * MFMA_LANES)
     fetched = Layout(

@@ -87,7 +87,7 @@ class Box:
         style = {"text_anchor": "middle"} | ({} if ink == INK else {"fill": ink})
         for size in (LABEL_PX, LABEL_PX - 2):
             for text in choices:
-                for lines in ([text], text.split()):
+                for lines in (text.split(), [text]):
                     if (
                         max(text_width(line, size) for line in lines) <= self.width
                         and size * len(lines) <= self.height

@@ -51,7 +51,18 @@ def _band(grid: Grid, columns: Sequence[int], width: float, height: float, style
         left, top = x + margin, y + _TOP_PX
         for column in columns[:: _every(text_width(str(columns[-1])) + 2, width)]:
             tick(canvas, left + xs[column], top - 4, str(column))
-        for row in list(ys)[:: _every(LABEL_PX + 1, height)]:
+        if grid.cell_columns > 1 and width >= 2.5 * text_width(str(columns[-1])):
+            tick(canvas, left + full_width, top - 4, str(columns[-1] + grid.cell_columns - 1), "end")
+        if grid.cell_rows > 1 and height >= 2 * ROW_PX:
+            last = max(ys)
+            tick(
+                canvas,
+                left - 4,
+                top + ys[last] + height - 2,
+                _row_name(grid, last + grid.cell_rows - 1),
+                "end",
+            )
+        for row in list(ys)[:: _every(LABEL_PX + 1, height)] if len(grid.shape) > 1 else ():
             tick(canvas, left - 4, top + ys[row] + LABEL_PX, _row_name(grid, row), "end")
         for cell in grid.cells:
             if cell.column in xs:

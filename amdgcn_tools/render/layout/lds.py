@@ -116,8 +116,8 @@ class _Picture:
             for place, load in enumerate(self._grid.dwords_by_bank):
                 top = y + (place + 1) * ROW_PX
                 tick(canvas, left - 6, top + LABEL_PX, words.lane_runs(self._groups[place]), "end")
-                Box(left, top, self._width - self._margin, ROW_PX).fill(canvas, _WHITE, RULE)
-                for bank, dwords in load.items():
+                Box(left, top, self._width - self._margin, ROW_PX).fill(canvas, "none", RULE)
+                for bank, dwords in reversed(load.most_common()):
                     box = Box(left + bank * self._bank_px, top, self._bank_px, ROW_PX)
                     box.fill(canvas, colour(place), *((INK, 1.6) if dwords > 1 else (FAINT_INK, 0.5)))
                     box.label(canvas, str(dwords))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from math import prod
 
 from amdgcn_tools.layout.figures import Product, Tensor
@@ -26,7 +26,9 @@ from amdgcn_tools.render.svg import Canvas
 _WHOLE_PX = 288  # the longest side of a whole tensor
 _MIN_CELL_PX = 11
 _LANES_A_COLOUR = 16
-_LANE_KEY = "t: lane, r: first register. A cell is one vector; pale ones are a lane's later vectors."
+_LANE_KEY = (
+    "t: lane, r: first register (one an element). A cell is one vector; pale ones are a lane's later vectors."
+)
 
 
 def _captioned(caption: str, drawing: Drawing) -> Drawing:
@@ -46,7 +48,7 @@ def _legend(teams: list[tuple[int, ...]]) -> Drawing:
     return Drawing(min(len(labels), 8) * width, -(-len(labels) // 8) * ROW_PX, draw)
 
 
-def _warps(tensor: Tensor, longest_side: int) -> Drawing:
+def _warps(tensor: Tensor, longest_side: int, caption: str) -> Drawing:
     grid = warp_grid(tensor.layout)
     teams = sorted({cell.owners for cell in grid.cells})
     element_px = _WHOLE_PX / longest_side
@@ -61,7 +63,7 @@ def _warps(tensor: Tensor, longest_side: int) -> Drawing:
     drawing = grid_drawing(grid, width, height, style)
     if text_width(words.numbers("", teams[-1]), 8) > max(width, height):
         drawing = above(drawing, _legend(teams))
-    return _captioned(words.tensor_name(tensor) + ("" if grid.is_whole else ", its first cells"), drawing)
+    return _captioned(caption + ("" if grid.is_whole else " (the start)"), drawing)
 
 
 def _lane_style(cell: Cell) -> tuple[str, list[str]]:
@@ -89,17 +91,18 @@ def tensor_drawing(tensor: Tensor, warp: int) -> Drawing:
     grid = lane_grid(tensor.layout, warp)
     lanes = _captioned(f"The lanes of warp {warp}", grid_drawing(grid, *_lane_cell_px(grid), _lane_style))
     whole = (
-        [_warps(tensor, _longest_side(tensor))] if tensor.layout.size(WARP) > 1 or not grid.is_whole else []
+        [_warps(tensor, _longest_side(tensor), "The tensor, by warp")]
+        if tensor.layout.size(WARP) > 1 or not grid.is_whole
+        else []
     )
     body = (above if len(tensor.layout.shape) == 1 else beside)(*whole, lanes, gap=20)
     return above(body, paragraph(f"w: warp, {_LANE_KEY}", max(body.width, 640), is_faint=True))
 
 
-def _as_product(tensors: Mapping[str, Tensor], panel: Callable[[str], Drawing]) -> Drawing:
-    """A left of C and B above it, as on paper. The scales go below."""
-    drawing = table([[EMPTY, panel("b")], [panel("a"), panel("c")]], gap=14)
-    scales = [panel(name) for name in tensors if name.endswith("_scale")]
-    return above(drawing, beside(*scales), gap=14) if scales else drawing
+def _as_product(panels: Mapping[str, Drawing]) -> Drawing:
+    """A left of C and B above it, as on paper. The scales go to the right."""
+    places = [["", "b", "b_scale"], ["a", "c", "a_scale"]]
+    return table([[panels.get(name, EMPTY) for name in row] for row in places], gap=14)
 
 
 def _step(product: Product, warp: int) -> Drawing:
@@ -107,7 +110,7 @@ def _step(product: Product, warp: int) -> Drawing:
     # The two operands of a scaled dot may pack K differently.
     k_of_b = k * product.tensors["b"].layout.shape[-2] // product.tensors["a"].layout.shape[-1]
     windows = {"a": (m, k), "b": (k_of_b, n), "c": (m, n), "a_scale": (m, 1), "b_scale": (n, 1)}
-    column_px = 38 if n <= 16 else 26
+    column_px = 42 if n <= 16 else 26
 
     def panel(name: str) -> Drawing:
         tensor = product.tensors[name]
@@ -120,7 +123,7 @@ def _step(product: Product, warp: int) -> Drawing:
             height = grid.cell_rows * ROW_PX
         return _captioned(words.axes_name(tensor), grid_drawing(grid, width, height, _lane_style))
 
-    return _as_product(product.tensors, panel)
+    return _as_product({name: panel(name) for name in product.tensors})
 
 
 def product_drawing(product: Product, warp: int) -> Drawing:
@@ -131,5 +134,8 @@ def product_drawing(product: Product, warp: int) -> Drawing:
     if layouts[0].size(WARP) == 1 and (*layouts[0].shape, layouts[1].shape[-1]) == product.step:
         return above(*parts[1:])
     longest = max(map(_longest_side, product.tensors.values()))
-    whole = _as_product(product.tensors, lambda name: _warps(product.tensors[name], longest))
+    tiles = {
+        name: _warps(tensor, longest, words.tensor_name(tensor)) for name, tensor in product.tensors.items()
+    }
+    whole = _as_product(tiles)
     return above(above(paragraph("The whole tiles, by warp (w)", 640), whole), above(*parts), gap=24)

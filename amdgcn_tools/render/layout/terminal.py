@@ -57,7 +57,7 @@ def _access_table(tiles: Sequence[LdsTile]) -> RenderableType:
             )
             cycles = plain(number(access.conflict_cycles), BAD if access.conflict_cycles else "")
             rows.append(
-                [", ".join(str(one.line) for one in same), tile.name, words.tile_name(tile), count, cycles]
+                [",".join(str(one.line) for one in same), tile.name, words.tile_name(tile), count, cycles]
             )
     return Group(
         plain("LDS accesses", _TITLE),
@@ -85,7 +85,7 @@ def kernel_text(kernel: KernelLayouts) -> Iterator[RenderableType]:
         yield Group(*_summary(same[0], [dot.line for dot in same]))
     if kernel.accesses:
         yield _access_table(kernel.accesses)
-    rows = map(_layout_row, kernel.layouts)
+    rows = sorted(map(_layout_row, kernel.layouts))
     layouts = Group(
         plain("Layouts", _TITLE), table(["layout", "shape", "vector", ">per lane", "copies in"], rows)
     )

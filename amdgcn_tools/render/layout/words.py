@@ -11,6 +11,12 @@ from amdgcn_tools.layout.linear import BLOCK, LANE, REGISTER, WARP, Layout, shap
 from amdgcn_tools.render.text import listed, number, plural
 
 NO_TENSORS = "This kernel has no tensor with a layout."
+_EVIDENCE = {
+    "measured": "as in published measurements",
+    "documented": "as documented",
+    "assumed": "assumed; nothing is published",
+    "disputed": "sources disagree",
+}
 Note = tuple[str, str]  # a label and its text
 
 
@@ -98,7 +104,7 @@ def conflicts(access: Access) -> str:
         else "none"
     )
     groups = f"{plural(len(access.rule.groups), 'lane group')} over {access.rule.banks} banks"
-    return f"{count}; {groups} ({access.rule.evidence})"
+    return f"{count}; {groups} ({_EVIDENCE[access.rule.evidence]})"
 
 
 def _lds_notes(tile: LdsTile) -> list[Note]:
