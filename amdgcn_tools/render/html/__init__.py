@@ -21,6 +21,7 @@ from amdgcn_tools.render import dot, occupancy, text, verdict
 from amdgcn_tools.render.html import graph, plots
 from amdgcn_tools.render.html.listing import cited_lines, listing_data
 from amdgcn_tools.render.html.pictures import Pictures
+from amdgcn_tools.render.layout import ttgir_pictures
 from amdgcn_tools.report.kernel import Report
 from amdgcn_tools.report.summary import Summary, summarize, table_rows
 
@@ -67,10 +68,20 @@ def _asset(name: str) -> str:
     return files(__name__).joinpath("assets", name).read_text("utf-8")
 
 
+def _layouts(ttgir: str | None, pictures: Pictures) -> tuple[list[tuple[str, str]], str | None]:
+    """The title and key of each picture, or else why there are none."""
+    try:
+        drawn = ttgir_pictures(ttgir) if ttgir else []
+    except AmdgcnError as error:
+        return [], error.message
+    return [(title, pictures.add(svg)) for title, svg in drawn], None
+
+
 def kernel_section(report: Report, source_text: Mapping[Source, str]) -> Section:
     pictures, findings = Pictures(), find(report)
     has_code = bool(report.function.instructions) and not report.function.code_missing
     cited = cited_lines(report, source_text)
+    layouts, layouts_unknown = _layouts(report.function.launch.ttgir, pictures)
     template = _environment().get_template("kernel.html")
     html = template.render(
         report=report,
@@ -79,7 +90,8 @@ def kernel_section(report: Report, source_text: Mapping[Source, str]) -> Section
         notes=occupancy.occupancy_notes(report.resources, report.occupancy),
         cited=cited,
         code=listing_data(report, cited, pictures) if has_code else None,
-        layouts=[],
+        layouts=layouts,
+        layouts_unknown=layouts_unknown,
     )
     severities: Counter[str] = Counter(finding.severity for finding in findings)
     return Section(summarize(report), severities, Markup(html), pictures.packed)

@@ -48,6 +48,7 @@ class Arrow:
     edge: Edge
     is_back_edge: bool
     path: str
+    span: list[int]  # its top and bottom
 
 
 @dataclass(frozen=True)
@@ -177,6 +178,11 @@ def draw_graph(report: Report) -> Drawing:
         is_main = index == report.main_loop
         title = f"loop {index + 1}{' (main)' * is_main}"
         outlines.append(Outline(title, is_main, left + inset, top, right - left - 2 * inset, bottom - top))
-    arrows = [Arrow(edge, (edge.source, edge.target) in report.nest.back_edges, path(edge)) for edge in edges]
+    arrows = [
+        Arrow(
+            edge, (edge.source, edge.target) in report.nest.back_edges, path(edge), sorted(_ends(edge, boxes))
+        )
+        for edge in edges
+    ]
     width = right - left + _LANE_PITCH * max(right_lanes.values(), default=0)
     return Drawing(list(boxes.values()), outlines, arrows, left, width, height)

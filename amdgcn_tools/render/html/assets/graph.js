@@ -1,14 +1,19 @@
-// Pans and zooms the control-flow graph.
+// Pans and zooms the control-flow graph. Only the shapes in view are attached, or zooming would crawl.
 
 const MIN_SCALE = 0.05;
 const MAX_SCALE = 3;
+const MAX_LONG_EDGES = 40;
 const CLICK_SLACK_PIXELS = 4;
 
 class Graph {
   constructor(pane, onBlock) {
     this.svg = pane.querySelector(".graph");
     this.scene = pane.querySelector(".scene");
-    this.blocks = new Map([...pane.querySelectorAll(".block")].map((node) => [Number(node.dataset.block), node]));
+    this.shapes = [...this.scene.children].map((node) => {
+      const [top, bottom] = node.dataset.span.split(" ").map(Number);
+      return { node, top, bottom };
+    });
+    this.scene.replaceChildren();
     this.onBlock = onBlock;
     this.svg.addEventListener("pointerdown", (event) => this.drag(event));
     this.svg.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
@@ -16,10 +21,24 @@ class Graph {
     pane.querySelector(".zoom-out").onclick = () => this.zoom(1 / 1.3);
     pane.querySelector(".fit").onclick = () => this.fit(true);
     this.fit(false);
+    new ResizeObserver(() => this.place(this.x, this.y, this.scale)).observe(this.svg);
+  }
+
+  // Long edges are slow to paint and hide each other in their lanes, so those that end in view go first.
+  shapesInView() {
+    const [first, last] = [-this.y / this.scale, (this.svg.clientHeight - this.y) / this.scale];
+    const inView = this.shapes.filter(({ top, bottom }) => bottom >= first && top <= last);
+    const length = ({ top, bottom }) => bottom - top;
+    const passes = ({ top, bottom }) => top < first && bottom > last;
+    const long = inView.filter((shape) => shape.node.matches(".arrow") && length(shape) > last - first);
+    long.sort((a, b) => passes(a) - passes(b) || length(a) - length(b));
+    const spared = new Set(long.slice(MAX_LONG_EDGES));
+    return inView.filter((shape) => !spared.has(shape));
   }
 
   place(x, y, scale) {
     Object.assign(this, { x, y, scale });
+    this.scene.replaceChildren(...this.shapesInView().map(({ node }) => node));
     this.scene.setAttribute("transform", `translate(${x} ${y}) scale(${scale})`);
   }
 
@@ -65,10 +84,10 @@ class Graph {
   }
 
   choose(block) {
-    this.chosen?.classList.remove("chosen");
-    this.chosen = this.blocks.get(block);
-    this.chosen.classList.add("chosen");
-    const top = Number(this.chosen.dataset.top) * this.scale;
+    this.chosen?.node.classList.remove("chosen");
+    this.chosen = this.shapes.find(({ node }) => node.dataset.block === String(block));
+    this.chosen.node.classList.add("chosen");
+    const top = this.chosen.top * this.scale;
     if (top + this.y < 0 || top + this.y > this.svg.clientHeight - 60) {
       this.place(this.x, this.svg.clientHeight / 3 - top, this.scale);
     }
