@@ -25,10 +25,11 @@ from amdgcn_tools.analysis.cfg import Cfg
 from amdgcn_tools.analysis.solver import sweep_to_fixpoint
 from amdgcn_tools.isa.defuse import EVERYTHING, Effects, both_halves, half_effects, whole_registers
 from amdgcn_tools.isa.lanemasks import MaskStep, mask_step, saved_masks
-from amdgcn_tools.isa.registers import AGPRS, EXEC, V0, VGPRS, span_mask
-from amdgcn_tools.model import Function
+from amdgcn_tools.isa.registers import AGPRS, EXEC, SGPRS, V0, VGPRS, span_mask
+from amdgcn_tools.model import Descriptor, Function
 
 _VECTOR = both_halves(VGPRS | AGPRS)
+_MAX_USER_SGPRS, _MAX_SYSTEM_SGPRS = 32, 5
 _WORKITEM_IDS = span_mask(range(V0, V0 + 3))
 # LLVM's calling convention passes arguments in v0 to v31, and pointers and ids in s0 to s33.
 _ARGUMENTS = both_halves(span_mask(range(V0, V0 + 32)) | span_mask(range(34)))
@@ -164,16 +165,21 @@ class _Solver:
         return Liveness(before, written, after, merging)
 
 
+def _set_at_launch(descriptor: Descriptor) -> int:
+    declared = descriptor.user_sgpr_count or 0
+    user_sgprs = declared if 0 < declared < _MAX_USER_SGPRS else _MAX_USER_SGPRS
+    return _SCALAR & ~SGPRS | span_mask(range(user_sgprs + _MAX_SYSTEM_SGPRS)) | _WORKITEM_IDS
+
+
 def _drop_unwritten(function: Function, cfg: Cfg, found: Liveness) -> None:
     """A register holds nothing until it is first written, though `v_writelane` and the like read it."""
     defs = list(found.written)
     for call in cfg.calls:
         defs[call.position] = EVERYTHING
     # Without a descriptor, this may be a piece cut from a kernel, where any register can hold a value.
-    is_whole = function.is_kernel and function.descriptor is not None
     written = dict.fromkeys(cfg.order, 0) | dict.fromkeys(cfg.roots, EVERYTHING)
-    if is_whole and cfg.roots:
-        written[cfg.roots[0]] = _SCALAR | _WORKITEM_IDS
+    if function.is_kernel and function.descriptor and cfg.roots:
+        written[cfg.roots[0]] = _set_at_launch(function.descriptor)
     block_defs = [reduce(or_, defs[start:end], 0) for start, end, _ in cfg.blocks]
 
     def visit(block: int) -> Iterator[int]:

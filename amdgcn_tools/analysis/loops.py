@@ -46,6 +46,26 @@ class LoopNest:
         """The loops, each before the one around it."""
         return sorted(range(len(self.loops)), key=lambda index: -self.loops[index].depth)
 
+    @cached_property
+    def _subtrees(self) -> dict[int, range]:
+        """The preorder numbers of each loop and the loops inside it."""
+        sizes = [1] * len(self.loops)
+        for index in self.inside_out:
+            sizes[index] += sum(sizes[child] for child in self.loops[index].children)
+        spans: dict[int, range] = {}
+        next_free: dict[int | None, int] = {None: 0}
+        for index in reversed(self.inside_out):
+            parent = self.loops[index].parent
+            spans[index] = range(next_free[parent], next_free[parent] + sizes[index])
+            next_free[parent], next_free[index] = spans[index].stop, spans[index].start + 1
+        return spans
+
+    def holds(self, index: int, block: int) -> bool:
+        """Whether a block is in a loop, or in one inside it."""
+        return (
+            block in self.innermost and self._subtrees[self.innermost[block]].start in self._subtrees[index]
+        )
+
     def blocks(self, index: int) -> list[int]:
         """The blocks of a loop, inner loops included, in file order."""
         found: list[int] = []

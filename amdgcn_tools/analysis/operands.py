@@ -7,9 +7,9 @@ brings 8 consecutive elements along K: kWidth is 8, and as that feeds two instru
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from operator import or_
 from typing import NamedTuple
 
@@ -54,13 +54,13 @@ class _Scope:
         target: Target | None,
         tracer: Tracer,
         fills: LdsFills,
-        inside: set[int] | None,
+        is_inside: Callable[[int], bool],
     ) -> None:
         self._code = function.instructions
         self._target = target
         self._tracer = tracer
         self._fills = fills
-        self._inside = inside
+        self._is_inside = is_inside
         self._traced: dict[tuple[tuple[Value, ...], ...], _Traced] = {}
         self._supplies: dict[tuple[_Traced, MatrixInstruction | None, int], Supply] = {}
         self._reshaped: dict[int | None, set[Value]] = {}  # the operand registers that each load becomes
@@ -71,13 +71,14 @@ class _Scope:
         values = tuple([self._tracer.values(position, register) for register in named if register >= V0])
         if values not in self._traced:
             by_register = [self._tracer.origins(each) for each in values]
-            origins = frozenset().union(*by_register)
             # In a pipelined loop, the prologue feeds only the first iteration.
-            own = frozenset(o for o in origins if self._inside is None or o.position in self._inside)
+            own = [
+                frozenset(o for o in each if o.position is not None and self._is_inside(o.position))
+                for each in by_register
+            ]
+            origins = frozenset().union(*(mine or each for mine, each in zip(own, by_register, strict=True)))
             is_complete = place < len(operands) and not any(map(is_overflowing, by_register))
-            self._traced[values] = _Traced(
-                own or origins, len(values), is_complete, bool(origins) and not own
-            )
+            self._traced[values] = _Traced(origins, len(values), is_complete, bool(origins) and not any(own))
             for origin in origins:
                 if origin.reshaped_as:
                     self._reshaped.setdefault(origin.position, set()).add(origin.reshaped_as)
@@ -104,7 +105,7 @@ class _Scope:
         loaded = max(8 * memory.width_bytes // bits, 1)
         if memory.transposing:
             return "transposing", loaded, False
-        if memory.width_bytes < _REGISTER_BYTES:
+        if memory.width_bytes < _REGISTER_BYTES and bits < 8 * _REGISTER_BYTES:
             return "packed", loaded, False
         if Route.GATHERED in origin.route:
             return "packed", 1, False
@@ -134,11 +135,12 @@ class _Scope:
         if kind.unit == "wmma" and per_lane == kind.k:
             k_width = max(k_width, per_lane)
         has_kpack = self._target is not None and self._target.honours_kpack and supply.source != "global"
+        has_kpack = has_kpack and not is_converted and k_width % per_lane == 0
         return replace(
             supply,
             form=form,
             k_width=k_width,
-            kpack=k_width // per_lane if has_kpack and k_width % per_lane == 0 else None,
+            kpack=k_width // per_lane if has_kpack else None,
             k_group=max(per_lane // k_width, 1),
             is_converted=is_converted,
         )
@@ -196,6 +198,7 @@ class _Scope:
                 if (traced, kind, slot) not in self._supplies:
                     self._supplies[traced, kind, slot] = self._supply(traced, kind, slot)
             first, second = self._supplies[pair[0], kind, 0], self._supplies[pair[1], kind, 1]
+            first, second = _after_shuffle(first, second), _after_shuffle(second, first)
             key = (item.op.mnemonic, kind, _layout(first), _layout(second))
             groups.setdefault(key, []).append((position, first, second))
         products = []
@@ -215,6 +218,13 @@ class _Scope:
         return tuple(products)
 
 
+def _after_shuffle(supply: Supply, partner: Supply) -> Supply:
+    """A shuffle undoes the runs that were loaded. Both operands order K alike, so the other one tells."""
+    if supply.is_shuffled and not partner.is_shuffled and supply.form == partner.form == "contiguous":
+        return replace(supply, k_width=partner.k_width, k_group=partner.k_group, kpack=None)
+    return supply
+
+
 def _layout(supply: Supply) -> tuple[object, ...]:
     """Which registers happen to be spilled makes no other layout."""
     return supply.source, supply.form, supply.k_width, supply.is_loaded_before_loop, supply.unknown
@@ -229,9 +239,12 @@ def find_verdicts(
         if found := [at for at in cfg.positions([block]) if is_matrix(function.instructions[at].op.mnemonic)]:
             by_loop.setdefault(nest.innermost.get(block), []).extend(found)
     fills, dots = LdsFills(function, cfg, nest, feeders), Dots(function)
+
+    def is_inside(loop: int | None, position: int) -> bool:
+        return loop is None or nest.holds(loop, cfg.block_at(position))
+
     verdicts = []
     for loop in sorted(by_loop, key=lambda loop: (loop is None, loop)):
-        inside = None if loop is None else set(cfg.positions(nest.blocks(loop)))
-        scope = _Scope(function, target, tracer, fills, inside)
+        scope = _Scope(function, target, tracer, fills, partial(is_inside, loop))
         verdicts.append(Verdict(loop, scope.products(by_loop[loop], dots)))
     return tuple(verdicts)

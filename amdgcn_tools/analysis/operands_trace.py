@@ -30,8 +30,10 @@ _COPIES = re.compile(r"v_(dual_)?(mov_b(32|64)|cndmask_b32|accvgpr_\w+|pk_mov_b3
 _SHUFFLES = re.compile(r"v_permlane\w+|ds_(b?permute|swizzle)_\w+")
 _RESHAPES = re.compile(
     r"v_(dual_)?(perm_b32|pack_b32_f16|align(bit|byte)_b32|bf[ei]_[biu]32|(mov|cndmask|swap)_b16|bitop3_b\d+"
-    r"|(and|or|or3|and_or|lshl_or|lshlrev|lshrrev)_b(16|32)|ashrrev_i(16|32)|cvt_\w+)"
+    r"|(and|or|or3|and_or|lshl_or|lshlrev|lshrrev)_b(16|32)|ashrrev_i(16|32)|cvt_\w+"
+    r"|add3_u32)"  # rounds to bf16 where no instruction does
 )
+_MAXIMA = re.compile(r"v_(dual_|pk_)?max(_num)?_f(16|32)")
 # The operands that steer an instruction, and are not its data.
 _STEERING = {
     "v_perm_b32": (3,), "v_alignbit_b32": (3,), "v_alignbyte_b32": (3,), "v_bfi_b32": (1,),
@@ -66,6 +68,7 @@ class _Step(NamedTuple):
     inputs: tuple[tuple[Value, ...], ...]  # for each register that is read, the values that it may hold
     route: Route = Route.DIRECT
     reshapes: bool = False
+    is_origin: bool = False  # a load of half a register is an origin, and keeps the other half
 
 
 LOST = frozenset({Origin(None)})
@@ -74,7 +77,7 @@ LOST = frozenset({Origin(None)})
 @lru_cache(maxsize=4096)
 def _kind(mnemonic: str) -> str | None:
     name = base_mnemonic(mnemonic)
-    patterns = {"copy": _COPIES, "shuffle": _SHUFFLES, "reshape": _RESHAPES}
+    patterns = {"copy": _COPIES, "shuffle": _SHUFFLES, "reshape": _RESHAPES, "maximum": _MAXIMA}
     return next((kind for kind, pattern in patterns.items() if pattern.fullmatch(name)), None)
 
 
@@ -88,7 +91,9 @@ def _data_registers(op: Operation, register: int) -> int:
         source, part = (index, pair_selects(op, index)[0]) if name == "v_pk_mov_b32" else (0, index)
         return sum(1 << each for each in span(op.operands[source + 1])[part : part + 1])
     steering = (len(op.operands) - 1,) if name.startswith("v_cvt_scale") else _STEERING.get(name, ())
-    data = effects(op, _ANY_WAVE_SIZE).uses & mask(op.operands[0])
+    # A permute keeps old bits only where its source lane is off, and LLVM leaves anything there.
+    keeps_old = "swap" in name or not name.startswith("v_permlane")
+    data = effects(op, _ANY_WAVE_SIZE).uses & mask(op.operands[0]) if keeps_old else 0
     for place, operand in enumerate(op.operands[1:], 1):
         data |= 0 if place in steering else mask(operand)
     return data
@@ -129,8 +134,12 @@ class Tracer:
         if (memory := access(op)) and memory.space == "scratch":
             stored = self._spills.stored(position, register)
             return _Step((tuple(v for each in stored for v in self.values(*each)),), Route.SPILLED)
+        if memory and "_d16" in op.mnemonic and self._liveness.before[position] >> register & 1:
+            is_address = any(register in span(operand) for operand in op.operands[1:])
+            return None if is_address else _Step((self.values(position, register),), is_origin=True)
         kind = _kind(op.mnemonic)
-        if kind is None or not op.operands:
+        # The maximum of a value and itself is how LLVM quiets a NaN.
+        if kind is None or not op.operands or (kind == "maximum" and len(set(op.operands[1:])) > 1):
             return None
         read = _data_registers(op, register) & self._liveness.before[position]
         crosses_lanes = kind == "shuffle" or op.mnemonic.endswith("_dpp") or "row_mask" in op.modifiers
@@ -151,7 +160,7 @@ class Tracer:
                 inputs_first.append(value)
             elif value not in self._origins:
                 step = self._step(value)
-                self._origins[value] = frozenset(() if step else [Origin(value.position)])
+                self._origins[value] = frozenset([Origin(value.position)] * (step is None or step.is_origin))
                 if step:
                     steps[value] = step
                     pending.append((value, True))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from amdgcn_tools.analysis.verdict import MatrixOperand, Product
+from amdgcn_tools.analysis.verdict import WIDEST_ACCESS_BYTES, MatrixOperand, Product
 from amdgcn_tools.errors import InputError
 from amdgcn_tools.model import Function
 
@@ -28,10 +28,13 @@ def _read(ttgir: str | None) -> Sequence[Dot]:
 def _width_disagreement(operand: MatrixOperand, dots: Sequence[Dot]) -> str | None:
     supply = operand.supply
     declared = {(dot.a if supply.name == "A" else dot.b).k_width for dot in dots}
-    if supply.form != "contiguous" or supply.k_width in declared or None in declared:
+    if supply.form != "contiguous" or supply.is_shuffled or supply.k_width in declared or None in declared:
+        return None
+    # No access is wider than 16 bytes, so a longer run takes several.
+    if operand.access_bytes == WIDEST_ACCESS_BYTES and (supply.k_width or 0) < min(filter(None, declared)):
         return None
     widths = " or ".join(map(str, sorted(filter(None, declared))))
-    return f"the TTGIR gives {supply.name} kWidth {widths}, but one access brings {supply.k_width}"
+    return f"The TTGIR gives {supply.name} kWidth {widths}, but one access brings {supply.k_width}"
 
 
 class Dots:
@@ -53,7 +56,7 @@ class Dots:
         # Triton builds its 4x64 and 64x4 tiles from 16 blocks of 4x4.
         if shape not in declared and product.kind.blocks == 1:
             shapes = " or ".join("x".join(map(str, each)) for each in sorted(declared))
-            message = f"the TTGIR has {shapes} instructions, but the code has {shape[0]}x{shape[1]}"
+            message = f"The TTGIR has {shapes} instructions, but the code has {shape[0]}x{shape[1]}"
             return replace(product, disagreements=(message,))
         if len({dot.is_transposed for dot in dots}) > 1:
             return product

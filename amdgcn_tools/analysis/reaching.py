@@ -34,12 +34,11 @@ class Reaching:
         self._writes = writes
         self._merging = merging
         self._live_after = live_after
-        self._starts = [block.start for block in cfg.blocks]
         self._in_block: dict[int, dict[int, list[int]]] = {}
 
     def writers(self, position: int, location: int) -> list[int]:
         """The writes that reach the instruction at `position`. None do if the value came with the entry."""
-        block = bisect_left(self._starts, position + 1) - 1
+        block = self._cfg.block_at(position)
         local = self._local_writes(block).get(location, [])
         found = []
         for index in range(bisect_left(local, position) - 1, -1, -1):

@@ -9,6 +9,8 @@ from typing import Literal
 
 from amdgcn_tools.isa.matrix import MatrixInstruction
 
+WIDEST_ACCESS_BYTES = 16  # per lane
+
 OperandSource = Literal["lds", "lds_dma", "global", "registers"]
 # contiguous: an access brings a lane a run along K. The others mean that K is not contiguous in memory.
 Form = Literal["contiguous", "transposing", "packed"]

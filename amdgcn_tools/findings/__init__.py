@@ -26,6 +26,7 @@ _FINDERS: tuple[tuple[Callable[[Report], Iterable[Finding]], bool], ...] = (
     (memory.narrow_lds_accesses, True),
     (loop.agpr_copies, True),
     (loop.early_drains, True),
+    (resources.sgpr_spills, True),
     (resources.near_occupancy_step, False),
     (memory.narrow_k_width, True),
     (loop.ttgir_mismatches, True),

@@ -101,11 +101,10 @@ def ttgir_mismatches(report: Report) -> Iterator[Finding]:
     ]
     if products:
         sentences = dict.fromkeys(each for product in products for each in product.disagreements)
-        message = "; ".join(sentences)
         yield Finding(
             "ttgir-mismatch",
             "note",
-            f"{message[0].upper()}{message[1:]}.",
+            " ".join(f"{sentence}." for sentence in sentences),
             "If both files are of one build, the shared layout or its alignment splits or merges the reads.",
             {"disagreements": len(sentences)},
             typical(report, products[0].positions),

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from amdgcn_tools.analysis.verdict import MatrixOperand, Product
+from amdgcn_tools.analysis.verdict import WIDEST_ACCESS_BYTES, MatrixOperand, Product
 from amdgcn_tools.findings.record import Finding, advise, main_loop_positions, tally, typical
-from amdgcn_tools.isa.opcodes import Access, access
+from amdgcn_tools.isa.opcodes import Access, access, touches_lds
 from amdgcn_tools.report.kernel import Report
 
-_WIDEST_BYTES, _DWORD_BYTES = 16, 4
+_DWORD_BYTES = 4
 # Fewer narrow accesses than this, or a smaller share of the bytes, is the odd index, bias or scale.
 _MANY_ACCESSES, _LARGE_SHARE = 4, 1 / 4
 
@@ -61,7 +61,11 @@ def _prove_contiguity(report: Report) -> str:
 
 
 def narrow_global_accesses(report: Report) -> Iterator[Finding]:
-    narrow = _narrow(report, lambda each: each.is_vmem and each.action in ("load", "store"), _WIDEST_BYTES)
+    # Loads into LDS and the loads of packed operands count as traffic, but have findings of their own.
+    code = report.function.instructions
+    excused = {at for at in main_loop_positions(report) if touches_lds(code[at].op)}
+    excused.update(at for _, operand in _packed(report) for at in operand.positions)
+    narrow = _narrow(report, lambda each: each.is_vmem, WIDEST_ACCESS_BYTES, frozenset(excused))
     if narrow:
         yield Finding(
             "narrow-global-access",
@@ -75,9 +79,9 @@ def narrow_global_accesses(report: Report) -> Iterator[Finding]:
 
 def narrow_lds_dma(report: Report) -> Iterator[Finding]:
     target = report.target
-    if target is None or _WIDEST_BYTES not in target.lds_dma_bytes:
+    if target is None or WIDEST_ACCESS_BYTES not in target.lds_dma_bytes:
         return
-    if narrow := _narrow(report, lambda each: each.action == "load_to_lds", _WIDEST_BYTES):
+    if narrow := _narrow(report, lambda each: each.action == "load_to_lds", WIDEST_ACCESS_BYTES):
         yield Finding(
             "narrow-lds-dma",
             "warning",
@@ -112,7 +116,7 @@ def narrow_lds_accesses(report: Report) -> Iterator[Finding]:
         )
 
 
-def _streamed(products: tuple[Product, ...]) -> Iterator[tuple[str, MatrixOperand]]:
+def _streamed(products: Iterable[Product]) -> Iterator[tuple[str, MatrixOperand]]:
     """The operands that the loop loads anew each time, with their names."""
     for product in products:
         for slot, operand in enumerate(product.operands):
@@ -129,14 +133,19 @@ def _transposing_advice(report: Report, operand: MatrixOperand) -> str:
     return f"Store it with K contiguous, or transpose it on its way into LDS{how}."
 
 
+def _packed(report: Report) -> list[tuple[str, MatrixOperand]]:
+    return [pair for pair in _streamed(_main_products(report)) if pair[1].supply.form == "packed"]
+
+
 def operands_not_k_contiguous(report: Report) -> Iterator[Finding]:
-    packed = [pair for pair in _streamed(_main_products(report)) if pair[1].supply.form == "packed"]
-    if packed:
+    if packed := _packed(report):
+        # Tuned kernels do transpose wide loads in registers, which costs only the permutes.
+        is_narrow = any((operand.access_bytes or 0) < _DWORD_BYTES for _, operand in packed)
         names = " and ".join(sorted({name for name, _ in packed}))
         loads = sorted({position for _, operand in packed for position in operand.positions})
         yield Finding(
             "operand-not-k-contiguous",
-            "warning",
+            "warning" if is_narrow else "note",
             f"The main loop packs {names} by hand, as K is not contiguous: {tally(report, loads)}.",
             _transposing_advice(report, packed[0][1]),
             {"operands": names, "instructions": len(loads)},
@@ -146,29 +155,36 @@ def operands_not_k_contiguous(report: Report) -> Iterator[Finding]:
 
 def _widening_advice(report: Report, operand: MatrixOperand) -> str:
     launch = report.function.launch
-    if launch.is_triton and operand.supply.kpack == 1 and launch.configuration.get("kpack", 1) == 1:
-        return "Try kpack=2, so that one read feeds two matrix instructions."
-    return advise(
-        report,
-        triton="Use a K tile of two instructions or more, or in Gluon a larger k_width and a shared layout "
-        "that keeps 16 bytes together.",
-        other="Keep 16 bytes along K together and aligned, and feed several instructions from one read.",
-    )
+    if not launch.is_triton:
+        return "Keep 16 bytes along K together and aligned, and feed several instructions from one read."
+    if operand.supply.kpack == 1 and launch.configuration.get("kpack", 1) == 1:
+        return "Try kpack=2 (in Gluon, twice the k_width), so that one read feeds two matrix instructions."
+    return "Use a larger K tile, and a shared layout that keeps 16 bytes together."
+
+
+def _could_be_wider(report: Report, product: Product) -> bool:
+    """WMMA fixes its runs along K, and so does an operand in registers for its partner."""
+    kind = product.kind
+    if (
+        kind is None
+        or kind.unit != "mfma"
+        or any(each.supply.source == "registers" for each in product.operands)
+    ):
+        return False
+    if report.target is None or report.target.honours_kpack:
+        return all((each.supply.kpack or 1) == 1 for each in product.operands)
+    # Without kpack, a wider read takes an instruction with a larger K, and there is none for these types.
+    return kind.source_types[0] not in ("f32", "f64", "fp6", "bf6")
 
 
 def narrow_k_width(report: Report) -> Iterator[Finding]:
-    # The partner of an operand that is computed in registers has to match that one's kWidth.
-    free = tuple(
-        product
-        for product in _main_products(report)
-        if all(operand.supply.source != "registers" for operand in product.operands)
-    )
     narrow = [
         operand
-        for _, operand in _streamed(free)
+        for _, operand in _streamed(each for each in _main_products(report) if _could_be_wider(report, each))
         if operand.supply.source in ("lds", "lds_dma")
         and operand.supply.form == "contiguous"
-        and (operand.access_bytes or _WIDEST_BYTES) <= _WIDEST_BYTES // 2
+        and not operand.supply.is_converted
+        and (operand.access_bytes or WIDEST_ACCESS_BYTES) <= WIDEST_ACCESS_BYTES // 2
     ]
     loads = sorted({position for operand in narrow for position in operand.positions})
     if len(loads) > _MANY_ACCESSES:

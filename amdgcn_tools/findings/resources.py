@@ -13,6 +13,9 @@ from amdgcn_tools.report.kernel import Report
 # What a small change to the code or a hint to the compiler can plausibly save.
 _FEW_REGISTERS = 8
 _SMALL_SHARE_OF_LDS = 1 / 16
+# One more wave beside this many is not worth a change.
+_PLENTY_OF_WAVES = 8
+_USE_FEWER_SGPRS = "Keep fewer masks and scalar arguments alive, or make some compile-time constants."
 
 
 def _use_less_lds(report: Report) -> str:
@@ -89,6 +92,29 @@ def spills(report: Report) -> Iterator[Finding]:
         )
 
 
+def sgpr_spills(report: Report) -> Iterator[Finding]:
+    """LLVM spills an SGPR to one lane of a VGPR, not to memory."""
+    if not report.resources.sgpr_spills:
+        return
+    ops = [item.op for item in report.function.instructions]
+    holders = {op.operands[0] for op in ops if op.mnemonic.startswith("v_writelane") and op.operands}
+    found = [
+        position
+        for position in main_loop_positions(report)
+        if ops[position].mnemonic.startswith(("v_writelane", "v_readlane"))
+        and not holders.isdisjoint(ops[position].operands)
+    ]
+    if found:
+        yield Finding(
+            "sgpr-spills-in-loop",
+            "note",
+            f"The main loop keeps spilled SGPRs in the lanes of VGPRs: {tally(report, found)}.",
+            _USE_FEWER_SGPRS,
+            {"instructions": len(found), "sgpr_spills": report.resources.sgpr_spills},
+            typical(report, found),
+        )
+
+
 def _is_near(report: Report, step: Step) -> bool:
     few_bytes = report.resources.lds_bytes_at_least * _SMALL_SHARE_OF_LDS
     return bool(step.cuts) and all(
@@ -98,16 +124,17 @@ def _is_near(report: Report, step: Step) -> bool:
 
 def near_occupancy_step(report: Report) -> Iterator[Finding]:
     now, step = report.occupancy.waves_per_simd, report.occupancy.next_step
-    # A kernel that already spills has no registers to give.
-    if not now or step is None or not _is_near(report, step) or report.resources.vgpr_spills:
+    if not now or now >= _PLENTY_OF_WAVES or step is None or not _is_near(report, step):
         return
+    if "vgprs" in step.cuts and report.resources.vgpr_spills:
+        return  # it has no registers left to give
     advice = [_use_less_lds(report)] if "lds" in step.cuts else []
     waves = ceil(step.waves_per_simd)
     if "vgprs" in step.cuts:
         hint = advise(report, triton=f"waves_per_eu={waves}", other=f"amdgpu_waves_per_eu({waves})")
         advice.append(f"Try {hint}, and check that nothing spills.")
     if "sgprs" in step.cuts:
-        advice.append("Pass fewer scalar arguments, or make some of them compile-time constants.")
+        advice.append(_USE_FEWER_SGPRS)
     at_peak = None
     if "vgprs" in step.cuts and report.function.instructions:
         at_peak = report.function.instructions[report.pressure.peak_position]

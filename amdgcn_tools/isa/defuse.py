@@ -153,9 +153,12 @@ def _writes_one_half(mnemonic: str) -> bool:
 
 def _written_half(op: Operation) -> str:
     """`l` or `h` if a modifier or the mnemonic confines the result to that half of its register."""
+    # The entry of `op_sel` after those of the sources is the result's.
+    selects_high = _selects(op, "op_sel")[len(op.operands) - 1 :] == (1,)
     if _writes_one_half(op.mnemonic):
-        is_high = "hi" in op.mnemonic or ("_cvt_" in op.mnemonic and _selects(op, "op_sel")[-1:] == (1,))
-        return "h" if is_high else "l"
+        return "h" if selects_high or "hi" in op.mnemonic else "l"
+    if selects_high and base_mnemonic(op.mnemonic).endswith("16"):
+        return "h"
     select = op.modifiers.get("dst_sel")
     return _HALF_SELECTS.get(select.name, "") if isinstance(select, Symbol) and _preserves_unused(op) else ""
 

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from rich.console import RenderableType
 
-from amdgcn_tools.analysis.verdict import MatrixOperand, Product, Supply, Verdict
+from amdgcn_tools.analysis.verdict import WIDEST_ACCESS_BYTES, MatrixOperand, Product, Supply, Verdict
 from amdgcn_tools.render.terminal import FAINT, WARNING, Cell, plain, section
 from amdgcn_tools.render.text import listed, plural
 from amdgcn_tools.report.kernel import Report
 
 # The JSON report has every loop and every product.
 _MAX_SCOPES, _MAX_PRODUCTS = 4, 4
-_WIDEST_BYTES = 16
 
 
 def _place(supply: Supply) -> str:
@@ -33,7 +32,7 @@ def _width(operand: MatrixOperand) -> str:
         return f"{how}, so not K-contiguous"
     notes = [f"kpack={supply.kpack}"] * bool(supply.kpack)
     notes += [f"kGroup {supply.k_group}"] * (supply.k_group != 1)
-    if supply.source == "global" and (operand.access_bytes or 0) < _WIDEST_BYTES:
+    if supply.source == "global" and (operand.access_bytes or 0) < WIDEST_ACCESS_BYTES:
         notes.append("loads under 16 bytes")
     return f"kWidth {supply.k_width}" + f" ({', '.join(notes)})" * bool(notes)
 
@@ -89,7 +88,7 @@ def _lines(report: Report, verdict: Verdict) -> list[Cell]:
         line = plain("")
         line.append(f"{scope_name(report, verdict)}: ", "bold")
         line.append_text(plain(product_sentence(product)))
-        lines += [line, *(plain(f"But {each}.", WARNING) for each in product.disagreements)]
+        lines += [line, *(plain(f"{each}.", WARNING) for each in product.disagreements)]
     if (others := len(verdict.products) - _MAX_PRODUCTS) > 0:
         lines.append(plain(f"--json has {plural(others, 'rarer case')}.", FAINT))
     return lines

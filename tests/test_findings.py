@@ -1,0 +1,160 @@
+"""Findings: each fires where its cause was put on purpose, and tuned kernels stay quiet."""
+
+import re
+
+import pytest
+
+from support import CASES, CORPUS, ROOT, corpus_file, snippet
+
+MFMA = "v_mfma_f32_16x16x16_f16 a[0:3], v[4:5], v[6:7], a[0:3]\n"
+
+
+@pytest.fixture
+def findings(cli):
+    def by_id(path, *options):
+        return {each["id"]: each for each in cli("report", "--json", path, *options).kernel["findings"]}
+
+    return by_id
+
+
+@pytest.fixture
+def in_loop(findings, write):
+    def by_id(body, target="gfx942"):
+        return findings(write(snippet(f".Lloop:\n{body}\ns_cbranch_scc1 .Lloop\ns_endpgm", target)))
+
+    return by_id
+
+
+@pytest.mark.parametrize(
+    ("entry", "name", "severity", "advice"),
+    [
+        ("gemm_lds_overflow-gfx942-t39", "cannot-launch", "error", "num_stages"),
+        ("gemm_spill-gfx942-t32", "spills-in-loop", "warning", "waves_per_eu"),
+        ("gemm_spill-gfx942-t39", "spills-in-loop", "warning", "waves_per_eu"),
+        ("gemm_unhinted-gfx942-t39", "narrow-global-access", "warning", "tl.multiple_of"),
+        ("gemm_f16_bn-gfx942-t32", "operand-not-k-contiguous", "warning", "K contiguous"),
+        ("gemm_f16_bn-gfx950-t35", "agpr-copies-in-loop", "warning", "waves_per_eu=2"),
+        ("gemm_f16_kp1_n16-gfx942-t39", "narrow-k-width", "note", "kpack=2"),
+    ],
+)
+def test_what_a_sample_was_built_to_show_is_at_its_top_severity(findings, entry, name, severity, advice):
+    found = findings(CORPUS / entry)
+    assert found[name]["severity"] == next(iter(found.values()))["severity"] == severity
+    assert advice in found[name]["advice"]
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        "gemm_f16_kp2_n16-gfx942-t39",
+        "gemm_f16_kp2_n16-gfx950-t39",
+        "gemm_f16_bn-gfx950-t39",  # transposing reads
+        "gemm_mxfp4-gfx950-t39",  # scale bytes, and their 32-bit DMA
+        "gemm_fp8-gfx950-t39",
+        "gemm_wmma-gfx1250-t39",
+        "softmax-gfx942-t39",
+        "vec_add-gfx950-t39",
+    ],
+)
+def test_tuned_kernels_have_none(findings, entry):
+    assert findings(CORPUS / entry) == {}
+
+
+def test_the_samples_get_few_findings_and_advice_that_fits_their_target(cli):
+    kernels = cli("report", "--json", CORPUS).json["kernels"]
+    assert sum(len(kernel["findings"]) for kernel in kernels) < 1.5 * len(kernels)
+    for kernel in kernels:
+        advice = " ".join(finding["advice"] for finding in kernel["findings"])
+        assert "kpack" not in advice or kernel["target"] in ("gfx90a", "gfx942")
+
+
+def test_a_finding_points_at_the_instruction_and_its_source_line(findings):
+    path = corpus_file("gemm_f16_bn-gfx942-t32")
+    found = findings(path)["operand-not-k-contiguous"]
+    assert "ds_read_u16" in path.read_text().splitlines()[found["line"] - 1]
+    source = (ROOT / "samples" / "make_triton.py").read_text().splitlines()
+    assert "tl.load(pb)" in source[found["source"]["line"] - 1]
+
+
+def test_copies_and_a_drain(findings):
+    found = findings(CASES / "text" / "hot_loop.s")
+    assert list(found) == ["agpr-copies-in-loop", "vmem-drain-in-loop"]
+    assert found["agpr-copies-in-loop"]["evidence"]["instructions"] == 2
+    assert (found["vmem-drain-in-loop"]["evidence"]["drains"], found["vmem-drain-in-loop"]["line"]) == (1, 12)
+    assert "num_stages" not in found["vmem-drain-in-loop"]["advice"]
+
+
+def test_a_drain_is_fine_once_the_loads_have_had_the_loops_work_to_hide_behind(in_loop):
+    load, wait = "global_load_dwordx4 v[8:11], v[0:1], off\n", "s_waitcnt vmcnt(0)\n"
+    assert "vmem-drain-in-loop" not in in_loop(wait + load + MFMA)
+    assert "vmem-drain-in-loop" in in_loop(wait + MFMA + load)
+    assert "vmem-drain-in-loop" not in in_loop(load + wait)
+    assert "vmem-drain-in-loop" in in_loop((load + wait) * 2)
+
+
+@pytest.mark.parametrize(("target", "expected"), [("gfx950", ["narrow-lds-dma"]), ("gfx942", [])])
+def test_dma_is_narrow_only_where_a_wider_one_exists(in_loop, target, expected):
+    assert list(in_loop("buffer_load_dword v0, s[0:3], 0 offen lds\n" * 8, target)) == expected
+
+
+def test_narrow_accesses_count_only_if_they_carry_much_of_the_data(in_loop):
+    narrow = "ds_write_b16 v0, v1\n" * 4
+    assert in_loop(narrow)["narrow-lds-access"]["evidence"] == {"instructions": 4, "width_bytes": 2}
+    assert in_loop(narrow + "ds_write_b128 v0, v[4:7]\n" * 2) == {}
+
+
+def test_packing_by_hand_gets_the_transposing_read_only_where_there_is_one(in_loop):
+    reads = "".join(f"ds_read_u16_d16 v{n}, v0\nds_read_u16_d16_hi v{n}, v0\n" for n in range(4, 8))
+    for target in ("gfx942", "gfx950"):
+        (found,) = in_loop(reads + MFMA, target).values()
+        assert (found["id"], found["evidence"]["instructions"]) == ("operand-not-k-contiguous", 8)
+        assert ("transposing" in found["advice"]) == (target == "gfx950")
+
+
+def test_scratch_with_no_spills_is_an_array(findings, write):
+    text = corpus_file("gemm_spill-gfx942-t39").read_text()
+    assert "scratch-in-loop" in findings(write(re.sub(r"(\.vgpr_spill_count:) \d+", r"\1 0", text)))
+
+
+def test_spills_outside_loops_are_only_a_note(findings, write):
+    text = corpus_file("gemm_spill-gfx942-t39").read_text()
+    found = findings(write(re.sub(r"s_c?branch\w* \S+", "s_nop 0", text)))
+    assert found["spills-outside-loops"]["severity"] == "note"
+
+
+def test_spilled_sgprs_in_the_loop(findings, write):
+    text = corpus_file("gemm_f16_kp2_n16-gfx942-t39").read_text()
+    text = text.replace(
+        "\tv_mfma", "\tv_writelane_b32 v180, s2, 0\n\tv_readlane_b32 s2, v180, 0\n\tv_mfma", 1
+    )
+    assert "sgpr-spills-in-loop" not in findings(write(text))
+    found = findings(write(text.replace(".sgpr_spill_count: 0", ".sgpr_spill_count: 1")))
+    assert found["sgpr-spills-in-loop"]["evidence"] == {"instructions": 2, "sgpr_spills": 1}
+
+
+def test_a_few_registers_from_the_next_step(findings):
+    # It has 170 VGPRs, and three waves need 168 or fewer.
+    found = findings(CASES / "occupancy" / "vgpr_granule-gfx942.s")["near-occupancy-step"]
+    assert found["evidence"] == {"waves_per_simd": 2, "next_waves_per_simd": 3, "vgprs": 2}
+    assert "amdgpu_waves_per_eu(3)" in found["advice"]
+
+
+def test_a_few_bytes_from_the_next_step(findings):
+    # Five workgroups get 25 granules of 1,280 bytes each, and it has 32,768.
+    found = findings(CASES / "occupancy" / "lds_granule-gfx950.s")["near-occupancy-step"]
+    assert found["evidence"]["lds"] == 32768 - 25 * 1280
+
+
+def test_the_report_opens_with_findings_and_fits_80_columns(cli):
+    lines = cli("report", CORPUS / "gemm_lds_overflow-gfx942-t39").out.splitlines()
+    labels = [line.split()[0] for line in lines if re.match(r"[A-Z][a-z]+  ", line)]
+    assert labels[:2] == ["Findings", "Layout"]
+    assert max(map(len, lines)) <= 80
+
+
+def test_the_docs_list_every_id():
+    code = "".join(path.read_text() for path in (ROOT / "amdgcn_tools" / "findings").glob("*.py"))
+    documented = re.findall(
+        r"^\| `([a-z]+-[a-z-]+)`", (ROOT / "docs" / "findings.md").read_text(), re.MULTILINE
+    )
+    assert set(documented) == set(re.findall(r'"([a-z]+(?:-[a-z]+)+)"', code))
