@@ -123,8 +123,9 @@ class _CodeObject:
     def disassembled(self, is_wanted: list[bool]) -> Iterator[Function]:
         with scratch_folder() as folder:
             (folder / "code.o").write_bytes(self._data)
+            is_wave32 = any(each.descriptor and each.descriptor.wavefront_size32 for each in self.declared)
             try:
-                lines = disassemble(folder / "code.o", self._target)
+                lines = disassemble(folder / "code.o", self._target, is_wave64=not is_wave32)
             except ToolError as error:
                 yield from (
                     replace(each, code_missing=f"cannot read its instructions: {error}")

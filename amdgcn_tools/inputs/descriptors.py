@@ -52,8 +52,10 @@ def _sgprs(blocks: int, metadata: Metadata, target: Target) -> int | None:
     if target.sgpr_file is None:
         return metadata.sgpr_count  # every wave gets them all, and the field is 0
     most = (blocks + 1) * _SGPRS_PER_BLOCK
-    total = metadata.sgpr_count if most - _SGPRS_PER_BLOCK < (metadata.sgpr_count or 0) <= most else None
-    return max((total or most) - target.reserved_sgprs(0, 0, 0), 0)
+    # When LLVM pads the count, it stops at the registers that a wave can address.
+    likely = (metadata.sgpr_count or 0, target.max_sgprs_per_wave)
+    total = next((count for count in likely if most - _SGPRS_PER_BLOCK < count <= most), most)
+    return max(total - target.reserved_sgprs(0, 0, 0), 0)
 
 
 def read_descriptor(data: bytes, metadata: Metadata | None, target: Target | None) -> Descriptor:

@@ -14,13 +14,13 @@ from pathlib import Path
 from amdgcn_tools.errors import InputError, ToolError, UsageError
 from amdgcn_tools.inputs.objdump import disassemble
 from amdgcn_tools.inputs.options import ReadOptions
-from amdgcn_tools.inputs.tools import ToolFailedError, processor_flag, run_llvm, scratch_folder
+from amdgcn_tools.inputs.tools import ToolFailedError, gpu_flags, run_llvm, scratch_folder
 from amdgcn_tools.limits import MAX_EXPANSION_BYTES
 from amdgcn_tools.model import Instruction
 from amdgcn_tools.parse.comments import code_of, without_block_comments
 from amdgcn_tools.parse.disassembly import SECTION, Disassembly
 from amdgcn_tools.parse.listing import FOREIGN_BLOCKS, Label, Listing
-from amdgcn_tools.targets import TARGETS, processor_name
+from amdgcn_tools.targets import processor_name
 
 _METADATA = ".amdgpu_metadata"
 # LLVM 22 rejects each of these in some real file, and none of them changes the code.
@@ -34,6 +34,7 @@ _BLOCK_CHANGES = {
 }  # fmt: skip
 _DECLARED_TARGET = re.compile(r'^[ \t]*+(?:\.amdgcn_target|amdhsa\.target:)[ \t]++"?([^"\s]+)', re.MULTILINE)
 _WAVE64 = re.compile(r"\.wavefront_size:\s*+64|\.amdhsa_wavefront_size32\s++0")
+_REGISTER_HALF = re.compile(r"[\d\]]\.[lh]\b")
 _MESSAGE = re.compile(r"^(.+?):(\d+):\d+: (error|note): (.*)\n(.*)", re.MULTILINE)
 # llvm-objdump finds line numbers only through a DWARF unit. This one has a line table and all addresses.
 _DEBUG_UNIT = """
@@ -64,6 +65,7 @@ class Assembler:
         self._target_id = declared[1] if declared else ""
         self._target = processor_name(self._target_id) or options.target
         self._is_wave64 = _WAVE64.search(text) is not None
+        self._has_halves = _REGISTER_HALF.search(text) is not None
         self._features: list[str] = []
         self._metadata: list[tuple[int, str]] = []
         opening = [(first_line, line) for line in f'{_DEBUG_UNIT}.text\n.file 1 "source"'.split("\n")]
@@ -93,13 +95,10 @@ class Assembler:
     def _flags(self, target: str) -> list[str]:
         features = [f"{feature[-1:]}{feature[:-1]}" for feature in self._target_id.split(":")[1:]]
         features += self._features
-        if self._is_wave64 and target in TARGETS and len(TARGETS[target].wave_sizes) > 1:
-            features.append("+wavefrontsize64")
         folders = [*self._options.include_folders, str(Path(self._file).parent)]
         return [
             "--triple=amdgcn-amd-amdhsa",
-            processor_flag(target),
-            f"--mattr={','.join(features)}",
+            *gpu_flags(target, is_wave64=self._is_wave64, has_halves=self._has_halves, features=features),
             *(f"-I={folder}" for folder in folders),
             *(f"--defsym={name}={value}" for name, value in self._options.symbols.items()),
         ]
@@ -159,7 +158,11 @@ class Assembler:
     def decode_words(self, listing: Listing) -> None:
         """Replace the code of `listing` with the disassembly of the assembled text. Its declarations stay."""
         with scratch_folder() as folder:
-            lines = list(disassemble(self._run(folder, "--filetype=obj"), self._target, "--show-all-symbols"))
+            lines = list(
+                disassemble(
+                    self._run(folder, "--filetype=obj"), self._target, self._is_wave64, "--show-all-symbols"
+                )
+            )
         sections = [index for index, (_, line) in enumerate(lines) if line.startswith(SECTION)]
         if len(sections) != 1:
             raise ToolError("its code is not all in one section; give the code object")

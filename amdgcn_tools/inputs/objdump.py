@@ -18,14 +18,16 @@ _FILE_LINE = re.compile(r"file format elf")
 _DESCRIPTOR_LINE = re.compile(r"\s*\.(?:end_)?amdhsa_")
 
 
-def disassemble(code_object: Path, target: str | None, *more_flags: str) -> Iterator[tuple[int, str]]:
+def disassemble(
+    code_object: Path, target: str | None, is_wave64: bool, *more_flags: str
+) -> Iterator[tuple[int, str]]:
     """The numbered lines of `llvm-objdump -d -l`. The program has run by the time that this returns."""
-    from amdgcn_tools.inputs.tools import ToolFailedError, processor_flag, run_llvm
+    from amdgcn_tools.inputs.tools import ToolFailedError, gpu_flags, run_llvm
 
     output = code_object.with_suffix(".txt")
-    flags = ["-d", "-l", *more_flags, *([processor_flag(target)] if target else [])]
+    gpu = gpu_flags(target, is_wave64=is_wave64, has_halves=True) if target else []
     try:
-        run_llvm("llvm-objdump", flags, code_object, output, MAX_DISASSEMBLY_BYTES)
+        run_llvm("llvm-objdump", ["-d", "-l", *gpu, *more_flags], code_object, output, MAX_DISASSEMBLY_BYTES)
     except ToolFailedError as error:
         cause = error.message.splitlines()[0].replace(str(code_object), "the code object")[:200]
         raise ToolFailedError(f"llvm-objdump failed ({cause}); try a newer LLVM") from None

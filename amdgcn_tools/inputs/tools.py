@@ -18,6 +18,7 @@ from tempfile import TemporaryDirectory
 from amdgcn_tools import limits
 from amdgcn_tools.errors import ToolError
 from amdgcn_tools.model import Function
+from amdgcn_tools.targets import TARGETS
 
 _TOO_OLD = re.compile(r"not a recognized processor|unknown argument|unable to get target|can't find target")
 # LLVM 21 dropped these names. They have gfx942's instructions.
@@ -52,8 +53,13 @@ def how_to_install(name: str) -> str:
     return f"{name} was not found; install LLVM (apt install llvm), or set ROCM_PATH"
 
 
-def processor_flag(target: str) -> str:
-    return f"--mcpu={_SAME_INSTRUCTIONS.get(target, target)}"
+def gpu_flags(target: str, *, is_wave64: bool, has_halves: bool, features: Sequence[str] = ()) -> list[str]:
+    """On RDNA the text of an instruction depends on the wave size, and on whether `v0.l` is in use."""
+    rules = TARGETS.get(target)
+    if rules and 32 in rules.wave_sizes:
+        features = [*features, "+real-true16" if has_halves else "-real-true16"]
+        features += ["+wavefrontsize64"] if is_wave64 and 64 in rules.wave_sizes else []
+    return [f"--mcpu={_SAME_INSTRUCTIONS.get(target, target)}", f"--mattr={','.join(features)}"]
 
 
 @contextmanager

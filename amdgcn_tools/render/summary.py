@@ -40,9 +40,8 @@ def _footnotes(rows: Sequence[Row]) -> Iterator[str]:
     yield ", ".join(
         [plural(len(rows), "kernel"), *(f"{count} {what}" for what, count in counts.items() if count)]
     )
-    for cause in dict.fromkeys(row.summary.occupancy.unknown for row in rows):
-        if cause:
-            yield f"Not known: {cause}."
+    causes = (cause for row in rows for cause in (row.summary.occupancy.unknown or "").split(". Also, "))
+    yield from (f"Not known: {cause}." for cause in dict.fromkeys(causes) if cause)
 
 
 def kernel_table(rows: Sequence[Row], columns: int) -> Segments:
@@ -52,7 +51,7 @@ def kernel_table(rows: Sequence[Row], columns: int) -> Segments:
     labels, styles = ["kernel"], [FAINT]
     for row in rows:
         is_stuck = row.summary.occupancy.waves_per_simd == 0
-        labels.append(printable(row.label) + " CANNOT LAUNCH" * is_stuck)
+        labels.append("CANNOT LAUNCH: " * is_stuck + printable(row.label))
         styles.append(BAD if is_stuck else WARNING if row.summary.spills else "none")
     lines = []
     for figures, label, style in zip(cells, labels, styles, strict=True):

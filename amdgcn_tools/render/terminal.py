@@ -31,7 +31,7 @@ def heading(function: Function) -> RenderableType:
     title = plain(function.demangled_name or function.name, "bold cyan")
     title.append_text(plain(f"  {function.target or 'no target'}{kind}", "not bold default"))
     options = " ".join(f"{name}={value}" for name, value in function.launch.configuration.items())
-    details = [f"{function.file}:{function.line}" if function.file else "", options]
+    details = [f"{function.file}:{function.line}" if function.line else function.file, options]
     return Group(title, *(plain(detail, FAINT) for detail in details if detail))
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import inf
@@ -65,37 +64,48 @@ def summarize(report: Report) -> Summary:
     return Summary(function, report.resources, report.occupancy)
 
 
-def _place(function: Function, namesakes: Sequence[Function]) -> str:
-    path = PurePath(function.file)
-    if namesakes[0].file == namesakes[-1].file:
-        return f"line {function.line}"
-    if PurePath(namesakes[0].file).parent == PurePath(namesakes[-1].file).parent:
-        return f"{path.name}:{function.line}"
-    folder = path.parent.name
-    return (
-        folder[:_SHOWN_HASH_CHARS] if len(folder) >= _HASH_CHARS and folder.isalnum() else folder or path.name
-    )
+def _folder(function: Function) -> str:
+    name = PurePath(function.file).parent.name
+    return name[:_SHOWN_HASH_CHARS] if len(name) >= _HASH_CHARS and name.isalnum() else name
+
+
+def _file_and_line(function: Function) -> str:
+    return f"{function.file}:{function.line}" if function.line else function.file
+
+
+# From the shortest. A code object whose instructions were not needed has no lines.
+_PLACES: tuple[Callable[[Function], str], ...] = (
+    lambda function: PurePath(function.file).name,
+    _folder,
+    lambda function: PurePath(_file_and_line(function)).name,
+    _file_and_line,
+)
+
+
+def _places(twins: Sequence[Function]) -> list[str]:
+    """The shortest words that tell apart where these kernels come from."""
+    if len({function.file for function in twins}) == 1 and all(function.line for function in twins):
+        return [f"line {function.line}" for function in twins]
+    choices = ([place(function) for function in twins] for place in _PLACES)
+    return max(choices, key=lambda places: len(set(places)))
 
 
 def _labels(namesakes: Sequence[Function]) -> list[str]:
     settings = [{"": function.target, **function.launch.configuration} for function in namesakes]
     keys = dict.fromkeys(key for each in settings for key in each)
     varying = [key for key in keys if len({each[key] for each in settings if key in each}) > 1]
-    labels = [
-        " ".join(
-            [
-                function.demangled_name or function.name,
-                *(f"{key}={each[key]}".lstrip("=") for key in varying if key in each),
-            ]
-        )
-        for function, each in zip(namesakes, settings, strict=True)
-    ]
-    # Tile sizes are not among Triton's options, so candidates can look alike. The place always differs.
-    if max(Counter(labels).values()) == 1:
-        return labels
-    return [
-        f"{label} [{_place(function, namesakes)}]" for function, label in zip(namesakes, labels, strict=True)
-    ]
+    labels = []
+    twins: dict[str, list[int]] = {}
+    for index, (function, each) in enumerate(zip(namesakes, settings, strict=True)):
+        options = [f"{key}={each[key]}".lstrip("=") for key in varying if each.get(key) not in (None, "")]
+        labels.append(" ".join([function.demangled_name or function.name, *options]))
+        twins.setdefault(labels[-1], []).append(index)
+    # Tile sizes are not among Triton's options, so candidates can look alike.
+    for indexes in twins.values():
+        if len(indexes) > 1:
+            for index, place in zip(indexes, _places([namesakes[index] for index in indexes]), strict=True):
+                labels[index] += f" [{place}]"
+    return labels
 
 
 def table_rows(summaries: Sequence[Summary], sort: str | None) -> list[Row]:
