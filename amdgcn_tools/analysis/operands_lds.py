@@ -34,6 +34,7 @@ class LdsFills:
         self._nest = nest
         self._feeders = feeders
         self._writers: dict[int, Access] = {}
+        self._fills: dict[int, Fill] = {}
         self._blocks: dict[int, int] = {}
         self._in_loop: dict[int | None, set[Access]] = {}
         # The blocks of one outermost loop reach each other, so they share the rank of its header.
@@ -69,6 +70,11 @@ class LdsFills:
         return bool(self._writers)
 
     def fill(self, read: int) -> Fill:
+        if read not in self._fills:
+            self._fills[read] = self._find(read)
+        return self._fills[read]
+
+    def _find(self, read: int) -> Fill:
         turn, loop = self._turn(read), self._loop(read)
         earlier = {writer for writer, first in self._first.items() if first <= turn}
         nearby = self._in_loop.get(loop, set()) if loop is not None else set()

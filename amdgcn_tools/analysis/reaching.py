@@ -46,7 +46,9 @@ class Reaching:
             if not self._merging.get(local[index], 0) >> location & 1:
                 return found
         first_bit, positions = self._numbering.get(location, (0, []))
-        arriving = self._arriving.get(block, 0) >> first_bit & (1 << len(positions)) - 1
+        # Shifting the whole set for each question would cost time in proportion to the kernel's size.
+        window = self._arriving.get(block, b"")[first_bit // 8 : (first_bit + len(positions)) // 8 + 1]
+        arriving = int.from_bytes(window, "little") >> first_bit % 8 & (1 << len(positions)) - 1
         return found + [positions[bit] for bit in members(arriving)]
 
     def _local_writes(self, block: int) -> dict[int, list[int]]:
@@ -85,7 +87,8 @@ class Reaching:
         return numbering
 
     @cached_property
-    def _arriving(self) -> dict[int, int]:
+    def _arriving(self) -> dict[int, bytes]:
+        """The set of writes that reach each block."""
         numbering = self._numbering
         bits = {
             location: span_mask(range(first, first + len(positions)))
@@ -108,7 +111,9 @@ class Reaching:
                     yield successor
 
         sweep_to_fixpoint(self._cfg.order, visit)
-        return arriving
+        return {
+            block: each.to_bytes(each.bit_length() // 8 + 1, "little") for block, each in arriving.items()
+        }
 
 
 def reaching_registers(cfg: Cfg, liveness: Liveness) -> Reaching:
