@@ -68,7 +68,7 @@ def test_gfx1250_halves_of_a_wave_take_turns_along_k(cli, dtype, k, run):
 
 
 def test_eight_bit_operands_of_f8f6f4_have_two_runs(cli):
-    """CDNA4 ISA, section 7.1.5.1: lane 17 has K 16-31 and 80-95 of 8 bits, but 32-63 of 4 bits."""
+    """CDNA4 ISA, section 7.1.5.1: lane 17 has K 16-31 and 80-95 of fp8, but 32-63 of f4."""
     options = "dot --dotShape 16 16 128 --warpsPerCTA 1 1 --dtypeA fp8 --dtypeB f4 --lane 17 --json"
     a, b, _ = cli("layout", *options.split()).json["answers"]
     assert a["elements"] == [[1, k] for k in (*range(16, 32), *range(80, 96))]
@@ -97,7 +97,8 @@ def test_eight_bit_operands_of_f8f6f4_have_two_runs(cli):
             "#ttg.padded_shared<[64:+8] {order = [0, 1], shape = [64, 64]}>",
         ),
         (
-            f"#triton_gpu.blocked<{{{BLOCKED}, CTAsPerCGA = [2, 2], CTASplitNum = [2, 1], CTAOrder = [1, 0]}}>",
+            f"#triton_gpu.blocked<{{{BLOCKED}, "
+            "CTAsPerCGA = [2, 2], CTASplitNum = [2, 1], CTAOrder = [1, 0]}>",
             f"#ttg.blocked<{{{BLOCKED}, CGALayout = [[0, 0], [1, 0]]}}>",
         ),
         (f"#mma = {MFMA}", MFMA),

@@ -192,6 +192,15 @@ def test_one_bad_layout_spoils_no_other(cli, write):
     assert (run.status, run.err.count("\n")) == (2, 1)
     assert re.search(r"k\.ttgir:\d+: tiled is not a layout", run.err)
     assert "8 x ds_read_b128 24" in run.words
+    assert "v_mfma_f32_16x16x16_f16" in run.words
+
+
+def test_two_modules_do_not_mix_their_aliases(cli, write):
+    plain, xor = (
+        corpus_file(f"gluon_gemm_{name}-gfx942-t39", ".ttgir").read_text() for name in ("plain", "xor")
+    )
+    run = cli("layout", "show", write(plain + xor, "k.ttgir"))
+    assert (run.status, run.out, "give one module" in run.err) == (2, "", True)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

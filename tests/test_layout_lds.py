@@ -1,5 +1,7 @@
 """LDS conflicts from layouts, against derivations by hand, published traces and the assembly's addresses."""
 
+import re
+
 import pytest
 
 from amdgcn_tools.layout.access import lds_access
@@ -8,7 +10,7 @@ from amdgcn_tools.layout.distributed import from_bases
 from amdgcn_tools.layout.encodings import storage_of
 from amdgcn_tools.targets import TARGETS
 
-from support import corpus_file
+from support import CORPUS, corpus_file
 
 # Conflict cycles of each ds_read_b128, derived from the layouts in samples/make_triton.py.
 GLUON_GEMMS = {
@@ -33,6 +35,28 @@ def lds(cli, options):
 def test_gluon_gemms(cli, entry, cycles):
     found = [(a["mnemonic"], a["conflict_cycles"]) for a in accesses(cli, corpus_file(entry, ".ttgir"))]
     assert found == [("ds_write_b128", 0)] * 2 + [("ds_read_b128", cycles)] * 2
+
+
+def from_assembly(cli, path):
+    """Each kind of access with its conflicts. LLVM pairs some, and a pair is two accesses."""
+    found = set()
+    for access in cli("banks", path, "--json").kernel["lds_accesses"]:
+        mnemonic, pairs = re.subn(r"2(st64)?(?=_b)|_2addr(_stride64)?", "", access["mnemonic"])
+        found.add((mnemonic, access["conflict_cycles"] / (1 + pairs)))
+    return found
+
+
+@pytest.mark.parametrize(
+    "path",
+    [path for path in sorted(CORPUS.glob("*/*.ttgir")) if "local_load" in path.read_text()],
+    ids=lambda path: path.parent.name,
+)
+def test_layouts_and_assembly_agree(cli, path):
+    """One side knows only the layouts, and the other only the instructions that compute the addresses."""
+    from_layouts = {
+        (a["mnemonic"], a["conflict_cycles"]) for a in accesses(cli, path) if a["direction"] != "dma"
+    }
+    assert from_layouts == from_assembly(cli, path.with_suffix(".amdgcn"))
 
 
 @pytest.mark.parametrize(

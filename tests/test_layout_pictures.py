@@ -1,9 +1,12 @@
 """Every layout draws, as valid SVG that says in text what it says in colour."""
 
 import re
+from pathlib import Path
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
+import svg2pdf_py
 
 from amdgcn_tools.render.layout import ttgir_pictures
 
@@ -85,8 +88,17 @@ def test_names_stay_text(draw):
 
 
 def test_pdf(cli, tmp_path):
-    assert cli("layout", "wmma", "-o", tmp_path / "new" / "wmma.PDF").status == 0
+    run = cli("layout", "wmma", "-o", tmp_path / "new" / "wmma.PDF")
+    if "needs the font" in run.err and not any(Path("/usr/share/fonts").rglob("DejaVuSans.ttf")):
+        pytest.skip("DejaVu Sans is not installed")
+    assert run.status == 0
     assert (tmp_path / "new" / "wmma.PDF").read_bytes().startswith(b"%PDF-")
+
+
+def test_a_pdf_with_no_font_is_an_error_and_not_a_picture_with_no_text(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(svg2pdf_py, "FontDatabase", SimpleNamespace(system=svg2pdf_py.FontDatabase))
+    run = cli("layout", "wmma", "-o", tmp_path / "wmma.pdf")
+    assert (run.status, "needs the font" in run.err, list(tmp_path.iterdir())) == (2, True, [])
 
 
 def test_pictures_for_the_html_report():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
@@ -16,6 +15,7 @@ from amdgcn_tools.limits import MAX_LAYOUT_CHARS, MAX_LAYOUT_NESTING
 
 Value: TypeAlias = "int | str | tuple[Value, ...] | Mapping[str, Value] | Attribute"
 _MAX_DIGITS = 10
+_MAX_KIND_CHARS = 40  # it is quoted in messages
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,9 @@ class _Builder(Transformer[Token, Any]):
 
     def attribute(self, children: Any) -> Attribute:
         name, paddings, fields, *more_fields = children
-        return Attribute(name.rpartition(".")[2], fields | dict(more_fields), paddings or ())
+        return Attribute(
+            name.rpartition(".")[2][:_MAX_KIND_CHARS], fields | dict(more_fields), paddings or ()
+        )
 
     def alias(self, children: Any) -> Attribute:
         return Attribute(str(children[0]))
@@ -131,7 +133,8 @@ def _resolved(attribute: Attribute, aliases: Mapping[str, str | Attribute], dept
     if attribute.kind.startswith("#"):
         definition = aliases.get(attribute.kind)
         if definition is None:
-            raise UsageError(f"{attribute.kind} is not defined; put its line '{attribute.kind} = ...' first")
+            alias = attribute.kind[:_MAX_KIND_CHARS]
+            raise UsageError(f"{alias} is not defined; put its line '{alias} = ...' first")
         if isinstance(definition, str):
             definition = _paste(definition)[-1][1]
         return _resolved(definition, aliases, depth + 1)
@@ -146,10 +149,10 @@ def _paste(text: str) -> tuple[tuple[str | None, Attribute], ...]:
 
 
 def parse_attribute(text: str, aliases: Mapping[str, str] | None = None) -> Attribute:
-    """The last attribute of `text`, with aliases replaced by those that `text` or `aliases` define."""
+    """The last attribute of `text`. Its aliases are defined by `aliases`, or else by the lines before it."""
     definitions = _paste(text)
-    known: dict[str, str | Attribute] = {str(name): value for name, value in definitions if name}
-    return _resolved(definitions[-1][1], ChainMap(known, aliases or {}))  # type: ignore[arg-type]
+    pasted = {str(name): value for name, value in definitions if name}
+    return _resolved(definitions[-1][1], aliases or pasted)
 
 
 def parse_bases(text: str, name: str) -> tuple[tuple[int, ...], ...]:

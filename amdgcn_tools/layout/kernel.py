@@ -123,7 +123,7 @@ def _first_uses(module: Module) -> dict[Type, Operation]:
 
 def read_kernel(text: str, file: str | None = None) -> KernelLayouts:
     """Raises InputError if `text` is no TTGIR. A layout that cannot be drawn spoils no other."""
-    module = read_module(text)
+    module = read_module(text, file)
     if not any(op.name == "func" or any(of.encoding for of in op.types) for op in module.operations):
         raise InputError("this is not TTGIR; give the .ttgir from Triton's cache", file)
     target = TARGETS.get(module.target or "")

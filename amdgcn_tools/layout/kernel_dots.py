@@ -65,8 +65,11 @@ class MemoryOrder:
         return answers.pop() if len(answers) == 1 else None
 
     def _runs_along(self, loaded: Type, dim: int) -> bool | None:
-        attribute = self._module.attribute(loaded)
-        along, elements = layout_of(attribute, loaded.shape).vector
+        try:
+            attribute = self._module.attribute(loaded)
+            along, elements = layout_of(attribute, loaded.shape).vector
+        except UsageError:  # it is reported where that layout is drawn
+            return None
         # A load straight into an operand has the operand's layout, whatever the order in memory.
         if elements == 1 or attribute.kind == "dot_op":
             return None

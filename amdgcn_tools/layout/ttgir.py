@@ -20,7 +20,7 @@ for _ in range(4):  # as deep as a slice of a slice of a dot operand of an MFMA 
     _BRACKETS = f"<(?:[^<>]++|{_BRACKETS})*+>"
 # Copies into LDS print their destination with no `!ttg.memdesc` before it.
 _TYPE = re.compile(
-    rf"<(?P<shape>{_SHAPE})x(?P<element>!tt\.ptr<[^<>]*+>|[a-z]\w*+)"
+    rf"(?P<memdesc>memdesc)?<(?P<shape>{_SHAPE})x(?P<element>!tt\.ptr<[^<>]*+>|[a-z]\w*+)"
     rf"(?:,\s*+(?P<encoding>#[\w.]++(?:{_BRACKETS})?+))?"
     rf"(?P<space>,\s*+#[\w.]++)?(?:,\s*+mutable)?(?:,\s*+(?P<allocation>{_SHAPE}))?"
 )
@@ -111,7 +111,7 @@ def read_types(text: str) -> tuple[Type, ...]:
             _shape(found["shape"]),
             found["element"],
             found["encoding"],
-            bool(found["space"]),
+            bool(found["memdesc"] or found["space"]),
             _shape(found["allocation"] or found["shape"]),
         )
         for found in _TYPE.finditer(text)
@@ -125,7 +125,7 @@ def split_type(text: str) -> tuple[str, Type | None]:
     return (text[: found.start()], types[0]) if found and types else (text, None)
 
 
-def read_module(text: str) -> Module:
+def read_module(text: str, file: str | None = None) -> Module:
     aliases: dict[str, str] = {}
     operations = []
     outer_depths: list[int] = []
@@ -133,7 +133,8 @@ def read_module(text: str) -> Module:
     for number, raw in enumerate(text.split("\n"), 1):
         line = raw.partition(" //")[0].strip()
         if alias := _ALIAS.match(line):
-            aliases[alias[1]] = alias[2]
+            if aliases.setdefault(alias[1], alias[2]) != alias[2] and not alias[1].startswith("#loc"):
+                raise InputError("an alias is defined anew; give one module, such as a .ttgir", file, number)
             continue
         if line.startswith("}") and outer_depths:
             depth = outer_depths.pop()

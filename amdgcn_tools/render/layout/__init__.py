@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from amdgcn_tools.errors import ToolError
 from amdgcn_tools.layout.figures import Figure, LdsTile, Product
 from amdgcn_tools.layout.kernel import read_kernel
 from amdgcn_tools.render.layout import words
@@ -34,7 +35,10 @@ def sheet(figures: Sequence[Figure], warp: int = 0) -> str:
 def to_pdf(svg: str) -> bytes:
     import svg2pdf_py
 
-    return bytes(svg2pdf_py.svg_to_pdf(svg, svg2pdf_py.FontDatabase.system()))
+    pdf = bytes(svg2pdf_py.svg_to_pdf(svg, svg2pdf_py.FontDatabase.system()))
+    if b"/BaseFont" not in pdf:  # the converter drops text that it has no font for, and says nothing
+        raise ToolError("a PDF needs the font DejaVu Sans, Verdana or Arial; install one, or write an SVG")
+    return pdf
 
 
 def ttgir_pictures(text: str) -> list[tuple[str, str]]:

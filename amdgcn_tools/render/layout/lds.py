@@ -105,7 +105,7 @@ class _Picture:
                 for box in self._boxes(left, top, request.address, request.size_bytes):
                     box.fill(canvas, self._lane_colour(request.lanes[0]), INK, 1.6 if mark else 0.5)
                     labels = [words.numbers(prefix, request.lanes) + mark for prefix in ("t", "")]
-                    box.label(canvas, *labels, f"{request.lanes[0]}+")
+                    box.label(canvas, *labels, f"{request.lanes[0]}{mark}")
 
         return Drawing(self._width, max(self._ys.values()) + 2 * ROW_PX, draw)
 

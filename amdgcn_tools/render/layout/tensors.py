@@ -26,9 +26,7 @@ from amdgcn_tools.render.svg import Canvas
 _WHOLE_PX = 288  # the longest side of a whole tensor
 _MIN_CELL_PX = 11
 _LANES_A_COLOUR = 16
-_LANE_KEY = (
-    "t: lane, r: first register (one an element). A cell is one vector; pale ones are a lane's later vectors."
-)
+_LANE_KEY = "t: lane, r: register. A cell is one vector; a lane's later vectors are pale."
 
 
 def _captioned(caption: str, drawing: Drawing) -> Drawing:

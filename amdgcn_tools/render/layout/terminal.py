@@ -63,6 +63,7 @@ def _access_table(tiles: Sequence[LdsTile]) -> RenderableType:
         plain("LDS accesses", _TITLE),
         table(["lines", "layout", "tile", "per wave", ">conflict cycles"], rows),
         *(plain(f"?: {cause}", FAINT) for cause in causes if cause),
+        plain("For the LDS traffic of convert_layout and reductions, see amdgcn banks.", FAINT),
     )
 
 
