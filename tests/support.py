@@ -71,3 +71,14 @@ def graph_snippet(successors, body=""):
         jump = "s_cbranch_scc1" if len(targets) == 2 else "s_branch"
         lines += [f".L{block}:", body, f"{jump} .L{targets[0]}" if targets else "s_endpgm"]
     return snippet("\n".join(filter(None, lines)))
+
+
+def random_successors(draw):
+    """A graph for `graph_snippet`, with loops, irreducible cycles and unreachable blocks."""
+    size = draw.randint(2, 24)
+    shapes = [
+        draw.choices([[], [target], [target, block + 1]], [1, 3, 12])[0]
+        for block in range(size - 1)
+        for target in [draw.randrange(size) if draw.random() < 0.5 else draw.randint(0, block)]
+    ]
+    return [*shapes, []]

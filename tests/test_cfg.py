@@ -7,7 +7,7 @@ import pytest
 
 from amdgcn_tools.report.reading import Options, read_reports
 
-from support import CASES, corpus_file, graph_snippet, snippet
+from support import CASES, corpus_file, graph_snippet, random_successors, snippet
 
 
 def read(path):
@@ -141,16 +141,6 @@ def test_a_nest_deeper_than_the_python_stack(analyse):
     assert [loop.depth for loop in report.nest.loops] == list(range(1, depth + 1))
     assert report.loop_counts[0].instruction_count == 2 * depth
     assert report.main_loop == depth - 1
-
-
-def random_successors(draw):
-    size = draw.randint(2, 24)
-    shapes = [
-        draw.choices([[], [target], [target, block + 1]], [1, 3, 12])[0]
-        for block in range(size - 1)
-        for target in [draw.randrange(size) if draw.random() < 0.5 else draw.randint(0, block)]
-    ]
-    return [*shapes, []]
 
 
 def dominator_sets(graph):

@@ -33,7 +33,9 @@ class Section:
     """One kernel's part of the page. Unlike its report, it is small enough to keep, and it pickles."""
 
     summary: Summary
-    severities: Counter[str]  # of its findings
+    severities: Counter[str]  # of its findings, the most serious first
+    is_read_in_full: bool  # if not, there may be more findings
+    conflict_cycles: int | None  # of the main loop, or else of the kernel
     html: Markup
     pictures: Mapping[str, str]
 
@@ -82,6 +84,7 @@ def kernel_section(report: Report, source_text: Mapping[Source, str]) -> Section
     has_code = bool(report.function.instructions) and not report.function.code_missing
     cited = cited_lines(report, source_text)
     layouts, layouts_unknown = _layouts(report.function.launch.ttgir, pictures)
+    conflicts = report.lds.totals(report.main_loop) if has_code else None
     template = _environment().get_template("kernel.html")
     html = template.render(
         report=report,
@@ -89,12 +92,19 @@ def kernel_section(report: Report, source_text: Mapping[Source, str]) -> Section
         headline=occupancy.headline(report.occupancy).plain,
         notes=occupancy.occupancy_notes(report.resources, report.occupancy),
         cited=cited,
+        conflicts=conflicts,
         code=listing_data(report, cited, pictures) if has_code else None,
         layouts=layouts,
         layouts_unknown=layouts_unknown,
     )
-    severities: Counter[str] = Counter(finding.severity for finding in findings)
-    return Section(summarize(report), severities, Markup(html), pictures.packed)
+    return Section(
+        summary=summarize(report),
+        severities=Counter(finding.severity for finding in findings),
+        is_read_in_full=not report.problems,
+        conflict_cycles=conflicts.cycles if conflicts else None,
+        html=Markup(html),
+        pictures=pictures.packed,
+    )
 
 
 def page(sections: Sequence[Section], errors: Sequence[AmdgcnError], sort: str | None = None) -> str:

@@ -11,6 +11,7 @@ from amdgcn_tools.isa.matrix import is_matrix
 from amdgcn_tools.isa.opcodes import access
 from amdgcn_tools.model import Operation, Source
 from amdgcn_tools.render.dot import block_title, space_group
+from amdgcn_tools.render.html.accesses import access_data
 from amdgcn_tools.render.html.pictures import Pictures
 from amdgcn_tools.render.text import printable
 from amdgcn_tools.report.kernel import Report
@@ -21,7 +22,8 @@ _MAX_SOURCE_CHARS = 400
 @dataclass(frozen=True)
 class CitedLine:
     source: Source
-    text: str  # empty if the file could not be read
+    is_read: bool
+    text: str
     instructions: int
 
 
@@ -30,7 +32,12 @@ def cited_lines(report: Report, text: Mapping[Source, str]) -> list[CitedLine]:
     counts = Counter(item.source for item in report.function.instructions if item.source)
     files = {file: place for place, file in enumerate(dict.fromkeys(source.file for source in counts))}
     return [
-        CitedLine(source, printable(text.get(source, "").expandtabs(4)[:_MAX_SOURCE_CHARS]), counts[source])
+        CitedLine(
+            source,
+            source in text,
+            printable(text.get(source, "").expandtabs(4)[:_MAX_SOURCE_CHARS]),
+            counts[source],
+        )
         for source in sorted(counts, key=lambda source: (files[source.file], source.line))
     ]
 
@@ -64,10 +71,6 @@ def _blocks(report: Report) -> list[Json]:
     return blocks
 
 
-def _accesses(report: Report, pictures: Pictures) -> dict[int, Json]:
-    return {}
-
-
 def listing_data(report: Report, cited: list[CitedLine], pictures: Pictures) -> Json:
     """`text`, `source`, `line` and `live` have an entry for each instruction. The first two are indexes."""
     code, cfg = report.function.instructions, report.cfg
@@ -86,6 +89,6 @@ def listing_data(report: Report, cited: list[CitedLine], pictures: Pictures) -> 
         "live": live,
         "peak": report.pressure.peak_vgprs,
         "blocks": _blocks(report),
-        "accesses": _accesses(report, pictures),
+        "accesses": access_data(report, pictures),
         "opening": cfg.blocks[opening].start,
     }

@@ -87,7 +87,7 @@ class Listing {
   conflictCell(position) {
     const access = this.code.accesses[position];
     if (!access) return element("span", "cycles");
-    const button = element("button", access.cycles ? "cycles conflicting" : "cycles", access.cycles ?? "?");
+    const button = element("button", access.conflicts ? "cycles conflicting" : "cycles", access.margin);
     button.title = "Show the banks of this access";
     return button;
   }
@@ -141,7 +141,7 @@ class Listing {
       const live = Math.max(...rows.map(({ block, position }) => this.code.live[position ?? block.start] ?? 0));
       paths.live += `V${100 - (90 * live) / (this.code.peak || 1)}h1`;
       if (rows.some(({ block }) => block.loop === "in-main-loop")) paths.loop += `M${column} 0h1v100h-1z`;
-      if (rows.some(({ position }) => this.code.accesses[position]?.cycles)) paths.conflicts += `M${column} 80h1v20h-1z`;
+      if (rows.some(({ position }) => this.code.accesses[position]?.conflicts)) paths.conflicts += `M${column} 80h1v20h-1z`;
     }
     paths.live += "V100z";
     for (const [name, path] of Object.entries(paths)) curve.querySelector(`.${name}`).setAttribute("d", path);
