@@ -133,7 +133,8 @@ def lds_access(
     direction: Direction, registers: Layout, storage: Storage, target: Target, *, may_transpose: bool = True
 ) -> Access:
     """The widest instruction that the two layouts allow, and its conflicts in the worst wave."""
-    if registers.in_lds or not storage.layout.in_lds or not storage.layout.contains(registers.element(-1)):
+    last_element = [size - 1 for size in registers.shape]
+    if registers.in_lds or not storage.layout.contains(last_element):
         raise UsageError("the layouts of this access do not fit each other")
     wave_size = registers.size(LANE)
     if wave_size not in target.wave_sizes:
