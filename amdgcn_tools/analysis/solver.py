@@ -32,7 +32,7 @@ def run_to_fixpoint(
 
 
 def sweep_to_fixpoint(order: Sequence[Item], visit: Callable[[Item], Iterable[Item]]) -> None:
-    """Visit all of `order`, then whatever changed, in sweeps. Loops in a row then share their second visit."""
+    """Visit all of `order`, then whatever changed, in sweeps. Loops in a row share their second visit."""
     place = {item: index for index, item in enumerate(order)}
 
     def visit_turn(turn: int) -> list[int]:

@@ -133,6 +133,11 @@ def _roles(op: Operation, wave_size: int) -> _Roles:
     return roles
 
 
+def result_count(op: Operation) -> int:
+    """How many of its leading operands `op` writes."""
+    return _roles(op, 32).results
+
+
 def _preserves_unused(op: Operation) -> bool:
     preserve = Symbol("UNUSED_PRESERVE")
     return (

@@ -31,7 +31,8 @@ _SPACES: dict[str, Space] = {
 }  # fmt: skip
 _GFX9_TYPES = {
     "ubyte": "u8", "sbyte": "i8", "byte": "b8", "ushort": "u16", "sshort": "i16", "short": "b16",
-    "dword": "b32", "dwordx2": "b64", "dwordx3": "b96", "dwordx4": "b128", "dwordx8": "b256", "dwordx16": "b512",
+    "dword": "b32", "dwordx2": "b64", "dwordx3": "b96", "dwordx4": "b128",
+    "dwordx8": "b256", "dwordx16": "b512",
 }  # fmt: skip
 
 

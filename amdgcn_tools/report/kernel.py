@@ -7,6 +7,7 @@ from functools import cached_property
 from amdgcn_tools.analysis import audit
 from amdgcn_tools.analysis.audit import Counts
 from amdgcn_tools.analysis.cfg import Cfg, build_cfg
+from amdgcn_tools.analysis.high_vgprs import number_high_vgprs
 from amdgcn_tools.analysis.liveness import Liveness, find_liveness
 from amdgcn_tools.analysis.loops import LoopNest, find_loops, immediate_dominators
 from amdgcn_tools.analysis.operands import find_verdicts
@@ -30,7 +31,7 @@ class Report:
     """
 
     def __init__(self, function: Function) -> None:
-        self.function = mark_scratch(function)
+        self.function = number_high_vgprs(mark_scratch(function))
         self.target = TARGETS.get(function.target or "")
         self.wave_size = wave_size(function, self.target)
 
@@ -109,7 +110,9 @@ class Report:
         if not self.counts.matrix_count:
             return ()
         tracer = Tracer(self.function, self.cfg, self.liveness, self.reaching)
-        return find_verdicts(self.function, self.target, self.cfg, self.nest, tracer, lambda read: self.lds.feeders(read))
+        return find_verdicts(
+            self.function, self.target, self.cfg, self.nest, tracer, lambda read: self.lds.feeders(read)
+        )
 
     @cached_property
     def main_verdict(self) -> Verdict | None:

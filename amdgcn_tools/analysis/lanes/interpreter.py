@@ -27,6 +27,7 @@ from amdgcn_tools.isa.registers import EXEC, SCC
 OPEN_LOOP_TURNS, _COUNTED_LOOP_TURNS = 8, 130
 # Further rounds in which offsets are merged, then patterns too, before all that differs is dropped.
 _OFFSET_ROUNDS, _PATTERN_ROUNDS = 4, 12
+_REPEATS_PER_TURN = 6
 _MAX_STATES = 16
 _MAX_SPLIT_BITS = 3
 SPECULATIVE = 1 << 30
@@ -55,7 +56,8 @@ class _Header:
 
     first_atom: int
     seen: dict[Hashable, _State] = field(default_factory=dict)
-    turns: int = 0
+    turns: int = -1  # rounds after the first that brought new addresses
+    repeats: int = 0  # rounds that did not, and only widened counters and masks
     merged_rounds: int = 0
     is_open: bool = False
 
@@ -134,8 +136,16 @@ class Interpreter:
             self._headers[block] = _Header(len(self._wave.atom_blames))
         header = self._headers[block]
         is_counted = not header.is_open and self._work < self._unroll_budget
-        if header.merged_rounds or header.turns > (_COUNTED_LOOP_TURNS if is_counted else OPEN_LOOP_TURNS):
+        if header.merged_rounds:
             header.merged_rounds += 1
+        elif all(self._signature(block, state, with_offset=True) in header.seen for state in states):
+            header.repeats += 1
+            header.merged_rounds = int(header.repeats > _REPEATS_PER_TURN * (header.turns + 1))
+        else:
+            header.turns += 1
+            header.merged_rounds = int(
+                header.turns > (_COUNTED_LOOP_TURNS if is_counted else OPEN_LOOP_TURNS)
+            )
         rounds = header.merged_rounds
         merge = Merge(self._wave, self._merge_blame(block), header.first_atom, rounds > _PATTERN_ROUNDS)
         new: dict[Hashable, _State] = {}
@@ -146,7 +156,6 @@ class Interpreter:
                 header.seen[key] = new[key] = _State(state.cells, turn)
             elif changes := merge.changes(old.cells, state.cells):
                 header.seen[key] = new[key] = _State(old.cells | changes, min(old.turn, turn))
-        header.turns += 1
         return list(new.values())
 
     def _visit(self, visit: Visit) -> list[Visit]:

@@ -10,6 +10,7 @@ from amdgcn_tools.isa.semantics.operands import NoFormula
 from amdgcn_tools.isa.semantics.terms import (
     LANE,
     ONE,
+    SIGN,
     ZERO,
     Term,
     apply,
@@ -25,6 +26,7 @@ from amdgcn_tools.isa.semantics.terms import (
 )
 
 Formula = Callable[..., Term]
+_FLOAT_ONE = 0x3F80_0000
 
 
 def _named(table: dict[str, Formula]) -> dict[str, Formula]:
@@ -79,6 +81,25 @@ def _scalar_field(a: Term, control: Term, *, signed: bool) -> Term:
     return select(below(width, 32), bit_field(a, control, width, signed=signed), whole)
 
 
+def _magnitude(a: Term) -> Term:
+    return select(less(a, ZERO), ZERO - a, a)
+
+
+def _float_sum(a: Term, b: Term) -> Term:
+    return apply("fused_multiply_add", a, _FLOAT_ONE, b)
+
+
+def _float_product(a: Term, b: Term) -> Term:
+    return apply("fused_multiply_add", a, b, SIGN)  # adding -0.0 changes nothing
+
+
+def _float_to_signed(a: Term) -> Term:
+    magnitude, is_negative = apply("float_to_unsigned", a & SIGN - 1), a >> 31
+    return select(
+        below(magnitude, SIGN), select(is_negative, ZERO - magnitude, magnitude), is_negative + (SIGN - 1)
+    )
+
+
 # Names are without their `s_` or `v_`.
 BITWISE = _named({
     "mov": lambda a: a,
@@ -119,7 +140,7 @@ SCALAR = _SHARED | _named({
     "lshl4_add_u32": lambda a, b: (a << 4) + b,
     "bfe_u32": lambda a, control: _scalar_field(a, control, signed=False),
     "bfe_i32": lambda a, control: _scalar_field(a, control, signed=True),
-    "abs_i32": lambda a: select(less(a, ZERO), ZERO - a, a),
+    "abs_i32": _magnitude,
     "bcnt1_i32_b32": lambda a: apply("count_ones", a),
     "sext_i32_i8": lambda a: low_bits(a, 8, signed=True),
     "sext_i32_i16": lambda a: low_bits(a, 16, signed=True),
@@ -182,12 +203,19 @@ HALF = {f"{name}_b16": formula for name, formula in BITWISE.items()} | _named({
 # ours, which is why `rcp_f32` is absent: `rcp_iflag_f32` is only used where the quotient is then corrected.
 FLOAT = _named({
     "cvt_f32_u32": lambda a: apply("unsigned_to_float", a),
+    "cvt_f32_i32": lambda a: apply("unsigned_to_float", _magnitude(a)) | (a & SIGN),
     "cvt_f32_ubyte0": lambda a: apply("unsigned_to_float", a & 0xFF),
+    "cvt_f32_ubyte1": lambda a: apply("unsigned_to_float", (a >> 8) & 0xFF),
+    "cvt_f32_ubyte2": lambda a: apply("unsigned_to_float", (a >> 16) & 0xFF),
     "cvt_u32_f32": lambda a: apply("float_to_unsigned", a),
+    "cvt_i32_f32": _float_to_signed,
     "rcp_iflag_f32": lambda a: apply("reciprocal", a),
     "trunc_f32": lambda a: apply("truncate", a),
-    "mul_f32": lambda a, b: apply("fused_multiply_add", a, b, 1 << 31),  # adding -0.0 changes nothing
-    "fma_f32": lambda a, b, c: apply("fused_multiply_add", a, b, c),
+    "add_f32": _float_sum,
+    "sub_f32": lambda a, b: _float_sum(a, b ^ SIGN),
+    "mul_f32": _float_product,
+    "mad_f32 madmk_f32 madak_f32": lambda a, b, c: _float_sum(_float_product(a, b), c),
+    "fma_f32 fmamk_f32 fmaak_f32": lambda a, b, c: apply("fused_multiply_add", a, b, c),
 })  # fmt: skip
 
 

@@ -13,6 +13,7 @@ from amdgcn_tools.isa.semantics.terms import (
     ZERO,
     Pair,
     Term,
+    apply,
     below,
     constant,
     equal,
@@ -71,6 +72,13 @@ def float_word(operand: Operand) -> Term:
 def assign(operand: Operand, *values: Term) -> Results:
     """Write `values` to the registers of `operand`. `null` has none."""
     return dict(zip(registers.span(operand), values, strict=False))
+
+
+def compare_floats(relation: str, a: Term, b: Term) -> Term:
+    """Integer division needs only these two relations."""
+    if relation not in ("ge", "le"):
+        return UNKNOWN
+    return apply("float_at_least", *((a, b) if relation == "ge" else (b, a)))
 
 
 def compare(relation: str, a: tuple[Term, ...], b: tuple[Term, ...], *, signed: bool) -> Term:

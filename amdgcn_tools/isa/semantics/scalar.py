@@ -8,11 +8,20 @@ from operator import or_
 
 from amdgcn_tools.isa.registers import EXEC, SCC
 from amdgcn_tools.isa.semantics.formulas import BITWISE, FLOAT, SCALAR, call
-from amdgcn_tools.isa.semantics.operands import SCC_TERM, Results, assign, compare, pair, word, words
+from amdgcn_tools.isa.semantics.operands import (
+    SCC_TERM,
+    Results,
+    assign,
+    compare,
+    compare_floats,
+    pair,
+    word,
+    words,
+)
 from amdgcn_tools.isa.semantics.terms import (
     ONE,
+    PAIR_ARITHMETIC,
     Term,
-    add_pairs,
     below,
     equal,
     exec_words,
@@ -21,7 +30,6 @@ from amdgcn_tools.isa.semantics.terms import (
     select,
     shift_pair_left,
     shift_pair_right,
-    subtract_pairs,
 )
 from amdgcn_tools.model import Operand
 
@@ -80,14 +88,14 @@ def _irregular(name: str, operands: tuple[Operand, ...]) -> Results | None:
             return assign(result, word(result) | (ONE << word(bit)))
         case "bitcmp0_b32" | "bitcmp1_b32", (a, bit):
             return {SCC: equal((word(a) >> word(bit)) & 1, int(name[6]))}
+        case "cmp_ge_f32" | "cmp_le_f32", (a, b):
+            return {SCC: compare_floats(name[4:6], word(a), word(b))}
         case "lshl_b64", (result, a, count):
             return assign(result, *shift_pair_left(pair(a), word(count)))
         case "lshr_b64" | "ashr_i64", (result, a, count):
             return assign(result, *shift_pair_right(pair(a), word(count), signed=name == "ashr_i64"))
-        case "add_nc_u64", (result, a, b):
-            return assign(result, *add_pairs(pair(a), pair(b)))
-        case "sub_nc_u64", (result, a, b):
-            return assign(result, *subtract_pairs(pair(a), pair(b)))
+        case _, (result, a, b) if name in PAIR_ARITHMETIC:
+            return assign(result, *PAIR_ARITHMETIC[name](pair(a), pair(b)))
         case _, (result, a, b):
             return _with_carry(name, result, word(a), word(b))
     return None

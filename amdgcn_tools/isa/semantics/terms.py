@@ -144,6 +144,13 @@ def subtract_pairs(a: Pair, b: Pair) -> Pair:
     return a[0] - b[0], a[1] - b[1] - below(a[0], b[0])
 
 
+def multiply_pairs(a: Pair, b: Pair) -> Pair:
+    return a[0] * b[0], multiply_high(a[0], b[0]) + a[0] * b[1] + a[1] * b[0]
+
+
+PAIR_ARITHMETIC = {"add_nc_u64": add_pairs, "sub_nc_u64": subtract_pairs, "mul_u64": multiply_pairs}
+
+
 def shift_pair_left(a: Pair, count: Term) -> Pair:
     is_far = (count >> 5) & 1
     carried = (a[0] >> 1) >> ~count  # two shifts, because a count of 0 carries nothing

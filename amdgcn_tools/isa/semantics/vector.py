@@ -4,12 +4,23 @@ from __future__ import annotations
 
 import re
 
+from amdgcn_tools.isa.defuse import pair_selects
 from amdgcn_tools.isa.registers import EXEC
 from amdgcn_tools.isa.semantics.formulas import FLOAT, HALF, SATURATING, VECTOR, call
-from amdgcn_tools.isa.semantics.operands import NoFormula, Results, assign, compare, pair, word, words
-from amdgcn_tools.isa.semantics.selectors import MODIFIERS, Selectors, flags
+from amdgcn_tools.isa.semantics.operands import (
+    NoFormula,
+    Results,
+    assign,
+    compare,
+    compare_floats,
+    pair,
+    word,
+    words,
+)
+from amdgcn_tools.isa.semantics.selectors import MODIFIERS, Selectors
 from amdgcn_tools.isa.semantics.terms import (
     LANE,
+    PAIR_ARITHMETIC,
     UNKNOWN,
     ZERO,
     Pair,
@@ -21,11 +32,11 @@ from amdgcn_tools.isa.semantics.terms import (
     exec_words,
     from_lane,
     lane_bit,
+    low_bits,
     multiply_high,
     select,
     shift_pair_left,
     shift_pair_right,
-    subtract_pairs,
     truth_table,
 )
 from amdgcn_tools.model import Operand, Operation, Symbol
@@ -49,7 +60,7 @@ def _test(name: str, op: Operation, wave_size: int) -> Term:
     kind, selectors, sources = found["kind"], Selectors(op, wave_size), list(enumerate(op.operands[-2:]))
     if kind == "f32":
         floats = (selectors.source(operand, place, is_float=True) for place, operand in sources)
-        return apply("float_at_least", *floats) if found["relation"] == "ge" else UNKNOWN
+        return compare_floats(found["relation"], *floats)
     signed = kind[0] == "i"
     a, b = (
         pair(operand)
@@ -96,18 +107,15 @@ def _wide(name: str, op: Operation) -> Pair | None:
         case "mov_b64", (a,):
             return pair(a)
         case "pk_mov_b32", (a, b):
-            halves = [*flags(op, "op_sel"), 0, 0]
-            return word(a, int(halves[0] == 1)), word(b, int(halves[1] == 1))
+            return word(a, pair_selects(op, 0)[0]), word(b, pair_selects(op, 1)[0])
         case "lshlrev_b64", (count, a):
             return shift_pair_left(pair(a), word(count))
         case "lshrrev_b64" | "ashrrev_i64", (count, a):
             return shift_pair_right(pair(a), word(count), signed=name == "ashrrev_i64")
         case "lshl_add_u64", (a, count, b):
             return add_pairs(shift_pair_left(pair(a), word(count) & 7), pair(b))
-        case "add_nc_u64", (a, b):
-            return add_pairs(pair(a), pair(b))
-        case "sub_nc_u64", (a, b):
-            return subtract_pairs(pair(a), pair(b))
+        case _, (a, b) if name in PAIR_ARITHMETIC:
+            return PAIR_ARITHMETIC[name](pair(a), pair(b))
     return None
 
 
@@ -157,10 +165,27 @@ def _narrow(name: str, op: Operation, wave_size: int, zeroes_high_half: bool) ->
     return selectors.half_result(value, len(sources), zeroes_high_half=zeroes)
 
 
+def _packed(name: str, op: Operation) -> Results:
+    """Two 16-bit operations. `op_sel` and `op_sel_hi` pick the source halves of the low and the high one."""
+    if not op.modifiers.keys() <= {"op_sel", "op_sel_hi"} or float in map(type, op.operands):
+        raise NoFormula
+    halves = [
+        [
+            low_bits(word(operand) >> 16 * half, 16, signed=name.endswith("i16"))
+            for half in pair_selects(op, place)
+        ]
+        for place, operand in enumerate(op.operands[1:])
+    ]
+    low, high = (call(HALF[name], *(each[half] for each in halves)) for half in (0, 1))
+    return assign(op.operands[0], (low & 0xFFFF) | (high << 16))
+
+
 def vector_results(name: str, op: Operation, wave_size: int, *, zeroes_high_half: bool) -> Results:
     """`name` is the mnemonic without `v_`, `dual_` and its encoding."""
     if name.startswith("cmp"):
         return _comparison(name, op, wave_size)
+    if name.startswith("pk_") and name[3:] in HALF:
+        return _packed(name[3:], op)
     if not op.modifiers.keys() <= MODIFIERS | {"op_sel", "bitop3", "clamp"}:
         raise NoFormula
     if op.modifiers.keys() <= {"op_sel"}:
