@@ -10,7 +10,8 @@ from support import llvm_tool, snippet
 
 HOLDS_400_VALUES = """
 __attribute__((reqd_work_group_size(32, 1, 1)))
-kernel void k(volatile global float *out, volatile local float *lds) {
+kernel void k(volatile global float *out) {
+  volatile local float lds[512];
   float a[400];
   int t = __builtin_amdgcn_workitem_id_x();
   #pragma unroll

@@ -40,7 +40,9 @@ def with_metadata(function: Function, facts: Mapping[str, Any], ttgir: str | Non
         dynamic_lds_bytes=_count(facts.get("shared")),
         workgroup_shape=(warps * wave_size, 1, 1) if warps and wave_size else None,
         is_triton=True,
-        configuration={key: facts[key] for key in _OPTIONS if isinstance(facts.get(key), int | str)},
+        configuration={
+            key: facts[key] for key in _OPTIONS if isinstance(facts.get(key), int | str) and facts[key] != ""
+        },
         ttgir=ttgir,
     )
     return replace(function, target=target, launch=launch)
