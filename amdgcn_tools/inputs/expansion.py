@@ -131,7 +131,7 @@ class Assembler:
         cause, statement = first[0][3][:200], " ".join(code_of(first[0][4]).split())[:80]
         if "include file" in cause:
             remedy = "pass its folder with -I"
-        elif "absolute expression" in cause or statement.startswith(".err"):
+        elif "absolute expression" in cause or statement.startswith((".err", ".rept")):
             remedy = "pass the symbols that its build sets with --defsym"
         else:
             remedy = f"check that it is for {self._target}, or give the code object"

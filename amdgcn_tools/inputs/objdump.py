@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from amdgcn_tools.errors import InputError
-from amdgcn_tools.limits import MAX_DISASSEMBLY_BYTES
+from amdgcn_tools.errors import InputError, ToolError
+from amdgcn_tools.limits import MAX_DISASSEMBLY_BYTES, MAX_EXPANSION_BYTES
 from amdgcn_tools.model import Function
 from amdgcn_tools.parse.assembly import functions_of, read_listing
 from amdgcn_tools.parse.disassembly import ADDRESS, SECTION, Disassembly
@@ -16,6 +16,10 @@ _OWN_LINES = re.compile(rf"^[ \t]*+(?:{SECTION}|[0-9a-f]{{16}} <.*>:[ \t]*$)", r
 _ASSEMBLY_DIRECTIVE = re.compile(r"^[ \t]*+\.(?:text|globa?l|type|amdgcn_target|macro|set)\b", re.MULTILINE)
 _FILE_LINE = re.compile(r"file format elf")
 _DESCRIPTOR_LINE = re.compile(r"\s*\.(?:end_)?amdhsa_")
+_ENCODED = re.compile(r"\s*+([^/]++)// ?([0-9A-F]{8,16}):((?: ?[0-9A-F]{8}\b)++)")
+_TRUE16_TARGETS = ("gfx1100", "gfx1201", "gfx1250")
+
+_Lines = list[tuple[int, str]]
 
 
 def disassemble(
@@ -46,9 +50,9 @@ def is_disassembly(text: str) -> bool:
     return ADDRESS.search(text) is not None and not _ASSEMBLY_DIRECTIVE.search(text)
 
 
-def _code_sections(text: str, first_line: int) -> Iterator[list[tuple[int, str]]]:
+def _code_sections(text: str, first_line: int) -> Iterator[_Lines]:
     """Addresses start again in each section and each file. With -D, sections of data are listed too."""
-    lines: list[tuple[int, str]] = []
+    lines: _Lines = []
     is_code = SECTION not in text
     for number, line in enumerate(text.split("\n"), first_line):
         if SECTION in line or _FILE_LINE.search(line):
@@ -60,12 +64,58 @@ def _code_sections(text: str, first_line: int) -> Iterator[list[tuple[int, str]]
     yield lines
 
 
+def _decode(words: dict[int, list[str]], target: str) -> dict[int, str]:
+    """The instruction that starts at each address, when these words are disassembled for `target`."""
+    from amdgcn_tools.inputs.tools import gpu_flags, run_llvm, scratch_folder
+
+    start = min(words)
+    flags = [
+        "--triple=amdgcn-amd-amdhsa",
+        "--filetype=obj",
+        *gpu_flags(target, is_wave64=False, has_halves=True),
+    ]
+    with scratch_folder() as folder:
+        source, code_object = folder / "words.s", folder / "words.o"
+        source.write_text(
+            "".join(f".org {at - start}\n.long 0x{',0x'.join(own)}\n" for at, own in words.items())
+        )
+        run_llvm("llvm-mc", flags, source, code_object, MAX_EXPANSION_BYTES)
+        lines = disassemble(code_object, target, is_wave64=False)
+        return {start + int(found[2], 16): found[1] for _, line in lines if (found := _ENCODED.match(line))}
+
+
+def _with_words_decoded(lines: _Lines, target: str | None) -> _Lines:
+    """By default, llvm-objdump 22 prints an instruction that names `v0.h` as a data word.
+
+    A listing names no GPU, so one is taken only if it reads all the other instructions as the listing does.
+    """
+    encoded = {number: found for number, line in lines if (found := _ENCODED.match(line))}
+    words = {int(found[2], 16): found[3].split() for found in encoded.values()}
+    for candidate in [target] if target else _TRUE16_TARGETS:
+        try:
+            decoded = _decode(words, candidate) if words else {}
+        except ToolError:
+            continue
+        changes = {}
+        for number, found in encoded.items():
+            old, new = found[1], decoded.get(int(found[2], 16))
+            if new is None or old.startswith("."):  # with no new one, it is the rest of the one before
+                changes[number] = f"{new} // {found[2]}: {found[3]}" if new else ""
+            elif old.split()[:1] != new.split()[:1]:
+                break
+        else:
+            return [(number, changes.get(number, line)) for number, line in lines]
+    return lines
+
+
 def read_disassembly(text: str, file: str, first_line: int, target: str | None) -> list[Function]:
     declarations = "\n".join(line if _DESCRIPTOR_LINE.match(line) else "" for line in text.split("\n"))
     descriptors = read_listing(declarations, file, first_line, {}).descriptors
     functions = []
     for lines in _code_sections(text, first_line):
         disassembly = Disassembly(lines, file, {})
+        if disassembly.undecoded_line():
+            disassembly = Disassembly(_with_words_decoded(lines, target), file, {})
         if not disassembly.listing.instructions and not disassembly.listing.labels:
             continue
         names = disassembly.guess_functions()

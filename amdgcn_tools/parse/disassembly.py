@@ -132,22 +132,23 @@ class Disassembly:
                     yield place, 2, pc + _signed(offset, 32)
             return
 
-    def finished(self) -> Listing:
-        """The listing, less the filler of a preload header, with a problem if code did not decode."""
-        listing, code = self.listing, self.listing.instructions
+    def undecoded_line(self) -> int | None:
+        """The first line that is code, but that llvm-objdump shows as a data word."""
+        code = self.listing.instructions
         lines = [item.line for item in code]
         # Words that control cannot fall into are a gap or data. A branch to them finds no label.
         falls_in = [True]
         for op, _, _ in code if self._undecoded else ():
             falls_in.append(falls_in[-1] if is_padding(op.mnemonic) else not flow(op.mnemonic).ends_path)
-        for line in self._undecoded:
-            position = bisect_left(lines, line)
-            if falls_in[position]:
-                message = "llvm-objdump could not decode this word; use a newer LLVM, or give the assembly"
-                listing.problems.append(InputError(message, listing.file, line))
-                break
+        return next((line for line in self._undecoded if falls_in[bisect_left(lines, line)]), None)
+
+    def finished(self) -> Listing:
+        """The listing, less the filler of a preload header, with a problem if code did not decode."""
+        if line := self.undecoded_line():
+            message = "llvm-objdump could not decode this word; use a newer LLVM, or give the assembly"
+            self.listing.problems.append(InputError(message, self.listing.file, line))
         self._drop_preload_filler()
-        return listing
+        return self.listing
 
     def _drop_preload_filler(self) -> None:
         """`s_trap 2` and `.fill 63` open some kernels. In the assembly, that filler is not instructions."""

@@ -1,0 +1,54 @@
+"""Directories, such as Triton's cache."""
+
+import shutil
+
+from support import CORPUS, SAMPLES, corpus_file
+
+
+def cache(folder, *entries):
+    for number, entry in enumerate(entries):
+        shutil.copytree(CORPUS / entry, folder / f"HASH{number:03}")
+    return folder
+
+
+def test_each_kernel_comes_once(cli):
+    assert len(cli("occupancy", CORPUS, "--json").json["kernels"]) == len([*CORPUS.iterdir()])
+
+
+def test_a_code_object_counts_unless_it_is_a_copy(cli, tmp_path):
+    cache(tmp_path / "triton", "vec_add-gfx950-t39")
+    shutil.copy(corpus_file("vec_add-gfx950-t39", ".hsaco"), tmp_path / "copied.hsaco")
+    shutil.copy(corpus_file("softmax-gfx942-t39", ".hsaco"), tmp_path / "alone.hsaco")
+    shutil.copy(SAMPLES / "make_triton.py", tmp_path)
+    kernels = cli("occupancy", tmp_path, "--json").json["kernels"]
+    assert sorted(kernel["name"] for kernel in kernels) == ["row_softmax", "vec_add"]
+
+
+def test_the_table_shows_which_candidates_fall_behind(cli, tmp_path):
+    names = ["f16_kp2_n16", "spill", "lds_overflow", "f16_pingpong", "one_warp"]
+    run = cli("occupancy", cache(tmp_path, *(f"gemm_{name}-gfx942-t39" for name in names)), "--sort", "waves")
+    assert run.out.splitlines()[1].split()[:2] == ["0", "LDS"]
+    assert "CANNOT LAUNCH: gemm num_warps=4 num_stages=3" in run.words
+    assert "5 kernels, 1 spill, 1 cannot launch, 1 below the best" in run.words
+    assert max(map(len, run.out.splitlines())) <= 80
+
+
+def test_one_bad_file_does_not_stop_the_rest(cli, tmp_path, write):
+    cache(tmp_path, "vec_add-gfx950-t39", "softmax-gfx942-t39")
+    bad = write("", "HASH000/empty.amdgcn")
+    run = cli("occupancy", tmp_path, "--json")
+    assert (run.status, len(run.json["kernels"])) == (2, 2)
+    assert [error["file"] for error in run.json["errors"]] == [str(bad)]
+
+
+def test_workers_keep_the_order_and_the_results(cli, tmp_path):
+    entries = ["vec_add-gfx950-t39", "softmax-gfx942-t39", "vec_add-gfx942-t32"]
+    alone = [cli("occupancy", CORPUS / entry, "--json").kernel["resources"] for entry in entries]
+    kernels = cli("occupancy", cache(tmp_path, *entries * 40), "--json").json["kernels"]
+    assert [kernel["resources"] for kernel in kernels] == alone * 40
+
+
+def test_a_directory_with_no_kernel_is_an_error(cli, tmp_path):
+    run = cli("report", tmp_path)
+    assert (run.status, run.out) == (2, "")
+    assert "no assembly" in run.err

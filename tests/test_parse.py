@@ -1,0 +1,120 @@
+"""The grammar, the cache in front of it, and assembler arithmetic."""
+
+import pytest
+
+from amdgcn_tools.errors import InputError
+from amdgcn_tools.model import Expression, Register, Symbol
+from amdgcn_tools.parse.comments import code_of
+from amdgcn_tools.parse.grammar import grammar_checksum, stored_tables
+from amdgcn_tools.parse.statements import parse_statement, parse_whole
+
+from support import CORPUS, snippet, snippet_report
+
+
+def v(first, size=1, half=""):
+    return Register("v", first, size, half)
+
+
+def meaning(op):
+    return op and (op.mnemonic, op.operands, dict(op.modifiers), meaning(op.partner))
+
+
+@pytest.mark.parametrize(
+    ("text", "operands", "modifiers"),
+    [
+        ("ds_read_b128 v[4:7], v1 offset:0x40", (v(4, 4), v(1)), {"offset": 64}),
+        ("ds_read_b32 v4, v1, offset: 8 * 4", (v(4), v(1)), {"offset": 32}),
+        ("v_accvgpr_read_b32 v0, acc[3]", (v(0), Register("a", 3)), {}),
+        ("v_add_f16 v0.h, v1.l, -1.5", (v(0, half="h"), v(1, half="l"), -1.5), {}),
+        ("v_add_f32 v0, -|v1|, v2", (v(0), Expression("-", (Expression("abs", (v(1),)),)), v(2)), {}),
+        (
+            "v_mov_b32_dpp v0, v1 quad_perm:[1,0,3,2]",
+            (v(0), v(1)),
+            {"quad_perm": Expression("[]", (1, 0, 3, 2))},
+        ),
+        ("v_mov_b32_sdwa v0, v1 src0_sel:BYTE_1", (v(0), v(1)), {"src0_sel": Symbol("BYTE_1")}),
+        ("buffer_load_dword v1, s[4:7], 0 offen lds", (v(1), Register("s", 4, 4), 0), {"offen": 1, "lds": 1}),
+        ("s_mov_b32 ttmp9, 010", (Register("ttmp", 9), 8), {}),
+    ],
+)
+def test_operands_and_modifiers(text, operands, modifiers):
+    op = parse_statement(text).op
+    assert (op.operands, op.modifiers) == (operands, modifiers)
+
+
+def test_a_dual_instruction_is_one_line_with_two_halves():
+    op = parse_statement("v_dual_mov_b32 v0, 1 :: v_dual_add_f32 v1, v2, v3").op
+    assert (op.operands, op.partner.mnemonic) == ((v(0), 1), "v_dual_add_f32")
+
+
+# As GNU as has it: bit operators bind tighter than sums, division truncates, and true is -1.
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("1 + 2 * 3", 7),
+        ("1 + 2 & 2", 3),
+        ("1 << 2 + 1", 5),
+        ("-7 / 2", -3),
+        ("-7 % 2", -1),
+        ("2 > 1", -1),
+        ("4 -1", 3),
+        ("max(3, 9, 4)", 9),
+    ],
+)
+def test_arithmetic(text, value):
+    assert parse_statement(f"s_mov_b32 s0, {text}").op.operands[1] == value
+
+
+def test_the_cache_of_words_changes_no_result():
+    files = [*CORPUS.glob("*-t39/*.amdgcn")][::4]
+    lines = {code_of(line) for file in files for line in file.read_text().splitlines()}
+    instructions = sorted(
+        line for line in lines if line.startswith(("v_", "s_", "ds_", "buffer_", "global_"))
+    )
+    assert len(instructions) > 3000
+    for text in instructions[::2]:
+        assert meaning(parse_statement(text).op) == meaning(parse_whole(text).op), text
+
+
+def test_the_stored_tables_are_those_of_the_grammar():
+    assert stored_tables()["checksum"] == grammar_checksum(), "run python -m amdgcn_tools.parse.grammar"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("v_mov_b32 v[3:1], 0", "no register"),
+        ("v_mov_b32 v[0:99999999], 0", "no register"),
+        ("s_mov_b32 s0, 1 / 0", "no value"),
+        ("v_mov_b32 v0, (1", "end of line"),
+    ],
+)
+def test_a_bad_statement_is_our_own_error(text, cause):
+    with pytest.raises(InputError, match=cause):
+        parse_statement(text)
+
+
+def test_symbols_have_the_value_of_their_place():
+    report = snippet_report("""
+        .set vgprA, 8
+        ds_read_b64 v[vgprA+2:vgprA+2+1], v0 // ds_read_b32 v0, v0
+        vgprA = vgprA + 8
+        ds_read_b64 v[vgprA+2:vgprA+2+1], v0 /* ds_read_b32 v0, v0 */
+        # ds_read_b32 v0, v0
+        s_endpgm""")
+    assert [item.op.operands[:1] for item in report.function.instructions] == [(v(10, 2),), (v(18, 2),), ()]
+
+
+def test_a_line_that_does_not_parse_is_counted_and_reported(cli, write):
+    file = write(snippet("ds_read_b128 v[0:3, v4\ns_endpgm"))
+    run = cli("audit", file, "--json")
+    assert (run.status, run.kernel["mnemonics"]["ds_read_b128"]) == (2, 1)
+    assert f"{file}:5: cannot parse" in run.err
+    assert cli("check", file, "--require", "ds_read_b128").status == 2
+
+
+def test_next_years_instruction_is_counted(cli, write):
+    run = cli(
+        "audit", write(snippet("warp_shuffle_b32 v0, v1 mode:3\ns_nop 0\ns_endpgm", "gfx1400")), "--json"
+    )
+    assert (run.status, run.kernel["mnemonics"]["warp_shuffle_b32"]) == (0, 1)
