@@ -130,6 +130,13 @@ def test_a_misaligned_access_is_unknown_and_a_finding(cli, write):
     assert "misaligned-lds-access" in cli("report", file, "--workgroup-size", 64).out
 
 
+def test_one_path_with_a_misaligned_address_is_no_finding(cli, write):
+    address = "v_lshlrev_b32 v1, 2, v0\ns_cbranch_scc1 .Lread\nv_add_u32 v1, 3, v1\n.Lread:"
+    _, access = one_read(cli, write, "gfx942", address)
+    assert (access["misaligned"], access["conflict_cycles"]) == (False, None)
+    assert "some of the paths" in access["unknown"]
+
+
 def test_the_picture_of_an_access(cli, tmp_path):
     run = cli("banks", PLAIN, "--worst", "--svg", tmp_path / "why.svg")
     # Rows are 128 bytes, so lanes 0 to 3 all start in bank 0, and are served one after another.

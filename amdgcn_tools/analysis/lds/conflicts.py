@@ -126,10 +126,14 @@ class Conflicts:
         )
         blank = replace(blank, worst=self._pattern(sighting, offsets))
         if not cost.is_aligned:
+            # Branches on unknown values are followed both ways, so one path alone may be one that never runs.
+            aligned = {each.wave for own, each in zip(costs, sightings, strict=True) if own.is_aligned}
+            is_certain = any(each.wave not in aligned for each in sightings)
             cause = (
                 f"it is not aligned to {alignment_bytes(width_bytes)} bytes, which the model does not cover"
             )
-            return replace(blank, is_misaligned=True, unknown=cause)
+            where = "" if is_certain else "on some of the paths to it, "
+            return replace(blank, is_misaligned=is_certain, unknown=where + cause)
         at_least, rival = max(each.at_least for each in costs), max(each.rival_cycles for each in costs)
         found = replace(
             blank,

@@ -1,0 +1,150 @@
+"""Prints each speed and memory figure beside its target. `docs/benchmarks.md` has the method.
+
+It needs Linux, two cores, llvm-mc-22, and on the first run an importable Triton 3.5.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+import workloads
+
+ROOT = Path(__file__).resolve().parents[1]
+WORK = ROOT / "build" / "benchmarks"
+AMDGCN = Path(sysconfig.get_path("scripts"), "amdgcn")
+GEMM = ROOT / "samples/triton/gemm_f16_kp2_n16-gfx942-t39/gemm.amdgcn"
+MB = 10**6
+
+Command = Sequence[object]
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak_mb: float
+
+
+class Figure(NamedTuple):
+    work: str
+    value: float
+    target: float
+    detail: str = ""
+    unit: str = "x"
+    is_floor: bool = False
+
+
+def _cost(command: Command) -> Cost:
+    # A child's peak starts at its parent's size, so a small shell stands between them.
+    script = "import resource as r, subprocess as s, sys, time; t = time.perf_counter()\n"
+    script += "s.run(sys.argv[1:], stdout=s.DEVNULL, check=True)\n"
+    script += "print(time.perf_counter() - t, r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    seconds, peak_kib = subprocess.check_output([sys.executable, "-Sc", script, *map(str, command)]).split()
+    return Cost(float(seconds), int(peak_kib) * 1024 / MB)
+
+
+def side_by_side(runs: int, *commands: Command) -> list[Cost]:
+    """The commands take turns, so that a busy spell of the machine slows them alike."""
+    rounds = [[_cost(command) for command in commands] for _ in range(runs)]
+    return [Cost(*map(median, zip(*costs, strict=True))) for costs in zip(*rounds, strict=True)]
+
+
+def ratio(work: str, ours: Cost, other: Cost, target: float, *, is_floor: bool = False) -> Figure:
+    detail = f"{ours.seconds:.2f} s / {other.seconds:.2f} s"
+    return Figure(work, ours.seconds / other.seconds, target, detail, is_floor=is_floor)
+
+
+def saved(name: str, text: str) -> Path:
+    (WORK / name).write_text(text)
+    return WORK / name
+
+
+def assemble(file: Path) -> Command:
+    return ["llvm-mc-22", "--triple=amdgcn-amd-amdhsa", "--mcpu=gfx942", "--filetype=obj", file, "-o", "-"]
+
+
+def audit(files: list[Path]) -> Iterator[Figure]:
+    file = saved("module.s", workloads.many_kernels(files))
+    size = workloads.count_instructions(file.read_text())
+    yield ratio(
+        f"audit --json, {size:,} instructions",
+        *side_by_side(5, [AMDGCN, "audit", "--json", file], assemble(file)),
+        2,
+    )
+
+
+def start(_: list[Path]) -> Iterator[Figure]:
+    imports = [sys.executable, "-c", "import lark, networkx, rich.table"]
+    base, occupancy, report = side_by_side(15, imports, [AMDGCN, "occupancy", GEMM], [AMDGCN, "report", GEMM])
+    yield ratio("occupancy, one GEMM", occupancy, base, 1)
+    yield ratio("report, one GEMM", report, base, 2.5)
+
+
+def large(files: list[Path]) -> Iterator[Figure]:
+    file = saved("large.s", workloads.one_kernel(files, 50_000, 2000))
+    ours, theirs = side_by_side(3, [AMDGCN, "report", file], assemble(file))
+    yield ratio("report, 50,000 instructions", ours, theirs, 15)
+    yield Figure("  its memory", ours.peak_mb, 500, unit=" MB")
+
+
+def scaling(files: list[Path]) -> Iterator[Figure]:
+    inputs: dict[str, Callable[[int], str]] = {
+        "instructions": lambda n: workloads.one_kernel(files, 10_000 * n, 0),
+        "blocks": lambda n: workloads.one_kernel(files, 5000 * n, 2000 * n),
+        "loops": lambda n: workloads.one_kernel(files, 5000 * n, 400 * n, as_loops=True),
+        "kernels": lambda n: workloads.many_kernels(files[: 15 * n]),
+    }
+    for name, make in inputs.items():
+        commands = [[AMDGCN, "report", "--json", saved(f"{name}-{n}.s", make(n))] for n in (10, 1)]
+        yield ratio(f"ten times the {name}", *side_by_side(3, *commands), 12)
+
+
+def cores(files: list[Path]) -> Iterator[Figure]:
+    workloads.write_cache(files, 2000, WORK / "cache")
+    first, second = sorted(os.sched_getaffinity(0))[:2]
+    commands = [
+        ["taskset", "-c", cpus, AMDGCN, "report", WORK / "cache"] for cpus in (first, f"{first},{second}")
+    ]
+    yield ratio("2,000 kernels, one core / two", *side_by_side(3, *commands), 1.7, is_floor=True)
+
+
+def log(files: list[Path]) -> Iterator[Figure]:
+    workloads.write_log(files, 500 * MB, WORK / "long.log")
+    (cost,) = side_by_side(1, [AMDGCN, "report", "--json", WORK / "long.log"])
+    (WORK / "long.log").unlink()
+    yield Figure("report --json, 500 MB log", cost.peak_mb, 300, f"{cost.seconds:.0f} s", " MB")
+
+
+def kernel_files() -> list[Path]:
+    folder = WORK / "kernels"
+    if not folder.exists():
+        print("Compiling the kernels, once", file=sys.stderr)
+        command = [sys.executable, Path(__file__).with_name("compile_kernels.py"), WORK / "draft", "150000"]
+        subprocess.run(command, env={**os.environ, "TRITON_CACHE_DIR": str(WORK / "triton")}, check=True)
+        (WORK / "draft").rename(folder)
+    return sorted(folder.glob("*/*.amdgcn"))
+
+
+def main() -> int:
+    benchmarks = {each.__name__: each for each in (audit, start, large, scaling, cores, log)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"of {', '.join(benchmarks)}; all by default")
+    files, missed = kernel_files(), False
+    for name in parser.parse_args().names or benchmarks:
+        for work, value, target, detail, unit, is_floor in benchmarks[name](files):
+            is_met = value >= target if is_floor else value <= target
+            missed |= not is_met
+            goal = f"{'>=' if is_floor else '<='} {target:g}{unit}"
+            print(
+                f"{work:<36}{value:7.2f}{unit:<4}{goal:<11}{'ok' if is_met else 'MISSED':<7}{detail}",
+                flush=True,
+            )
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
