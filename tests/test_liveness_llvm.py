@@ -118,7 +118,7 @@ def test_each_instruction_reads_and_writes_what_llvm_says(blocks):
 def live_ins(blocks, *, divergent):
     """Ours and LLVM's. At the entry, LLVM also lists arguments that are never read."""
     return [
-        (report.liveness.before[start] & NUMBERED, block.live_in & NUMBERED, report.function.name)
+        (report.liveness.before(start) & NUMBERED, block.live_in & NUMBERED, report.function.name)
         for report, start, block in blocks
         if start and (report.function.name in DIVERGENT) == divergent
     ]

@@ -18,7 +18,7 @@ HOT_LOOP = CASES / "text" / "hot_loop.s"
 def live_at_nop(body, target="gfx942"):
     report = snippet_report(body, target)
     position = next(at for at, item in enumerate(report.function.instructions) if item.op.mnemonic == "s_nop")
-    return " ".join(register_ranges(report.liveness.before[position] & (VGPRS | AGPRS)))
+    return " ".join(register_ranges(report.liveness.before(position) & (VGPRS | AGPRS)))
 
 
 def test_a_partial_write_keeps_the_value_only_if_the_other_lanes_read_it():

@@ -11,7 +11,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from operator import attrgetter
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from amdgcn_tools.errors import InputError
@@ -86,7 +85,11 @@ class Cfg:
 
     def block_at(self, position: int) -> int:
         """The block that holds an instruction."""
-        return bisect_right(self.blocks, position, key=attrgetter("start")) - 1
+        return bisect_right(self._starts, position) - 1
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [block.start for block in self.blocks]
 
     def positions(self, blocks: Iterable[int]) -> list[int]:
         """The indexes of the instructions in `blocks`."""

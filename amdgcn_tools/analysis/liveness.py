@@ -15,9 +15,10 @@ writes, until the instruction that put them to sleep. Sets are in halves, as `de
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property, reduce
+from itertools import count, repeat
 from operator import or_
 from typing import NamedTuple
 
@@ -25,8 +26,8 @@ from amdgcn_tools.analysis.cfg import Cfg
 from amdgcn_tools.analysis.solver import sweep_to_fixpoint
 from amdgcn_tools.isa.defuse import EVERYTHING, Effects, both_halves, half_effects, whole_registers
 from amdgcn_tools.isa.lanemasks import MaskStep, mask_step, saved_masks
-from amdgcn_tools.isa.registers import AGPRS, EXEC, SGPRS, V0, VGPRS, span_mask
-from amdgcn_tools.model import Descriptor, Function
+from amdgcn_tools.isa.registers import AGPRS, END, EXEC, SGPRS, V0, VGPRS, span_mask
+from amdgcn_tools.model import Descriptor, Function, Operation
 
 _VECTOR = both_halves(VGPRS | AGPRS)
 _MAX_USER_SGPRS, _MAX_SYSTEM_SGPRS = 32, 5
@@ -34,16 +35,6 @@ _WORKITEM_IDS = span_mask(range(V0, V0 + 3))
 # LLVM's calling convention passes arguments in v0 to v31, and pointers and ids in s0 to s33.
 _ARGUMENTS = both_halves(span_mask(range(V0, V0 + 32)) | span_mask(range(34)))
 _SCALAR = span_mask(range(V0))
-
-
-@dataclass(frozen=True)
-class Liveness:
-    """Sets of whole registers. Unreachable code has empty ones."""
-
-    before: list[int]  # by instruction
-    written: list[int]  # what it names as results; a callee's are left out
-    after: list[int]
-    merging: Mapping[int, int]  # by instruction: what it writes while other lanes keep their older value
 
 
 class _Waker(NamedTuple):
@@ -86,19 +77,14 @@ class _Needs:
 
 
 class _Solver:
+    """Finds the needs at the start of each block."""
+
     def __init__(self, function: Function, cfg: Cfg, wave_size: int) -> None:
         self._cfg = cfg
         self._ops = [item.op for item in function.instructions]
-        self._effects = [half_effects(op, wave_size) for op in self._ops]
+        self.effects = [*map(half_effects, self._ops, repeat(wave_size))]
         self._add_arguments()
-        steps = {op: mask_step(op) for op in set(self._ops)}
-        saved = saved_masks(steps)
-        # A move of any other mask into EXEC switches lanes off.
-        self._steps = {
-            op: step
-            for op, step in steps.items()
-            if step and (step.kind != "restore" or step.source in saved)
-        }
+        self.summaries = {block: self._summary(block) for block in cfg.order}
         self._skips = {
             (source, target)
             for source, target, kind in cfg.edges
@@ -107,6 +93,7 @@ class _Solver:
             and len(set(cfg.successors[source])) > 1
         }
         self._at_start = {block: _Needs() for block in cfg.order}
+        sweep_to_fixpoint(cfg.order[::-1], self._visit)
 
     def _add_arguments(self) -> None:
         """A callee is taken to read the argument registers that its block has set since the last call."""
@@ -115,11 +102,28 @@ class _Solver:
             for position in range(call.position - 1, self._cfg.blocks[call.block].start - 1, -1):
                 if self._ops[position].mnemonic == self._ops[call.position].mnemonic:
                     break
-                arguments |= self._effects[position].defs
-            defs, uses = self._effects[call.position]
-            self._effects[call.position] = Effects(defs, uses | arguments & _ARGUMENTS)
+                arguments |= self.effects[position].defs
+            own = self.effects[call.position]
+            self.effects[call.position] = own._replace(uses=own.uses | arguments & _ARGUMENTS)
 
-    def _at_end(self, block: int) -> _Needs:
+    def _summary(self, block: int) -> Effects:
+        """All that a block writes, and what it reads before it writes it."""
+        start, end, _ = self._cfg.blocks[block]
+        all_defs = exposed = 0
+        for defs, uses, _ in reversed(self.effects[start:end]):
+            all_defs |= defs
+            exposed = (exposed | defs) ^ defs | uses
+        return Effects(all_defs, exposed)
+
+    @cached_property
+    def _steps(self) -> dict[Operation, MaskStep]:
+        scalar = {op for op in self._ops if op.mnemonic.startswith(("s_", "v_readlane"))}
+        saved = saved_masks(scalar)
+        # A move of any other mask into EXEC switches lanes off.
+        steps = ((op, mask_step(op)) for op in scalar)
+        return {op: step for op, step in steps if step and (step.kind != "restore" or step.source in saved)}
+
+    def at_end(self, block: int) -> _Needs:
         needs = _Needs()
         for successor in self._cfg.successors[block]:
             later = self._at_start[successor]
@@ -129,40 +133,36 @@ class _Solver:
                 needs.sleep(waker, needed)
         return needs
 
-    def _walk(self, block: int, needs: _Needs) -> Iterator[tuple[int, int, int]]:
-        """Turn `needs` into those at the block's start. Yields each position, with the needs after it."""
+    def has_sleepers(self, block: int, needs: _Needs) -> bool:
+        """Whether lanes may be asleep anywhere in a block that ends with these needs."""
+        return bool(needs.asleep or self.summaries[block].defs >> EXEC & 1)
+
+    def walk(self, block: int, needs: _Needs) -> list[tuple[int, int]]:
+        """Turn `needs` into those at the block's start. Gives the active and the sleeping lanes' needs after
+        each instruction, the last first."""
         start, end, _ = self._cfg.blocks[block]
-        asleep = needs.all_asleep()
+        steps = self._steps if self.has_sleepers(block, needs) else {}
+        asleep, found = needs.all_asleep(), []
         for position in range(end - 1, start - 1, -1):
-            yield position, needs.active, asleep
-            defs, uses = self._effects[position]
-            step = self._steps.get(self._ops[position])
+            found.append((needs.active, asleep))
+            defs, uses, _ = self.effects[position]
+            step = steps.get(self._ops[position])
             if step or (asleep and defs & _SCALAR):
                 needs.undo(step, defs)
                 asleep = needs.all_asleep()
-            needs.active = needs.active & ~defs | uses
+            needs.active = (needs.active | defs) ^ defs | uses
+        return found
 
     def _visit(self, block: int) -> tuple[int, ...]:
-        needs, known = self._at_end(block), self._at_start[block]
-        for _ in self._walk(block, needs):
-            pass
-        if needs == known:
+        needs = self.at_end(block)
+        if self.has_sleepers(block, needs):
+            self.walk(block, needs)
+        else:
+            needs.active = needs.active & ~self.summaries[block].defs | self.summaries[block].uses
+        if needs == self._at_start[block]:
             return ()
         self._at_start[block] = needs
         return self._cfg.predecessors[block]
-
-    def solve(self) -> Liveness:
-        sweep_to_fixpoint(self._cfg.order[::-1], self._visit)
-        before, after, merging = [0] * len(self._ops), [0] * len(self._ops), {}
-        for block in self._cfg.order:
-            needs, (start, end, _) = self._at_end(block), self._cfg.blocks[block]
-            for position, active, asleep in self._walk(block, needs):
-                after[position] = whole_registers(active | asleep)
-                if kept := asleep & self._effects[position].defs:
-                    merging[position] = whole_registers(kept)
-            before[start:end] = [whole_registers(needs.active | needs.all_asleep()), *after[start : end - 1]]
-        written = [whole_registers(defs) for defs, _ in self._effects]
-        return Liveness(before, written, after, merging)
 
 
 def _set_at_launch(descriptor: Descriptor) -> int:
@@ -171,33 +171,66 @@ def _set_at_launch(descriptor: Descriptor) -> int:
     return _SCALAR & ~SGPRS | span_mask(range(user_sgprs + _MAX_SYSTEM_SGPRS)) | _WORKITEM_IDS
 
 
-def _drop_unwritten(function: Function, cfg: Cfg, found: Liveness) -> None:
-    """A register holds nothing until it is first written, though `v_writelane` and the like read it."""
-    defs = list(found.written)
-    for call in cfg.calls:
-        defs[call.position] = EVERYTHING
-    # Without a descriptor, this may be a piece cut from a kernel, where any register can hold a value.
-    written = dict.fromkeys(cfg.order, 0) | dict.fromkeys(cfg.roots, EVERYTHING)
-    if function.is_kernel and function.descriptor and cfg.roots:
-        written[cfg.roots[0]] = _set_at_launch(function.descriptor)
-    block_defs = [reduce(or_, defs[start:end], 0) for start, end, _ in cfg.blocks]
+class Liveness:
+    """Sets of whole registers. Those inside a block are worked out when they are first asked for."""
 
-    def visit(block: int) -> Iterator[int]:
-        leaving = (written[block] | block_defs[block]) & found.after[cfg.blocks[block].end - 1]
-        for successor in cfg.successors[block]:
-            if leaving & ~written[successor]:
-                written[successor] |= leaving
-                yield successor
+    def __init__(self, function: Function, cfg: Cfg, wave_size: int) -> None:
+        self._cfg = cfg
+        self._solver = solver = _Solver(function, cfg, wave_size)
+        self._calls = {call.position for call in cfg.calls}
+        self._points: dict[int, list[int]] = {}
+        # By instruction: what it names as results. A callee's are left out.
+        self.written = [each.written for each in solver.effects]
+        # By instruction: what it writes while other lanes keep their older value.
+        self.merging: dict[int, int] = {}
+        # By reachable block: what is live at its end.
+        self.leaving: dict[int, int] = {}
+        for block in cfg.order:
+            needs = solver.at_end(block)
+            self.leaving[block] = whole_registers(needs.active | needs.all_asleep())
+            if solver.has_sleepers(block, needs):
+                for position, (_, asleep) in zip(
+                    count(cfg.blocks[block].end - 1, -1), solver.walk(block, needs)
+                ):
+                    if kept := asleep & solver.effects[position].defs:
+                        self.merging[position] = whole_registers(kept)
+        self._set_on_entry = self._drop_unwritten(function)
 
-    sweep_to_fixpoint(cfg.order, visit)
-    for block, so_far in written.items():
-        for position in range(*cfg.blocks[block][:2]):
-            found.before[position] &= so_far
-            so_far |= defs[position]
-            found.after[position] &= so_far
+    def _drop_unwritten(self, function: Function) -> dict[int, int]:
+        """A register holds nothing until it is first written, though `v_writelane` and the like read it."""
+        cfg = self._cfg
+        defs = {block: whole_registers(summary.defs) for block, summary in self._solver.summaries.items()}
+        defs |= {call.block: EVERYTHING for call in cfg.calls}
+        # Without a descriptor, this may be a piece cut from a kernel, where any register can hold a value.
+        on_entry = dict.fromkeys(cfg.order, 0) | dict.fromkeys(cfg.roots, EVERYTHING)
+        if function.is_kernel and function.descriptor and cfg.roots:
+            on_entry[cfg.roots[0]] = _set_at_launch(function.descriptor)
 
+        def visit(block: int) -> Iterator[int]:
+            leaving = (on_entry[block] | defs[block]) & self.leaving[block]
+            for successor in cfg.successors[block]:
+                if leaving & ~on_entry[successor]:
+                    on_entry[successor] |= leaving
+                    yield successor
 
-def find_liveness(function: Function, cfg: Cfg, wave_size: int) -> Liveness:
-    found = _Solver(function, cfg, wave_size).solve()
-    _drop_unwritten(function, cfg, found)
-    return found
+        sweep_to_fixpoint(cfg.order, visit)
+        for block in cfg.order:
+            self.leaving[block] &= on_entry[block] | defs[block]
+        return on_entry
+
+    def in_block(self, block: int) -> list[int]:
+        """What is live before each instruction of a reachable block, and after the last."""
+        if block not in self._points:
+            needs, so_far = self._solver.at_end(block), self._set_on_entry[block]
+            afters = self._solver.walk(block, needs)
+            points = self._points[block] = [whole_registers(needs.active | needs.all_asleep()) & so_far]
+            for position, (active, asleep) in enumerate(reversed(afters), self._cfg.blocks[block].start):
+                so_far |= EVERYTHING if position in self._calls else self.written[position]
+                halves = active | asleep
+                points.append((halves | halves >> END) & so_far)
+        return self._points[block]
+
+    def before(self, position: int) -> int:
+        """Nothing is live in unreachable code."""
+        block = self._cfg.block_at(position)
+        return self.in_block(block)[position - self._cfg.blocks[block].start] if block in self.leaving else 0

@@ -134,14 +134,14 @@ class Tracer:
         if (memory := access(op)) and memory.space == "scratch":
             stored = self._spills.stored(position, register)
             return _Step((tuple(v for each in stored for v in self.values(*each)),), Route.SPILLED)
-        if memory and "_d16" in op.mnemonic and self._liveness.before[position] >> register & 1:
+        if memory and "_d16" in op.mnemonic and self._liveness.before(position) >> register & 1:
             is_address = any(register in span(operand) for operand in op.operands[1:])
             return None if is_address else _Step((self.values(position, register),), is_origin=True)
         kind = _kind(op.mnemonic)
         # The maximum of a value and itself is how LLVM quiets a NaN.
         if kind is None or not op.operands or (kind == "maximum" and len(set(op.operands[1:])) > 1):
             return None
-        read = _data_registers(op, register) & self._liveness.before[position]
+        read = _data_registers(op, register) & self._liveness.before(position)
         crosses_lanes = kind == "shuffle" or op.mnemonic.endswith("_dpp") or "row_mask" in op.modifiers
         return _Step(
             tuple(self.values(position, each) for each in members(read & (VGPRS | AGPRS))),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from amdgcn_tools.analysis.cfg import Cfg
 from amdgcn_tools.analysis.liveness import Liveness
@@ -97,8 +98,13 @@ def find_pressure(function: Function, cfg: Cfg, liveness: Liveness, *, agprs_sha
     size, counted = len(function.instructions), VGPRS | AGPRS if agprs_share_file else VGPRS
     vgprs, agprs, sgprs, totals = [0] * size, [0] * size, [0] * size, [0] * size
     peak_total, peak_position, peak_registers = -1, 0, 0
-    for position in cfg.positions(sorted(cfg.order)):
-        before, after = liveness.before[position], liveness.after[position] | liveness.written[position]
+    steps = (
+        step
+        for block in sorted(cfg.order)
+        for step in enumerate(pairwise(liveness.in_block(block)), cfg.blocks[block].start)
+    )
+    for position, (before, after) in steps:
+        after |= liveness.written[position]
         live = before if (before & counted).bit_count() > (after & counted).bit_count() else after
         vgprs[position], agprs[position] = (live & VGPRS).bit_count(), (live & AGPRS).bit_count()
         sgprs[position] = max((before & SGPRS).bit_count(), (after & SGPRS).bit_count())
@@ -124,7 +130,7 @@ def peak_holders(
     code, peak = function.instructions, pressure.peak_position
     groups: dict[Source | str | None, dict[int, int]] = {}
     for register in members(pressure.peak_registers):
-        if not liveness.before[peak] >> register & 1:
+        if not liveness.before(peak) >> register & 1:
             writer = peak
         else:
             writer = max(reaching.writers(peak, register), default=-1)

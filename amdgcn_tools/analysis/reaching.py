@@ -24,16 +24,16 @@ def _locations(mask: int) -> tuple[int, ...]:
 
 
 class Reaching:
-    """By instruction, `writes` has the locations written, `merging` those whose older value stays in other
-    lanes, and `live_after` those that matter afterwards. It answers only for locations that are live."""
+    """By instruction, `writes` has the locations written, and `merging` those whose older value stays in
+    other lanes. By block, `live_at_end` has those that matter afterwards. It answers only for live ones."""
 
     def __init__(
-        self, cfg: Cfg, writes: Sequence[int], merging: Mapping[int, int], live_after: Sequence[int]
+        self, cfg: Cfg, writes: Sequence[int], merging: Mapping[int, int], live_at_end: Mapping[int, int]
     ) -> None:
         self._cfg = cfg
         self._writes = writes
         self._merging = merging
-        self._live_after = live_after
+        self._live_at_end = live_at_end
         self._in_block: dict[int, dict[int, list[int]]] = {}
 
     def writers(self, position: int, location: int) -> list[int]:
@@ -65,7 +65,7 @@ class Reaching:
         summaries = {}
         for block in self._cfg.order:
             start, end, _ = self._cfg.blocks[block]
-            wanted, lasting = self._live_after[end - 1], []
+            wanted, lasting = self._live_at_end[block], []
             for position in range(end - 1, start - 1, -1):
                 if written := self._writes[position] & wanted:
                     lasting += [(location, position) for location in _locations(written)]
@@ -122,4 +122,4 @@ def reaching_registers(cfg: Cfg, liveness: Liveness) -> Reaching:
     for call in cfg.calls:
         writes[call.position] |= _RETURNED
         merging[call.position] = _RETURNED
-    return Reaching(cfg, writes, merging, liveness.after)
+    return Reaching(cfg, writes, merging, liveness.leaving)

@@ -27,7 +27,7 @@ class SpillSlots:
             if memory and memory.space == "scratch" and memory.action == "store":
                 self._stores[position] = {slot: register for register, slot in self._slots(position).items()}
                 writes[position] = sum(1 << slot for slot in self._stores[position])
-        self._reaching = Reaching(cfg, writes, {}, [(1 << len(self._numbers)) - 1] * len(writes))
+        self._reaching = Reaching(cfg, writes, {}, dict.fromkeys(cfg.order, (1 << len(self._numbers)) - 1))
 
     def _base(self, position: int, operand: Operand) -> Hashable:
         """An offset too large for the instruction comes in whichever SGPR is free, so its value counts."""

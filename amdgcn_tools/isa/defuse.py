@@ -54,26 +54,40 @@ _PACKED_PAIRS = re.compile(r"v_pk_(add_f32|mul_f32|fma_f32|mov_b32)")
 _RETURN_FLAGS = ("glc", "sc0")
 _HALF_SELECTS = {"WORD_0": "l", "WORD_1": "h"}
 _ALL_ROWS = 0xF
+# The commonest modifiers. They change no operand's role.
+_NEUTRAL_MODIFIERS = frozenset({"offset", "offset0", "offset1", "offen", "nt", "cbsz", "blgp", "bitop3"})
 
 
 class _Roles(NamedTuple):
     results: int  # how many leading operands are written
     reads_results: bool
-    implicit_defs: int
+    implicit_defs: int  # in halves
     implicit_uses: int
+    is_special: bool = False  # the mnemonic alone does not settle these
 
 
-class _Parts(NamedTuple):
-    """Registers by their low and high 16 bits."""
+class HalfEffects(NamedTuple):
+    """In `defs` and `uses`, bit `n` is register n's low half, and bit `END + n` its high half."""
 
-    low_defs: int
-    high_defs: int
-    low_uses: int
-    high_uses: int
+    defs: int
+    uses: int
+    written: int  # the whole registers that `defs` touches
+
+
+def whole_registers(halves: int) -> int:
+    """The registers of which `halves` holds either half."""
+    return (halves | halves >> END) & EVERYTHING
+
+
+def both_halves(whole: int) -> int:
+    return whole | whole << END
+
+
+_SCC, _M0 = both_halves(1 << SCC), both_halves(1 << M0)
 
 
 def _lane_mask(first: int, wave_size: int) -> int:
-    return (1 << wave_size // 32) - 1 << first
+    return both_halves((1 << wave_size // 32) - 1 << first)
 
 
 @lru_cache(maxsize=8192)
@@ -84,8 +98,8 @@ def _mnemonic_roles(mnemonic: str, wave_size: int) -> _Roles:
         results = 0
     else:
         results = 2 if _TWO_RESULTS.match(name) or _SWAPS.match(name) else 1
-    defs = 1 << SCC if _SETS_SCC.match(name) else 0
-    uses = 1 << SCC if _READS_SCC.match(name) else 0
+    defs = _SCC if _SETS_SCC.match(name) else 0
+    uses = _SCC if _READS_SCC.match(name) else 0
     if name[:2] != "s_" or "exec" in name:
         uses |= _lane_mask(EXEC, wave_size)
     if "saveexec" in name or "wrexec" in name or name.startswith("v_cmpx"):
@@ -93,10 +107,16 @@ def _mnemonic_roles(mnemonic: str, wave_size: int) -> _Roles:
     if name.startswith(("s_cbranch_vcc", "v_div_fmas")):
         uses |= _lane_mask(VCC, wave_size)
     if _READS_M0.match(name):
-        uses |= 1 << M0
+        uses |= _M0
     if name.startswith("s_set_gpr_idx_") and name != "s_set_gpr_idx_off":
-        defs, uses = defs | 1 << M0, uses | 1 << M0
-    return _Roles(results, bool(_READS_RESULT.match(name) or _SWAPS.match(name)), defs, uses)
+        defs, uses = defs | _M0, uses | _M0
+    is_special = bool(
+        (memory and memory.action in ("atomic", "load_to_lds"))
+        or name.startswith(("v_cmp", "v_cndmask", "v_dual_cndmask"))
+        or _WRITES_ONE_HALF.match(mnemonic)
+        or _PACKED_PAIRS.match(mnemonic)
+    )
+    return _Roles(results, bool(_READS_RESULT.match(name) or _SWAPS.match(name)), defs, uses, is_special)
 
 
 def _returns_old_value(op: Operation) -> bool:
@@ -119,7 +139,7 @@ def _roles(op: Operation, wave_size: int) -> _Roles:
     roles = _mnemonic_roles(op.mnemonic, wave_size)
     if (memory := access(op)) is not None:
         if memory.action == "load_to_lds":
-            address = 0 if "async" in op.mnemonic or "tensor" in op.mnemonic else 1 << M0
+            address = 0 if "async" in op.mnemonic or "tensor" in op.mnemonic else _M0
             return roles._replace(results=0, implicit_uses=roles.implicit_uses | address)
         if memory.action == "atomic" and memory.space != "lds" and _returns_old_value(op):
             return roles._replace(results=1, reads_results=memory.space in ("buffer", "scalar"))
@@ -180,58 +200,51 @@ def pair_selects(op: Operation, source: int) -> tuple[int, int]:
     return int(low[source : source + 1] == (1,)), int(high[source : source + 1] != (0,))
 
 
-def _read_registers(op: Operation, place: int) -> int:
-    """A packed instruction names a pair of registers even where it reads only one."""
-    operand = op.operands[place]
-    if op.mnemonic.startswith("v_pk_") and _PACKED_PAIRS.match(op.mnemonic):
-        pair = registers.span(operand)
-        if len(pair) == 2:
+def _in_half(whole: int, half: str) -> int:
+    return whole if half == "l" else whole << END if half == "h" else both_halves(whole)
+
+
+@lru_cache(maxsize=16384)
+def _named_halves(operand: Operand) -> int:
+    return _in_half(registers.mask(operand), _named_half(operand))
+
+
+def _narrow(op: Operation, named: list[int], results: int) -> None:
+    """Take out of `named` what the operands name, but the instruction leaves alone."""
+    if results and named and not _named_half(op.operands[0]) and (half := _written_half(op)):
+        named[0] = _in_half(whole_registers(named[0]), half)
+    # A packed instruction names a pair of registers even where it reads only one.
+    for place in range(results, len(named)) if _PACKED_PAIRS.match(op.mnemonic) else ():
+        if len(pair := registers.span(op.operands[place])) == 2:
             low, high = pair_selects(op, place - 1)
-            return 1 << pair[low] | 1 << pair[low if op.mnemonic.startswith("v_pk_mov") else high]
-    return registers.mask(operand)
+            second = low if op.mnemonic.startswith("v_pk_mov") else high
+            named[place] = both_halves(1 << pair[low] | 1 << pair[second])
 
 
-def _parts(op: Operation, wave_size: int) -> _Parts:
-    results, reads_results, defs, uses = _roles(op, wave_size)
-    low_defs = high_defs = defs
-    low_uses = high_uses = uses
-    for place, operand in enumerate(op.operands):
-        is_result = place < results
-        named = registers.mask(operand) if is_result else _read_registers(op, place)
-        if not named:
-            continue
-        half = _named_half(operand) or (_written_half(op) if is_result and place == 0 else "")
-        low, high = named * (half != "h"), named * (half != "l")
-        if is_result:
-            low_defs, high_defs = low_defs | low, high_defs | high
-        # A carry-out is the second result, and is never read.
-        if not is_result or (reads_results and (place == 0 or named & VGPRS)):
-            low_uses, high_uses = low_uses | low, high_uses | high
-    own = _Parts(low_defs, high_defs, low_uses, high_uses)
-    if op.partner is None:
-        return own
-    return _Parts(*(one | other for one, other in zip(own, _parts(op.partner, wave_size), strict=True)))
-
-
-@lru_cache(maxsize=65536)
-def half_effects(op: Operation, wave_size: int) -> Effects:
-    """Exactly what `op` names, by halves: bit `n` is register n's low half, and bit `END + n` its high half.
-
-    Two writes of 16 bits then end a value's life, which neither does alone. A callee is left out.
+@lru_cache(maxsize=131072)
+def half_effects(op: Operation, wave_size: int) -> HalfEffects:
+    """Exactly what `op` names, by halves. Two writes of 16 bits then end a value's life, which neither does
+    alone. A callee is left out.
     """
     if not op.is_parsed:
-        return Effects(0, 0)
-    parts = _parts(op, wave_size)
-    return Effects(parts.low_defs | parts.high_defs << END, parts.low_uses | parts.high_uses << END)
-
-
-def whole_registers(halves: int) -> int:
-    """The registers of which `halves` holds either half."""
-    return (halves | halves >> END) & EVERYTHING
-
-
-def both_halves(whole: int) -> int:
-    return whole | whole << END
+        return HalfEffects(0, 0, 0)
+    results, reads_results, defs, uses, is_special = _mnemonic_roles(op.mnemonic, wave_size)
+    named = [*map(_named_halves, op.operands)]
+    if is_special or (op.modifiers and not _NEUTRAL_MODIFIERS.issuperset(op.modifiers)):
+        results, reads_results, defs, uses, _ = _roles(op, wave_size)
+        _narrow(op, named, results)
+    for place, halves in enumerate(named):
+        if place >= results:
+            uses |= halves
+        else:
+            defs |= halves
+            # A carry-out is the second result, and is never read.
+            if reads_results and (place == 0 or whole_registers(halves) & VGPRS):
+                uses |= halves
+    if op.partner is not None:
+        other = half_effects(op.partner, wave_size)
+        defs, uses = defs | other.defs, uses | other.uses
+    return HalfEffects(defs, uses, whole_registers(defs))
 
 
 @lru_cache(maxsize=65536)
@@ -239,7 +252,7 @@ def effects(op: Operation, wave_size: int) -> Effects:
     """What `op` writes and reads. A call may write any register, and an unparsed line may do anything."""
     if not op.is_parsed:
         return Effects(EVERYTHING, EVERYTHING)
-    defs, uses = half_effects(op, wave_size)
+    defs, uses, written = half_effects(op, wave_size)
     partly_written = (defs ^ defs >> END) & EVERYTHING
     clobbered = _CALL_CLOBBERS if flow(op.mnemonic) is Flow.CALL else 0
-    return Effects(whole_registers(defs) | clobbered, whole_registers(uses) | partly_written)
+    return Effects(written | clobbered, whole_registers(uses) | partly_written)

@@ -14,6 +14,7 @@ from amdgcn_tools.model import Instruction, Operand, Operation, Register, Source
 from amdgcn_tools.parse.comments import code_of
 from amdgcn_tools.parse.expressions import NestingError, parts, substitute
 from amdgcn_tools.parse.metadata import ModuleMetadata, read_yaml_metadata
+from amdgcn_tools.parse.plain import plain_instruction
 from amdgcn_tools.parse.statements import parse_statement, with_symbols
 
 DATA_DIRECTIVES = frozenset(
@@ -97,6 +98,9 @@ class Listing:
                 append(new(Instruction, (op, number, self._source)))
             elif line in sources:
                 self._source = sources[line]
+            elif (op := plain_instruction(line)) is not None:
+                _operations[line] = op
+                append(new(Instruction, (op, number, self._source)))
             else:
                 try:
                     self._read_line(line, number)

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
+from string import digits
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -24,7 +25,7 @@ from amdgcn_tools.parse.grammar import load_parser
 _FLAGS = frozenset(
     {"addr64", "clamp", "dlc", "gds", "glc", "idxen", "lds", "nt", "nv", "offen", "sc0", "sc1", "slc", "tfe"}
 )
-_NO_MODIFIERS: Mapping[str, Operand] = MappingProxyType({})
+NO_MODIFIERS: Mapping[str, Operand] = MappingProxyType({})
 # Bounds the memory that a long log can take.
 _MAX_CACHED_WORDS = 50_000
 
@@ -77,7 +78,7 @@ def _operation(mnemonic: str, words: Iterable[_Word | None], text: str) -> State
             operands.append(item)
         has_symbols |= symbolic
         after_comma = ends_in_comma
-    op = Operation(mnemonic.lower(), tuple(operands), modifiers or _NO_MODIFIERS, text)
+    op = Operation(mnemonic.lower(), tuple(operands), modifiers or NO_MODIFIERS, text)
     return Statement((), op, has_symbols)
 
 
@@ -182,6 +183,8 @@ class _Words(dict[str, _Word | None]):
         if text[-1] == "," and text[-2:-1] not in ("", ","):
             word = self[text[:-1]]
             word = word and _Word(word.item, True, word.has_symbols, word.stands_alone)
+        elif (stem := text.rstrip(digits)) and len(text) > len(stem) + 1 and _is_name(stem + "0"):
+            word = _Word(Symbol(text), False, True, True)  # more digits leave a name such as .Ltmp0 a name
         else:
             try:
                 item: Any = _parser().parse(text, start="item")
@@ -234,10 +237,20 @@ def parse_statement(text: str) -> Statement:
     """The statement in `text`, which is not blank and has no comment. Raises InputError with no place."""
     if '"' in text:  # a string can have blanks in it
         return parse_whole(text)
+    if text[-1] == ":" and " " not in text and _is_name(text[:-1] or text):
+        return Statement((text[:-1],), None, False)
     if " :: " in text:
         left, _, right = text.partition(" :: ")
         return _pair(_from_words(left), _from_words(right), text) or parse_whole(text)
     return _from_words(text) or parse_whole(text)
+
+
+def word_operand(text: str) -> Operand | None:
+    """The operand that a word is wherever it stands, whatever `.set` has done. None for any other text."""
+    word = _words[text] if text else None
+    if word is None or word.ends_in_comma or word.has_symbols or isinstance(word.item, Modifier):
+        return None
+    return None if isinstance(word.item, Symbol) and word.item.name in _FLAGS else word.item
 
 
 def with_symbols(op: Operation, symbols: Mapping[str, int]) -> Operation:
@@ -251,4 +264,4 @@ def with_symbols(op: Operation, symbols: Mapping[str, int]) -> Operation:
                     raise InputError(f"{name} has no value here; pass --defsym {name}=N")
     modifiers = {name: substitute(value, symbols) for name, value in op.modifiers.items()}
     partner = op.partner and with_symbols(op.partner, symbols)
-    return Operation(op.mnemonic, operands, modifiers or _NO_MODIFIERS, op.text, partner)
+    return Operation(op.mnemonic, operands, modifiers or NO_MODIFIERS, op.text, partner)

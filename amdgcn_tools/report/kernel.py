@@ -8,7 +8,7 @@ from amdgcn_tools.analysis import audit
 from amdgcn_tools.analysis.audit import Counts
 from amdgcn_tools.analysis.cfg import Cfg, build_cfg
 from amdgcn_tools.analysis.high_vgprs import number_high_vgprs
-from amdgcn_tools.analysis.liveness import Liveness, find_liveness
+from amdgcn_tools.analysis.liveness import Liveness
 from amdgcn_tools.analysis.loops import LoopNest, find_loops, immediate_dominators
 from amdgcn_tools.analysis.operands import find_verdicts
 from amdgcn_tools.analysis.operands_trace import Tracer
@@ -85,7 +85,7 @@ class Report:
 
     @cached_property
     def liveness(self) -> Liveness:
-        return find_liveness(self.function, self.cfg, self.wave_size or 64)
+        return Liveness(self.function, self.cfg, self.wave_size or 64)
 
     @cached_property
     def reaching(self) -> Reaching:

@@ -70,8 +70,9 @@ def find_lds_addresses(
         if (memory := access(op)) and touches_lds(op)
     }
     writes, schedule = Writes(function, cfg, target, wave_size), Schedule(cfg, nest)
-    found = LdsAddresses({}, unknown="the control flow is too tangled to follow")
-    # Following what inactive lanes keep costs several times more, and few kernels need it.
+    sightings: dict[int, tuple[Sighting, ...]] = {}
+    # Following what inactive lanes keep costs several times more, so it is done only for the addresses
+    # that stay unknown without it.
     for keeps_old in (False, True):
         programs = slice_program(function, cfg, writes, probes, wave_size, keeps_old=keeps_old)
         interpreter = Interpreter(cfg, schedule, programs, writes, start)
@@ -79,10 +80,15 @@ def find_lds_addresses(
             for wave in range(start.wave_count):
                 interpreter.run(wave)
         except TooMuchWork:
+            if keeps_old:
+                break
+            return LdsAddresses({}, unknown="the control flow is too tangled to follow")
+        sightings |= {position: tuple(seen.values()) for position, seen in interpreter.sightings.items()}
+        probes = {
+            position: probes[position]
+            for position, seen in sightings.items()
+            if any(each.address.is_noisy for each in seen) and position in probes
+        }
+        if not (probes and interpreter.saw_partial_write):
             break
-        sightings = {position: tuple(seen.values()) for position, seen in interpreter.sightings.items()}
-        found = LdsAddresses(sightings, wave_size, assumed)
-        is_noisy = any(each.address.is_noisy for seen in sightings.values() for each in seen)
-        if not (is_noisy and interpreter.saw_partial_write):
-            break
-    return found
+    return LdsAddresses(sightings, wave_size, assumed)

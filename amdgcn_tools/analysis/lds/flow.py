@@ -5,7 +5,7 @@ Compilers reuse LDS, so overlapping addresses are not enough: a later write hide
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Hashable
 from functools import cached_property
 
@@ -31,19 +31,15 @@ def is_read(memory: Access) -> bool:
 class LdsFlow:
     def __init__(self, function: Function, cfg: Cfg, nest: LoopNest, addresses: LdsAddresses) -> None:
         self.code, self.addresses, self._cfg, self._nest = function.instructions, addresses, cfg, nest
-        self._starts = [block.start for block in cfg.blocks]
         kinds = {position: access(self.code[position].op) for position in sorted(addresses.sightings)}
         self.accesses = {position: memory for position, memory in kinds.items() if memory is not None}
         self._writes: dict[int, list[int]] = {}
         for position, memory in self.accesses.items():
             if not is_read(memory):
-                self._writes.setdefault(self._block(position), []).append(position)
-
-    def _block(self, position: int) -> int:
-        return bisect_right(self._starts, position) - 1
+                self._writes.setdefault(self._cfg.block_at(position), []).append(position)
 
     def loop(self, position: int) -> int | None:
-        return self._nest.innermost.get(self._block(position))
+        return self._nest.innermost.get(self._cfg.block_at(position))
 
     def offsets_bytes(self, position: int) -> tuple[int, ...]:
         return lds_offsets_bytes(self.code[position].op, self.accesses[position]) or ()
@@ -80,7 +76,7 @@ class LdsFlow:
         found: set[int] = set()
         is_unsure = False
         searched: dict[int, int] = {}
-        pending = [(self._block(read), read, self.footprints[read] or 0)]
+        pending = [(self._cfg.block_at(read), read, self.footprints[read] or 0)]
         while pending:
             block, end, wanted = pending.pop()
             writes = self._writes.get(block, [])
