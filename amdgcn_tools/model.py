@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 from amdgcn_tools.errors import InputError
@@ -165,3 +168,14 @@ class Function:
     code_missing: str | None = None
     # What makes this record incomplete, such as a line that did not parse. No check passes on it.
     problems: tuple[InputError, ...] = ()
+
+    @cached_property
+    def _by_mnemonic(self) -> dict[str, list[int]]:
+        found = defaultdict(list)
+        for position, (op, _, _) in enumerate(self.instructions):
+            found[op.mnemonic].append(position)
+        return found
+
+    def positions(self, is_wanted: Callable[[str], object]) -> list[int]:
+        """The indexes of the instructions with such a mnemonic, in order. Each mnemonic is tested once."""
+        return sorted(chain.from_iterable(own for name, own in self._by_mnemonic.items() if is_wanted(name)))

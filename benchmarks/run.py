@@ -4,6 +4,7 @@ It needs Linux, two cores, llvm-mc-22, and on the first run an importable Triton
 """
 
 import argparse
+import compileall
 import os
 import subprocess
 import sys
@@ -133,6 +134,8 @@ def main() -> int:
     benchmarks = {each.__name__: each for each in (audit, start, large, scaling, cores, log)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"of {', '.join(benchmarks)}; all by default")
+    # As pip does when it installs. An editable installation may never have been allowed to.
+    compileall.compile_dir(ROOT / "amdgcn_tools", quiet=1)
     files, missed = kernel_files(), False
     for name in parser.parse_args().names or benchmarks:
         for work, value, target, detail, unit, is_floor in benchmarks[name](files):

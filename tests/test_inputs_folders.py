@@ -48,6 +48,14 @@ def test_workers_keep_the_order_and_the_results(cli, tmp_path):
     assert [kernel["resources"] for kernel in kernels] == alone * 40
 
 
+def test_the_kernels_of_one_large_file_are_shared_out_in_order(cli, write):
+    files = sorted(CORPUS.glob("attn*/*.amdgcn")) * 2
+    joined = write("".join(file.read_text() for file in files))
+    alone = [cli("audit", file, "--json").kernel["mnemonics"] for file in files]
+    assert sum(sum(each.values()) for each in alone) > 20_000
+    assert [each["mnemonics"] for each in cli("audit", joined, "--json").json["kernels"]] == alone
+
+
 def test_a_directory_with_no_kernel_is_an_error(cli, tmp_path):
     run = cli("report", tmp_path)
     assert (run.status, run.out) == (2, "")

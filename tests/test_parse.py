@@ -6,6 +6,7 @@ from amdgcn_tools.errors import InputError
 from amdgcn_tools.model import Expression, Register, Symbol
 from amdgcn_tools.parse.comments import code_of
 from amdgcn_tools.parse.grammar import grammar_checksum, stored_tables
+from amdgcn_tools.parse.plain import plain_instruction
 from amdgcn_tools.parse.statements import parse_statement, parse_whole
 
 from support import CORPUS, snippet, snippet_report
@@ -73,7 +74,26 @@ def test_the_cache_of_words_changes_no_result():
     )
     assert len(instructions) > 3000
     for text in instructions[::2]:
-        assert meaning(parse_statement(text).op) == meaning(parse_whole(text).op), text
+        whole = meaning(parse_whole(text).op)
+        assert meaning(parse_statement(text).op) == whole, text
+        assert meaning(plain_instruction(text)) in (None, whole), text
+    assert sum(plain_instruction(text) is not None for text in instructions) > 0.8 * len(instructions)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "v_add_u32 v0, 4 -1",
+        "v_mov_b32 v0, v1;x",
+        "v_mov_b32 v0, n",
+        "ds_read_b32 v0, v1, gds",
+        "s_nop 0 :: s_nop 1",
+        "v_x: s_nop 0",
+        "v_x =1",
+    ],
+)
+def test_what_only_looks_plain_is_left_to_the_grammar(text):
+    assert plain_instruction(text) is None
 
 
 def test_the_stored_tables_are_those_of_the_grammar():

@@ -104,7 +104,7 @@ def matrix_loops(nest: LoopNest, counts: tuple[Counts, ...]) -> list[int]:
     ]
 
 
-def main_loop(nest: LoopNest, counts: tuple[Counts, ...]) -> int | None:
+def find_main_loop(nest: LoopNest, counts: tuple[Counts, ...]) -> int | None:
     """The innermost loop with the most matrix instructions, else with the most instructions."""
     if candidates := matrix_loops(nest, counts):
         return max(candidates, key=lambda index: counts[index].matrix_count)

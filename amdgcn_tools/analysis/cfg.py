@@ -190,10 +190,8 @@ class _Transfers(NamedTuple):
 
 def _find_transfers(function: Function) -> _Transfers:
     code = function.instructions
-    mnemonics = [instruction.op.mnemonic for instruction in code]
-    control = {name for name in set(mnemonics) if flow(name) is not Flow.NEXT or name in GET_PC}
-    positions = [position for position, name in enumerate(mnemonics) if name in control]
-    addresses = _Addresses(function, [position for position in positions if mnemonics[position] in GET_PC])
+    positions = function.positions(lambda name: flow(name) is not Flow.NEXT)
+    addresses = _Addresses(function, function.positions(lambda name: name in GET_PC))
     jumps: dict[int, str | None] = {}
     calls: dict[int, str | None] = {}
     for position in positions:
@@ -201,7 +199,7 @@ def _find_transfers(function: Function) -> _Transfers:
         kind = flow(op.mnemonic)
         if kind is Flow.CALL:
             calls[position] = branch_label(op) or addresses.target(position)
-        elif kind is not Flow.NEXT:
+        else:
             jumps[position] = addresses.target(position) if kind is Flow.INDIRECT else branch_label(op)
     return _Transfers(jumps, calls, addresses.unconsumed_labels())
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from amdgcn_tools.isa.defuse import result_count
 from amdgcn_tools.model import Expression, Function, Operand, Operation, Register, Symbol
 
 _BANK_VGPRS = 256
@@ -30,6 +29,8 @@ def _mode_set_by(op: Operation) -> int | None:
 
 def _fields(op: Operation) -> list[int]:
     """Which two bits of the mode apply to each operand, as far as any do."""
+    from amdgcn_tools.isa.defuse import result_count
+
     if op.mnemonic.startswith(("buffer_", "tbuffer_")):
         return [_RESULT_FIELD, 0]  # the data comes first, be it loaded or stored
     is_result_first = "_to_lds" in op.mnemonic or (op.mnemonic.startswith("v_") and "swap" in op.mnemonic)
@@ -56,7 +57,7 @@ def _in_mode(op: Operation, mode: int) -> Operation:
 
 def number_high_vgprs(function: Function) -> Function:
     """The mode is followed in file order: LLVM puts it back to 0 at the end of each block."""
-    if not any(item.op.mnemonic == "s_set_vgpr_msb" for item in function.instructions):
+    if not function.positions(lambda name: name == "s_set_vgpr_msb"):
         return function
     mode = 0
     instructions = []

@@ -7,7 +7,7 @@ brings 8 consecutive elements along K: kWidth is 8, and as that feeds two instru
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from operator import or_
@@ -62,12 +62,14 @@ class _Scope:
         self._fills = fills
         self._is_inside = is_inside
         self._traced: dict[tuple[tuple[Value, ...], ...], _Traced] = {}
-        self._supplies: dict[tuple[_Traced, MatrixInstruction | None, int], Supply] = {}
+        self._supplies: dict[Hashable, Supply] = {}
         self._reshaped: dict[int | None, set[Value]] = {}  # the operand registers that each load becomes
 
     def _trace(self, position: int, place: int) -> _Traced:
         operands = self._code[position].op.operands
         named = span(operands[place]) if place < len(operands) else range(0)
+        if named.start >= V0 and (load := self._tracer.loaded_whole(position, named)) is not None:
+            return _Traced(frozenset([Origin(load)]), len(named), True, False)
         values = tuple([self._tracer.values(position, register) for register in named if register >= V0])
         if values not in self._traced:
             by_register = [self._tracer.origins(each) for each in values]
@@ -167,6 +169,18 @@ class _Scope:
         )
         return self._with_width(supply, traced, kind, slot)
 
+    def _shared_supply(self, traced: _Traced, kind: MatrixInstruction | None, slot: int) -> Supply:
+        """Operands that one load each brings as they are differ only by the kind of that load."""
+        key: Hashable = traced
+        if len(traced.origins) == 1:
+            ((position, route, reshaped_as),) = traced.origins
+            if position is not None and reshaped_as is None and not self._fills.has_dma:
+                op = self._code[position].op
+                key = op.mnemonic, op.is_scratch, route, *traced[1:]
+        if (supply := self._supplies.get((key, kind, slot))) is None:
+            supply = self._supplies[key, kind, slot] = self._supply(traced, kind, slot)
+        return supply
+
     def _operand(self, supplies: Iterable[Supply], origins: set[int]) -> MatrixOperand:
         first, *others = supplies
         supply = replace(first, is_spilled=first.is_spilled or any(each.is_spilled for each in others))
@@ -194,10 +208,7 @@ class _Scope:
         for position, pair in traces.items():
             item = self._code[position]
             kind = matrix_instruction(item.op)
-            for slot, traced in enumerate(pair):
-                if (traced, kind, slot) not in self._supplies:
-                    self._supplies[traced, kind, slot] = self._supply(traced, kind, slot)
-            first, second = self._supplies[pair[0], kind, 0], self._supplies[pair[1], kind, 1]
+            first, second = self._shared_supply(pair[0], kind, 0), self._shared_supply(pair[1], kind, 1)
             first, second = _after_shuffle(first, second), _after_shuffle(second, first)
             key = (item.op.mnemonic, kind, _layout(first), _layout(second))
             groups.setdefault(key, []).append((position, first, second))
@@ -235,9 +246,9 @@ def find_verdicts(
 ) -> tuple[Verdict, ...]:
     """One for each loop that has matrix instructions of its own, then one for those outside all loops."""
     by_loop: dict[int | None, list[int]] = {}
-    for block in sorted(cfg.order):
-        if found := [at for at in cfg.positions([block]) if is_matrix(function.instructions[at].op.mnemonic)]:
-            by_loop.setdefault(nest.innermost.get(block), []).extend(found)
+    for position in function.positions(is_matrix):
+        if (block := cfg.block_at(position)) in cfg.rank:
+            by_loop.setdefault(nest.innermost.get(block), []).append(position)
     fills, dots = LdsFills(function, cfg, nest, feeders), Dots(function)
 
     def is_inside(loop: int | None, position: int) -> bool:

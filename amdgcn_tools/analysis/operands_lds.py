@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from amdgcn_tools.analysis.cfg import Cfg
 from amdgcn_tools.analysis.loops import LoopNest
-from amdgcn_tools.isa.opcodes import Access, access
+from amdgcn_tools.isa.opcodes import Access, access, mnemonic_access
 from amdgcn_tools.model import Function
 
 # For the position of an LDS read: those of the writes and DMA loads that overlap it. None if not settled.
@@ -17,6 +17,9 @@ Feeders = Callable[[int], frozenset[int] | None]
 class Fill(NamedTuple):
     dma: frozenset[Access]  # the kinds of DMA load that may have brought the data; empty for plain writes
     is_presumed: bool = False  # the kernel fills LDS both ways, and the addresses do not tell which is meant
+
+
+_WRITTEN = Fill(frozenset())
 
 
 def _is_dma(writer: Access) -> bool:
@@ -45,10 +48,11 @@ class LdsFills:
         if nest.irreducible:
             self._ranks = dict.fromkeys(cfg.order, 0)
         self._first: dict[Access, tuple[int, int]] = {}
-        for block in cfg.order:
-            for position in range(*cfg.blocks[block][:2]):
-                if memory := access(function.instructions[position].op):
-                    self._note(position, block, memory)
+        for position in function.positions(mnemonic_access):
+            memory, block = access(function.instructions[position].op), cfg.block_at(position)
+            if memory and block in cfg.rank:
+                self._note(position, block, memory)
+        self.has_dma = any(map(_is_dma, self._first))
 
     def _note(self, position: int, block: int, memory: Access) -> None:
         self._blocks[position] = block
@@ -70,6 +74,8 @@ class LdsFills:
         return bool(self._writers)
 
     def fill(self, read: int) -> Fill:
+        if not self.has_dma:
+            return _WRITTEN
         if read not in self._fills:
             self._fills[read] = self._find(read)
         return self._fills[read]

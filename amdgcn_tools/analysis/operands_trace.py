@@ -117,12 +117,22 @@ class Tracer:
         """What `register` may hold when the instruction at `position` reads it."""
         return tuple([Value(writer, register) for writer in self._reaching.writers(position, register)])
 
+    def loaded_whole(self, position: int, registers: range) -> int | None:
+        """The one load, earlier in the block, that wrote all of `registers`. Most operands have one."""
+        writer = self._reaching.sole_writer(position, registers)
+        op = None if writer is None else self._function.instructions[writer].op
+        memory = op and "_d16" not in op.mnemonic and access(op)
+        return writer if memory and memory.space != "scratch" else None
+
     def origins(self, values: Sequence[Value]) -> frozenset[Origin]:
         """Where a register that may hold any of `values` got its data. A constant has no origin."""
-        self._solve([value for value in values if value not in self._origins])
+        if wanted := [value for value in values if value not in self._origins]:
+            self._solve(wanted)
         return self._joined(values)
 
     def _joined(self, values: Sequence[Value]) -> frozenset[Origin]:
+        if len(values) == 1:
+            return self._origins[values[0]]
         return frozenset().union(*[self._origins[value] for value in values]) if values else LOST
 
     def _step(self, value: Value) -> _Step | None:

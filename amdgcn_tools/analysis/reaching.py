@@ -7,6 +7,7 @@ in the sets that flow between blocks, and the bits of one location lie together.
 from __future__ import annotations
 
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 
@@ -39,11 +40,11 @@ class Reaching:
     def writers(self, position: int, location: int) -> list[int]:
         """The writes that reach the instruction at `position`. None do if the value came with the entry."""
         block = self._cfg.block_at(position)
-        local = self._local_writes(block).get(location, [])
+        local = (self._in_block.get(block) or self._local_writes(block)).get(location, ())
         found = []
         for index in range(bisect_left(local, position) - 1, -1, -1):
             found.append(local[index])
-            if not self._merging.get(local[index], 0) >> location & 1:
+            if not (self._merging and self._merging.get(local[index], 0) >> location & 1):
                 return found
         first_bit, positions = self._numbering.get(location, (0, []))
         # Shifting the whole set for each question would cost time in proportion to the kernel's size.
@@ -51,12 +52,26 @@ class Reaching:
         arriving = int.from_bytes(window, "little") >> first_bit % 8 & (1 << len(positions)) - 1
         return found + [positions[bit] for bit in members(arriving)]
 
+    def sole_writer(self, position: int, locations: range) -> int | None:
+        """The write in the same block that gave all of `locations` their values, if there is one."""
+        block = self._cfg.block_at(position)
+        by_location = self._in_block.get(block) or self._local_writes(block)
+        writer = None
+        for location in locations:
+            local = by_location.get(location, ())
+            index = bisect_left(local, position)
+            if index == 0 or writer not in (None, local[index - 1]):
+                return None
+            writer = local[index - 1]
+        return None if writer in self._merging else writer
+
     def _local_writes(self, block: int) -> dict[int, list[int]]:
         if block not in self._in_block:
-            found = self._in_block[block] = {}
-            for position in range(*self._cfg.blocks[block][:2]):
-                for location in _locations(self._writes[position]):
-                    found.setdefault(location, []).append(position)
+            found = self._in_block[block] = defaultdict(list)
+            start, end, _ = self._cfg.blocks[block]
+            for position, written in enumerate(self._writes[start:end], start):
+                for location in _locations(written):
+                    found[location].append(position)
         return self._in_block[block]
 
     @cached_property

@@ -6,7 +6,8 @@ from __future__ import annotations
 import argparse
 
 from amdgcn_tools.cli import options
-from amdgcn_tools.cli.batch import Batch, print_json
+from amdgcn_tools.cli.batch import Batch
+from amdgcn_tools.cli.json_report import print_json
 from amdgcn_tools.cli.output import print_apart, rendered
 from amdgcn_tools.report.kernel import Report
 

@@ -9,7 +9,8 @@ import argparse
 from functools import partial
 
 from amdgcn_tools.cli import options
-from amdgcn_tools.cli.batch import Batch, print_json
+from amdgcn_tools.cli.batch import Batch
+from amdgcn_tools.cli.json_report import print_json
 from amdgcn_tools.cli.output import print_apart, rendered, write_file
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.render.text import printable

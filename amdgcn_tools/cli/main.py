@@ -6,6 +6,7 @@ Each module has `configure(parser)` and `run(args) -> exit status`.
 from __future__ import annotations
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -62,6 +63,8 @@ def _dispatch(argv: Sequence[str], command: str | None, prog: str) -> int:
     if command is None:
         command, argv = _choose_command(argv), argv[1:]
         prog = f"{prog} {command}"
+    if command != "occ":  # whose program has to get the user's own environment
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start threads that we never use
     module = importlib.import_module(f"amdgcn_tools.cli.{command}")
     parser = _Parser(
         prog=prog, description=module.__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -88,6 +91,8 @@ def _run(argv: Sequence[str] | None, command: str | None, prog: str) -> int:
             return _EXIT_CLOSED_PIPE
         complain(f"{error.filename or 'cannot write the result'}: {error.strerror}")
         return EXIT_UNDECIDED
+    if argv is None:  # the process ends now, and a last collection would take a tenth of a long run
+        gc.freeze()
     return status
 
 

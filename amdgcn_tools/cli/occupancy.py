@@ -10,9 +10,8 @@ import json
 from collections.abc import Sequence
 
 from amdgcn_tools.cli import options
-from amdgcn_tools.cli.batch import Batch, print_json
+from amdgcn_tools.cli.batch import Batch
 from amdgcn_tools.cli.output import EXIT_OK, console, print_apart, rendered
-from amdgcn_tools.document import report_json
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.occupancy import Demand
 from amdgcn_tools.report.kernel import Report
@@ -72,6 +71,8 @@ def show(
 ) -> int:
     """Print the occupancy of every kernel in `paths`, and return the exit status."""
     if as_json:
+        from amdgcn_tools.cli.json_report import print_json
+
         return print_json(paths, chosen, ["occupancy"])
     batch = Batch(paths, chosen, summarize)
     summaries = list(batch)
@@ -115,6 +116,8 @@ def run(args: argparse.Namespace) -> int:
         return show(args.paths, chosen, as_json=args.json, sort=args.sort, details=args.details)
     report = _from_numbers(args)
     if args.json:
+        from amdgcn_tools.document import report_json
+
         print(json.dumps(report_json([report], ["occupancy"])))
         return EXIT_OK
     defaults = {

@@ -10,7 +10,8 @@ from functools import partial
 from pathlib import Path
 
 from amdgcn_tools.cli import options
-from amdgcn_tools.cli.batch import Batch, print_json
+from amdgcn_tools.cli.batch import Batch
+from amdgcn_tools.cli.json_report import print_json
 from amdgcn_tools.cli.occupancy import add_table_options, print_table
 from amdgcn_tools.cli.output import rendered
 from amdgcn_tools.cli.stored import add_stored_options, save_report

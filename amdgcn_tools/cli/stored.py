@@ -9,7 +9,7 @@ from contextlib import redirect_stdout
 from importlib.resources import files
 from typing import NoReturn
 
-from amdgcn_tools.cli.batch import print_json
+from amdgcn_tools.cli.json_report import print_json
 from amdgcn_tools.cli.output import EXIT_OK, complain, write_or_print
 from amdgcn_tools.document import ALL_SECTIONS
 from amdgcn_tools.report.reading import Options

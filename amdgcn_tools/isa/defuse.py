@@ -237,14 +237,14 @@ def half_effects(op: Operation, wave_size: int) -> HalfEffects:
         if place >= results:
             uses |= halves
         else:
-            defs |= halves
+            defs = defs | halves if defs else halves  # these sets are large, so sharing one is worthwhile
             # A carry-out is the second result, and is never read.
             if reads_results and (place == 0 or whole_registers(halves) & VGPRS):
                 uses |= halves
     if op.partner is not None:
         other = half_effects(op.partner, wave_size)
         defs, uses = defs | other.defs, uses | other.uses
-    return HalfEffects(defs, uses, whole_registers(defs))
+    return tuple.__new__(HalfEffects, (defs, uses, whole_registers(defs)))  # twice as fast as the class
 
 
 @lru_cache(maxsize=65536)

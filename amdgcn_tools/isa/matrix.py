@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import NamedTuple
 
 from amdgcn_tools.model import Operand, Operation, Symbol
 
@@ -23,8 +23,7 @@ _MNEMONIC = re.compile(
 _F8F6F4 = ("fp8", "bf8", "fp6", "bf6", "fp4")
 
 
-@dataclass(frozen=True)
-class MatrixInstruction:
+class MatrixInstruction(NamedTuple):
     unit: str  # mfma or wmma
     m: int
     n: int
@@ -87,10 +86,10 @@ def matrix_instruction(op: Operation) -> MatrixInstruction | None:
     if found is None:
         return None
     if op.mnemonic == "v_mfma_f32_32x32x4bf16":  # one block, though the `_1k` form of this shape has two
-        return replace(found, blocks=1)
+        return found._replace(blocks=1)
     if found.source_types[0] != "f8f6f4":
         return found
     first, second = ("cbsz", "blgp") if found.unit == "mfma" else ("matrix_a_fmt", "matrix_b_fmt")
-    return replace(
-        found, source_types=(_format(op.modifiers.get(first, 0)), _format(op.modifiers.get(second, 0)))
+    return found._replace(
+        source_types=(_format(op.modifiers.get(first, 0)), _format(op.modifiers.get(second, 0)))
     )

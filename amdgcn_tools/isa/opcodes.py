@@ -8,7 +8,7 @@ from functools import lru_cache
 from importlib.resources import files
 from typing import Literal
 
-from amdgcn_tools.model import Operation
+from amdgcn_tools.model import Function, Operation
 
 Space = Literal["lds", "global", "buffer", "flat", "scratch", "scalar"]
 Action = Literal["load", "store", "atomic", "load_to_lds", "store_from_lds"]
@@ -146,6 +146,12 @@ def access(op: Operation) -> Access | None:
 def touches_lds(op: Operation) -> bool:
     found = access(op)
     return found is not None and (found.space == "lds" or found.action in ("load_to_lds", "store_from_lds"))
+
+
+def lds_positions(function: Function) -> list[int]:
+    """The indexes of the instructions that touch LDS."""
+    code = function.instructions
+    return [position for position in function.positions(mnemonic_access) if touches_lds(code[position].op)]
 
 
 def is_agpr_copy(op: Operation) -> bool:

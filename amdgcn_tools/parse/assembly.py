@@ -10,7 +10,7 @@ from pathlib import PurePath
 
 from amdgcn_tools.errors import InputError
 from amdgcn_tools.isa.control import GET_PC, Flow, branch_label, flow, is_padding
-from amdgcn_tools.isa.opcodes import has_known_prefix, touches_lds
+from amdgcn_tools.isa.opcodes import has_known_prefix, lds_positions
 from amdgcn_tools.model import Descriptor, Function, Instruction, Operand, Symbol
 from amdgcn_tools.parse.comments import without_block_comments
 from amdgcn_tools.parse.expressions import resource_functions, settle, substitute
@@ -211,6 +211,6 @@ def _ends_the_wave(listing: Listing, code: list[Instruction]) -> bool:
 def with_callee_facts(functions: list[Function]) -> list[Function]:
     """Tell the kernels of one file whether its device functions touch LDS."""
     callees = [function for function in functions if not function.is_kernel]
-    if any(touches_lds(instruction.op) for callee in callees for instruction in callee.instructions):
+    if any(map(lds_positions, callees)):
         return [replace(function, callees_use_lds=True) for function in functions]
     return functions

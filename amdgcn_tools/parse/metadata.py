@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from textwrap import dedent
 from typing import Any
@@ -11,7 +12,6 @@ from amdgcn_tools.model import Argument, Metadata
 from amdgcn_tools.targets import processor_name
 
 _COUNTS = [field.name for field in fields(Metadata) if field.name not in ("reqd_workgroup_size", "args")]
-# libyaml's loader recurses in C, and would overflow the stack long before any other limit.
 _MAX_YAML_DEPTH = 100
 
 
@@ -70,20 +70,36 @@ def read_metadata(document: object) -> ModuleMetadata:
     return ModuleMetadata(processor_name(_scalars(document).get("amdhsa.target", "")), kernels)
 
 
+def _document(events: Iterable[Any]) -> object:
+    """The first document, with each scalar a string, so that a kernel named `on` or `null` keeps its name.
+
+    PyYAML's loader takes three times as long, and deep nesting overflows its stack in C.
+    """
+    import yaml
+
+    open_nodes: list[list[Any]] = [[]]
+    for event in events:
+        kind = type(event)
+        if kind is yaml.ScalarEvent or kind is yaml.AliasEvent:
+            open_nodes[-1].append(getattr(event, "value", None))
+        elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
+            open_nodes.append([])
+            if len(open_nodes) > _MAX_YAML_DEPTH:
+                raise InputError(f"the metadata is nested more than {_MAX_YAML_DEPTH} deep; rebuild the file")
+        elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+            items = open_nodes.pop()
+            pairs = zip(map(str, items[::2]), items[1::2], strict=False)
+            open_nodes[-1].append(items if kind is yaml.SequenceEndEvent else dict(pairs))
+    return next(iter(open_nodes[0]), None)
+
+
 def read_yaml_metadata(text: str) -> ModuleMetadata:
     """Read what stands between `.amdgpu_metadata` and its end. An error's line counts from 1 there."""
     import yaml
 
-    # The base loader keeps every scalar a string, so a kernel named `on` or `null` keeps its name.
     loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-    text = dedent(text.expandtabs())
     try:
-        depth = 0
-        for event in yaml.parse(text, loader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > _MAX_YAML_DEPTH:
-                raise InputError(f"the metadata is nested more than {_MAX_YAML_DEPTH} deep; rebuild the file")
-        return read_metadata(yaml.load(text, loader))
+        return read_metadata(_document(yaml.parse(dedent(text.expandtabs()), loader)))
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         cause = getattr(error, "problem", None) or "unreadable character"

@@ -233,6 +233,7 @@ def parse_whole(text: str) -> Statement:
     return built._replace(labels=labels) if built else Statement(labels, None, False)
 
 
+@lru_cache(maxsize=8192)  # directives and lines with symbols come again, in each kernel
 def parse_statement(text: str) -> Statement:
     """The statement in `text`, which is not blank and has no comment. Raises InputError with no place."""
     if '"' in text:  # a string can have blanks in it

@@ -3,29 +3,29 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from amdgcn_tools.analysis import audit
-from amdgcn_tools.analysis.audit import Counts
-from amdgcn_tools.analysis.cfg import Cfg, build_cfg
 from amdgcn_tools.analysis.high_vgprs import number_high_vgprs
-from amdgcn_tools.analysis.liveness import Liveness
-from amdgcn_tools.analysis.loops import LoopNest, find_loops, immediate_dominators
-from amdgcn_tools.analysis.operands import find_verdicts
-from amdgcn_tools.analysis.operands_trace import Tracer
-from amdgcn_tools.analysis.pressure import Holder, Pressure, VgprStep, find_pressure, peak_holders, vgpr_steps
-from amdgcn_tools.analysis.reaching import Reaching, reaching_registers
 from amdgcn_tools.analysis.scratch import mark_scratch
-from amdgcn_tools.analysis.verdict import Verdict
 from amdgcn_tools.errors import InputError
 from amdgcn_tools.model import Function
 from amdgcn_tools.report.launch import Occupancy, find_occupancy
-from amdgcn_tools.report.lds import LdsReport
 from amdgcn_tools.report.resources import Resources, find_resources, wave_size
 from amdgcn_tools.targets import TARGETS
 
+if TYPE_CHECKING:
+    from amdgcn_tools.analysis.audit import Counts
+    from amdgcn_tools.analysis.cfg import Cfg
+    from amdgcn_tools.analysis.liveness import Liveness
+    from amdgcn_tools.analysis.loops import LoopNest
+    from amdgcn_tools.analysis.pressure import Holder, Pressure, VgprStep
+    from amdgcn_tools.analysis.reaching import Reaching
+    from amdgcn_tools.analysis.verdict import Verdict
+    from amdgcn_tools.report.lds import LdsReport
+
 
 class Report:
-    """The analyses of one kernel or device function. Each runs when it is first asked for.
+    """The analyses of one kernel or device function. Each is imported and run when first asked for.
 
     Where `function.code_missing` is set, only `resources` and `occupancy` mean anything.
     """
@@ -53,60 +53,85 @@ class Report:
 
     @cached_property
     def cfg(self) -> Cfg:
+        from amdgcn_tools.analysis.cfg import build_cfg
+
         return build_cfg(self.function)
 
     @cached_property
     def dominators(self) -> dict[int, int]:
         """The immediate dominator of each reachable block that has one."""
+        from amdgcn_tools.analysis.loops import immediate_dominators
+
         return {block: parent for block, parent in immediate_dominators(self.cfg).items() if parent >= 0}
 
     @cached_property
     def nest(self) -> LoopNest:
+        from amdgcn_tools.analysis.loops import find_loops
+
         return find_loops(self.cfg)
 
     @cached_property
     def counts(self) -> Counts:
-        return audit.count_function(self.function, self.cfg)
+        from amdgcn_tools.analysis.audit import count_function
+
+        return count_function(self.function, self.cfg)
 
     @cached_property
     def loop_counts(self) -> tuple[Counts, ...]:
-        return audit.count_loops(self.function, self.cfg, self.nest)
+        from amdgcn_tools.analysis.audit import count_loops
+
+        return count_loops(self.function, self.cfg, self.nest)
 
     @cached_property
     def block_counts(self) -> tuple[Counts, ...]:
-        return tuple(
-            audit.count_blocks(self.function, self.cfg, [block]) for block in range(len(self.cfg.blocks))
-        )
+        from amdgcn_tools.analysis.audit import count_blocks
+
+        return tuple(count_blocks(self.function, self.cfg, [block]) for block in range(len(self.cfg.blocks)))
 
     @cached_property
     def main_loop(self) -> int | None:
         """Its place in `nest.loops`."""
-        return audit.main_loop(self.nest, self.loop_counts)
+        from amdgcn_tools.analysis.audit import find_main_loop
+
+        return find_main_loop(self.nest, self.loop_counts)
 
     @cached_property
     def liveness(self) -> Liveness:
+        from amdgcn_tools.analysis.liveness import Liveness
+
         return Liveness(self.function, self.cfg, self.wave_size or 64)
 
     @cached_property
     def reaching(self) -> Reaching:
+        from amdgcn_tools.analysis.reaching import reaching_registers
+
         return reaching_registers(self.cfg, self.liveness)
 
     @cached_property
     def pressure(self) -> Pressure:
+        from amdgcn_tools.analysis.pressure import find_pressure
+
         shares = self.target is None or self.target.agprs != "separate"
         return find_pressure(self.function, self.cfg, self.liveness, agprs_share_file=shares)
 
     @cached_property
     def peak_holders(self) -> tuple[Holder, ...]:
+        from amdgcn_tools.analysis.pressure import peak_holders
+
         return peak_holders(self.function, self.pressure, self.liveness, self.reaching)
 
     @cached_property
     def vgpr_steps(self) -> tuple[VgprStep, ...]:
+        from amdgcn_tools.analysis.pressure import vgpr_steps
+
         demand = self.occupancy.demand
         return vgpr_steps(self.target, demand) if self.target and demand else ()
 
     @cached_property
     def verdicts(self) -> tuple[Verdict, ...]:
+        from amdgcn_tools.analysis.operands import find_verdicts
+        from amdgcn_tools.analysis.operands_trace import Tracer
+
         if not self.counts.matrix_count:
             return ()
         tracer = Tracer(self.function, self.cfg, self.liveness, self.reaching)
@@ -122,6 +147,8 @@ class Report:
 
     @cached_property
     def lds(self) -> LdsReport:
+        from amdgcn_tools.report.lds import LdsReport
+
         return LdsReport(self.function, self.target, self.cfg, self.nest)
 
     def loop_positions(self, loop: int) -> list[int]:

@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING
 from amdgcn_tools.analysis.cfg import Cfg
 from amdgcn_tools.analysis.lds.records import LdsAccess, Totals
 from amdgcn_tools.analysis.loops import LoopNest
-from amdgcn_tools.isa.control import Flow, flow
-from amdgcn_tools.isa.opcodes import access, touches_lds
+from amdgcn_tools.isa.opcodes import access, lds_positions
 from amdgcn_tools.model import Function
-from amdgcn_tools.report.resources import wave_size, workgroup_shape
+from amdgcn_tools.report.resources import lds_call_positions, wave_size, workgroup_shape
 from amdgcn_tools.targets import Target
 
 if TYPE_CHECKING:
@@ -22,12 +21,10 @@ if TYPE_CHECKING:
 class LdsReport:
     def __init__(self, function: Function, target: Target | None, cfg: Cfg, nest: LoopNest) -> None:
         self._function, self._target, self._cfg, self._nest = function, target, cfg, nest
-        self._loops: dict[int, int | None] = {}  # of each instruction that touches LDS, or may through a call
-        for index, block in enumerate(cfg.blocks):
-            for position in range(block.start, block.end):
-                op = function.instructions[position].op
-                if touches_lds(op) or (function.callees_use_lds and flow(op.mnemonic) is Flow.CALL):
-                    self._loops[position] = nest.innermost.get(index)
+        self._loops = {
+            position: nest.innermost.get(cfg.block_at(position))
+            for position in sorted(lds_positions(function) + lds_call_positions(function))
+        }
 
     @cached_property
     def _addresses(self) -> LdsAddresses | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from math import prod
 
 from amdgcn_tools.isa.control import Flow, flow
-from amdgcn_tools.isa.opcodes import touches_lds
+from amdgcn_tools.isa.opcodes import lds_positions
 from amdgcn_tools.model import Descriptor, Function, Metadata
 from amdgcn_tools.targets import MAX_WORKGROUP_SIZE, Target
 
@@ -66,10 +66,9 @@ def static_lds_bytes(function: Function) -> int | None:
     return function.metadata.group_segment_fixed_size if function.metadata else None
 
 
-def calls_lds_user(function: Function) -> bool:
-    return function.callees_use_lds and any(
-        flow(item.op.mnemonic) is Flow.CALL for item in function.instructions
-    )
+def lds_call_positions(function: Function) -> list[int]:
+    """The calls that may touch LDS."""
+    return function.positions(lambda name: flow(name) is Flow.CALL) if function.callees_use_lds else []
 
 
 def _dynamic_lds_bytes(function: Function, static_bytes: int | None) -> int | None:
@@ -80,13 +79,7 @@ def _dynamic_lds_bytes(function: Function, static_bytes: int | None) -> int | No
     if static_bytes and not function.launch.is_triton:
         return 0
     # Few kernels declare dynamic LDS. One that touches LDS and has no static LDS must have some.
-    if (
-        function.code_missing
-        or calls_lds_user(function)
-        or any(touches_lds(i.op) for i in function.instructions)
-    ):
-        return None
-    return 0
+    return None if function.code_missing or lds_call_positions(function) or lds_positions(function) else 0
 
 
 def _declared_sgprs(descriptor: Descriptor, target: Target | None) -> int | None:

@@ -17,7 +17,7 @@ from amdgcn_tools.analysis.lanes.schedule import Schedule
 from amdgcn_tools.analysis.lanes.start import Start
 from amdgcn_tools.analysis.lanes.writes import Writes
 from amdgcn_tools.analysis.loops import LoopNest
-from amdgcn_tools.isa.opcodes import access, touches_lds
+from amdgcn_tools.isa.opcodes import access, lds_positions
 from amdgcn_tools.isa.semantics.memory import lds_address
 from amdgcn_tools.model import Function
 from amdgcn_tools.targets import MAX_WORKGROUP_SIZE, Target
@@ -66,8 +66,8 @@ def find_lds_addresses(
     start = Start(function, target, wave_size, shape or (assumed or 1, 1, 1), shape is not None)
     probes = {
         position: lds_address(op, memory, target)
-        for position, (op, _, _) in enumerate(function.instructions)
-        if (memory := access(op)) and touches_lds(op)
+        for position in lds_positions(function)
+        if (memory := access(op := function.instructions[position].op))
     }
     writes, schedule = Writes(function, cfg, target, wave_size), Schedule(cfg, nest)
     sightings: dict[int, tuple[Sighting, ...]] = {}
