@@ -10,6 +10,8 @@ _HEADER = """\t.amdgcn_target "amdgcn-amd-amdhsa--gfx942"\n\t.amdhsa_code_object
 \t.file\t1 "make_triton.py"\n\t.file\t2 "standard.py"\n"""
 _TRITON_MARK = '\t.section .debug_str,"MS",@progbits,1\n\t.asciz "triton"\n'
 _INSTRUCTION = re.compile(r"\t[a-z]")
+# A loop around one of these leaves every address as it was, so that only the size differs between inputs.
+_REPEATABLE = re.compile(r"\t(?:ds_|v_mfma|v_cvt|v_accvgpr|v_mov|v_pk_|v_\w+_f32)")
 _LAST_LINES = "amdhsa.version: [1, 2]\n...\n\t.end_amdgpu_metadata\n"
 # The pieces of one kernel all start from the work-item id, which waits in the last AGPR.
 _ONE_KERNEL = """{header}\t.text\n\t.globl big\n\t.p2align 8\n\t.type big,@function
@@ -69,7 +71,7 @@ def one_kernel(files: Sequence[Path], instructions: int, blocks: int, *, as_loop
     code, seen, added = [], 0, 0
     for line in lines:
         seen += bool(_INSTRUCTION.match(line))
-        if line.startswith(("\tv_", "\tds_")) and seen > step * (added + 1):
+        if _REPEATABLE.match(line) and seen > step * (added + 1):
             added += 1
             label, branch = f".Ladded{added}:", f"\ts_cbranch_cdbgsys .Ladded{added}"
             code += [label, line, branch] if as_loops else [line, branch, label]

@@ -17,6 +17,7 @@ from amdgcn_tools.cli.output import rendered
 from amdgcn_tools.cli.stored import add_stored_options, save_report
 from amdgcn_tools.document import ALL_SECTIONS
 from amdgcn_tools.errors import UsageError
+from amdgcn_tools.inputs.folders import has_several_files
 from amdgcn_tools.report.kernel import Report
 from amdgcn_tools.report.summary import Summary, summarize
 
@@ -37,13 +38,7 @@ def _view(in_full: bool, report: Report) -> tuple[Summary, str]:
 
 
 def _is_cache(paths: list[str]) -> bool:
-    from amdgcn_tools.errors import InputError
-    from amdgcn_tools.inputs import find_files
-
-    try:
-        return any(Path(path).is_dir() and len(find_files(path)) > 1 for path in paths)
-    except InputError:
-        return False  # reading the paths reports it
+    return any(Path(path).is_dir() and has_several_files(path) for path in paths)
 
 
 def run(args: argparse.Namespace) -> int:

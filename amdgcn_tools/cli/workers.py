@@ -15,9 +15,9 @@ Result = TypeVar("Result")
 
 # Below these, starting workers and warming their caches costs more than it saves.
 MIN_FILES = 100
-_MIN_INSTRUCTIONS_PER_WORKER = 10_000
+_MIN_FILES_PER_WORKER, _MIN_INSTRUCTIONS_PER_WORKER = 16, 10_000
 _MAX_INSTRUCTIONS_AT_ONCE = 250_000  # bounds the memory
-_FILES_PER_TASK, _TASKS_PER_WORKER = 8, 8
+_TASKS_PER_WORKER, _MAX_ITEMS_PER_TASK = 16, 32
 # Parsing makes many small objects and no cycles, so frequent collections would only cost time.
 _ALLOCATIONS_PER_COLLECTION = 200_000
 
@@ -38,6 +38,10 @@ def _start_worker() -> None:
     collect_garbage_rarely()
 
 
+def _per_task(items: int, workers: int) -> int:
+    return min(max(items // (workers * _TASKS_PER_WORKER), 1), _MAX_ITEMS_PER_TASK)
+
+
 def _listed(produce: Callable[[str], Iterable[Result]], file: str) -> list[Result]:
     return list(produce(file))
 
@@ -49,8 +53,10 @@ def for_each_file(produce: Callable[[str], Iterable[Result]], files: list[str]) 
         return
     from multiprocessing import Pool
 
-    with Pool(min(_cores(), len(files) // (2 * _FILES_PER_TASK)), _start_worker) as pool:
-        yield from _with_progress(pool.imap(partial(_listed, produce), files, _FILES_PER_TASK), len(files))
+    workers = min(_cores(), len(files) // _MIN_FILES_PER_WORKER)
+    with Pool(workers, _start_worker) as pool:
+        results = pool.imap(partial(_listed, produce), files, _per_task(len(files), workers))
+        yield from _with_progress(results, len(files))
 
 
 def _with_progress(items: Iterator[Result], total: int) -> Iterator[Result]:
@@ -81,8 +87,7 @@ def _map_group(work: Callable[[Item], Result], items: Sequence[Item], instructio
     _inherited[:] = [partial(work, item) for item in items]
     try:
         with get_context("fork").Pool(workers, _start_worker) as pool:
-            per_task = max(len(items) // (workers * _TASKS_PER_WORKER), 1)
-            yield from pool.imap(_do_inherited, range(len(items)), per_task)
+            yield from pool.imap(_do_inherited, range(len(items)), _per_task(len(items), workers))
     finally:
         _inherited.clear()
 

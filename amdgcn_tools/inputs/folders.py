@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from amdgcn_tools.errors import InputError
@@ -87,15 +88,25 @@ def _without_copies(files: list[Path], built: list[Path]) -> Iterator[Path]:
         yield path
 
 
+def _walk(root: str) -> Iterator[tuple[Path, bool]]:
+    # A folder that cannot be listed is passed on as a file, so that reading it reports the cause.
+    failures: list[OSError] = []
+    for folder, folders, names in os.walk(root, onerror=failures.append):
+        # Triton writes each file in a `tmp.` folder first, and leaves that behind if it is killed.
+        folders[:] = sorted(name for name in folders if name != ".git" and not name.startswith("tmp.pid_"))
+        yield from _in_folder(folder, names)
+    yield from ((Path(error.filename), False) for error in failures)
+
+
+def has_several_files(root: str) -> bool:
+    return len([*islice((path for path, has_assembly in _walk(root) if not has_assembly), 2)]) > 1
+
+
 def files_in(root: str) -> list[str]:
     files: list[Path] = []
     built: list[Path] = []
-    # A folder that cannot be listed is passed on as a file, so that reading it reports the cause.
-    for folder, folders, names in os.walk(root, onerror=lambda error: files.append(Path(error.filename))):
-        # Triton writes each file in a `tmp.` folder first, and leaves that behind if it is killed.
-        folders[:] = sorted(name for name in folders if name != ".git" and not name.startswith("tmp.pid_"))
-        for path, has_assembly in _in_folder(folder, names):
-            (built if has_assembly else files).append(path)
+    for path, has_assembly in _walk(root):
+        (built if has_assembly else files).append(path)
     if not files:
         raise InputError("this directory has no assembly, code object or Triton dump; check the path", root)
     return [str(path) for path in _without_copies(files, built)]
