@@ -115,7 +115,8 @@ class Tracer:
 
     def values(self, position: int, register: int) -> tuple[Value, ...]:
         """What `register` may hold when the instruction at `position` reads it."""
-        return tuple([Value(writer, register) for writer in self._reaching.writers(position, register)])
+        writers = self._reaching.writers(position, register, _MAX_ORIGINS + 1)
+        return tuple([Value(writer, register) for writer in writers])
 
     def loaded_whole(self, position: int, registers: range) -> int | None:
         """The one load, earlier in the block, that wrote all of `registers`. Most operands have one."""
@@ -133,6 +134,8 @@ class Tracer:
     def _joined(self, values: Sequence[Value]) -> frozenset[Origin]:
         if len(values) == 1:
             return self._origins[values[0]]
+        if len(values) > _MAX_ORIGINS:  # there may be more, so their origins would not be all
+            return frozenset(Origin(value.position) for value in values)
         return frozenset().union(*[self._origins[value] for value in values]) if values else LOST
 
     def _step(self, value: Value) -> _Step | None:

@@ -6,10 +6,12 @@ in the sets that flow between blocks, and the bits of one location lie together.
 
 from __future__ import annotations
 
+import sys
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
+from itertools import islice
 
 from amdgcn_tools.analysis.cfg import Cfg
 from amdgcn_tools.analysis.liveness import Liveness
@@ -37,20 +39,20 @@ class Reaching:
         self._live_at_end = live_at_end
         self._in_block: dict[int, dict[int, list[int]]] = {}
 
-    def writers(self, position: int, location: int) -> list[int]:
+    def writers(self, position: int, location: int, limit: int = sys.maxsize) -> list[int]:
         """The writes that reach the instruction at `position`. None do if the value came with the entry."""
         block = self._cfg.block_at(position)
         local = (self._in_block.get(block) or self._local_writes(block)).get(location, ())
         found = []
         for index in range(bisect_left(local, position) - 1, -1, -1):
             found.append(local[index])
-            if not (self._merging and self._merging.get(local[index], 0) >> location & 1):
+            if len(found) == limit or not self._merging.get(local[index], 0) >> location & 1:
                 return found
         first_bit, positions = self._numbering.get(location, (0, []))
         # Shifting the whole set for each question would cost time in proportion to the kernel's size.
         window = self._arriving.get(block, b"")[first_bit // 8 : (first_bit + len(positions)) // 8 + 1]
         arriving = int.from_bytes(window, "little") >> first_bit % 8 & (1 << len(positions)) - 1
-        return found + [positions[bit] for bit in members(arriving)]
+        return found + [positions[bit] for bit in islice(members(arriving), limit - len(found))]
 
     def sole_writer(self, position: int, locations: range) -> int | None:
         """The write in the same block that gave all of `locations` their values, if there is one."""

@@ -69,7 +69,7 @@ def first_lane(words: Lanes) -> int:
 
 
 def largest(words: Lanes) -> int:
-    return words if type(words) is int else int(words.max())
+    return words if type(words) is int else int(words[words.argmax()])  # a third of the time of max()
 
 
 def upward(bits: Lanes) -> Lanes:

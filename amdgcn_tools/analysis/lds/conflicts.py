@@ -11,7 +11,7 @@ import numpy as np
 from amdgcn_tools.analysis.lanes import LdsAddresses
 from amdgcn_tools.analysis.lanes.cells import lanes_key
 from amdgcn_tools.analysis.lanes.interpreter import Sighting
-from amdgcn_tools.analysis.lanes.values import Blame
+from amdgcn_tools.analysis.lanes.values import Blame, largest
 from amdgcn_tools.analysis.lds.patterns import byte_addresses, is_resolved
 from amdgcn_tools.analysis.lds.records import LdsAccess, WavePattern
 from amdgcn_tools.isa.banks import (
@@ -90,7 +90,7 @@ class Conflicts:
     ) -> _Cost:
         """Most accesses differ from another only by an offset that turns the banks."""
         address, alignment = sighting.address, max(alignment_bytes(width_bytes), BANK_BYTES)
-        wraps = np.max(address.base) >> 16
+        wraps = largest(address.base) >> 16
         key = (
             *(id(rule), width_bytes, lanes_key(address.base), address.free),
             *(sighting.certain_lanes, sighting.possible_lanes),
@@ -104,7 +104,9 @@ class Conflicts:
         addresses, active = byte_addresses(
             sighting, offsets, sighting.possible_lanes, self._addresses.wave_size
         )
-        rows = np.where(active, addresses.astype(object), np.array(None)).tolist()
+        rows = (
+            addresses if active.all() else np.where(active, addresses.astype(object), np.array(None))
+        ).tolist()
         return WavePattern(sighting.wave, tuple(map(tuple, rows)), bool(sighting.address.free))
 
     def _measured(

@@ -8,6 +8,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Hashable
 from functools import cached_property
+from math import inf
 
 import numpy as np
 
@@ -22,6 +23,8 @@ from amdgcn_tools.isa.semantics.memory import lds_offsets_bytes
 from amdgcn_tools.model import Function
 
 _ATOMIC_BYTES = 4
+# Each operand asks for its feeders, so a search through the whole kernel would take quadratic time.
+_MAX_BLOCKS_TO_A_FEEDER = 200
 
 
 def is_read(memory: Access) -> bool:
@@ -71,13 +74,13 @@ class LdsFlow:
         """The bytes that each access may touch, as a bit for each. None if they are not known."""
         return {position: self._footprint(position) for position in self.accesses}
 
-    def _nearest_writes(self, read: int) -> tuple[set[int], bool]:
-        """The writes found, and whether there may be others whose addresses are not known."""
+    def _nearest_writes(self, read: int, max_blocks: float = inf) -> tuple[set[int], bool]:
+        """The writes found, and whether there may be others: too far back, or at unknown addresses."""
         found: set[int] = set()
         is_unsure = False
         searched: dict[int, int] = {}
         pending = [(self._cfg.block_at(read), read, self.footprints[read] or 0)]
-        while pending:
+        while pending and len(searched) < max_blocks:
             block, end, wanted = pending.pop()
             writes = self._writes.get(block, [])
             for write in reversed(writes[: bisect_left(writes, end)]):
@@ -90,13 +93,13 @@ class LdsFlow:
                 if new := wanted & ~searched.get(before, 0):
                     searched[before] = searched.get(before, 0) | new
                     pending.append((before, self._cfg.blocks[before].end, new))
-        return found, is_unsure
+        return found, is_unsure or bool(pending)
 
     def feeders(self, read: int) -> frozenset[int] | None:
         """The nearest writes and DMA loads, on every path, that overlap a read. None if not settled."""
         if self.footprints.get(read) is None:
             return None
-        found, is_unsure = self._nearest_writes(read)
+        found, is_unsure = self._nearest_writes(read, _MAX_BLOCKS_TO_A_FEEDER)
         return None if is_unsure else frozenset(found)
 
     def _origin(self, position: int) -> Hashable:

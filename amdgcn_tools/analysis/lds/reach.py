@@ -22,6 +22,9 @@ def _highest_address(sighting: Sighting, offsets: tuple[int, ...], addresses: Ld
         return None
     # Of a workgroup whose size is not known, only the first work-item is sure to exist.
     lanes = sighting.certain_lanes & (sighting.wave == 0 if addresses.assumed_workgroup_size else -1)
+    highest = largest(address.base) + max(offsets)
+    if lanes == (1 << addresses.wave_size) - 1 and min(offsets) >= 0 and highest < ADDRESS_LIMIT_BYTES:
+        return highest
     found, active = byte_addresses(sighting, offsets, lanes, addresses.wave_size)
     return int(found.max(where=active, initial=-1))
 
