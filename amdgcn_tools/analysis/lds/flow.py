@@ -7,8 +7,9 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Hashable
-from functools import cached_property
+from functools import cached_property, reduce
 from math import inf
+from operator import or_
 
 import numpy as np
 
@@ -74,12 +75,18 @@ class LdsFlow:
         """The bytes that each access may touch, as a bit for each. None if they are not known."""
         return {position: self._footprint(position) for position in self.accesses}
 
+    @cached_property
+    def _writable(self) -> int:
+        """The bytes that some write may touch. A search for any other would go through the whole kernel."""
+        written = [self.footprints[write] for writes in self._writes.values() for write in writes]
+        return reduce(or_, (-1 if each is None else each for each in written), 0)
+
     def _nearest_writes(self, read: int, max_blocks: float = inf) -> tuple[set[int], bool]:
         """The writes found, and whether there may be others: too far back, or at unknown addresses."""
         found: set[int] = set()
         is_unsure = False
         searched: dict[int, int] = {}
-        pending = [(self._cfg.block_at(read), read, self.footprints[read] or 0)]
+        pending = [(self._cfg.block_at(read), read, (self.footprints[read] or 0) & self._writable)]
         while pending and len(searched) < max_blocks:
             block, end, wanted = pending.pop()
             writes = self._writes.get(block, [])
