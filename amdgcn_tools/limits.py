@@ -21,5 +21,5 @@ TOOL_SECONDS_PER_INPUT_MIB = 10
 
 MAX_LAYOUT_CHARS = 20_000
 MAX_LAYOUT_NESTING = 16
-MAX_LAYOUT_RANK = 8
+MAX_LAYOUT_RANK = 24  # tl.sort reshapes to one dimension for each bit of the index
 MAX_LAYOUT_ELEMENTS = 1 << 24  # Triton's own limit for a tensor is 2**20

@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 from amdgcn_tools.inputs import ReadOptions, read_text
+from amdgcn_tools.isa.registers import A0, TTMP0, V0, members, span
+from amdgcn_tools.model import Symbol
 from amdgcn_tools.report.kernel import Report
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -50,6 +52,18 @@ def run_with_triton(version, cache, *arguments):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def register_names(registers):
+    """A set of registers, as the assembler names them."""
+    named = ["vcc_lo", "vcc_hi", "m0", "exec_lo", "exec_hi", "scc"]
+    specials = {span(Symbol(name)).start: name for name in named}
+    files = {"a": A0, "v": V0, "ttmp": TTMP0, "s": 0}
+    return [
+        specials.get(number)
+        or next(f"{file}{number - first}" for file, first in files.items() if number >= first)
+        for number in members(registers)
+    ]
 
 
 def snippet(body, target="gfx942", name="k"):

@@ -4,11 +4,10 @@ import pytest
 
 from amdgcn_tools.isa.defuse import effects
 from amdgcn_tools.isa.matrix import matrix_instruction
-from amdgcn_tools.isa.registers import members, register_name
 from amdgcn_tools.isa.waits import drains_loads
 from amdgcn_tools.targets import TARGETS
 
-from support import snippet_report
+from support import register_names, snippet_report
 
 
 def operation(text):
@@ -16,7 +15,7 @@ def operation(text):
 
 
 def names(registers):
-    return " ".join(register_name(number) for number in members(registers))
+    return " ".join(register_names(registers))
 
 
 @pytest.mark.parametrize(

@@ -156,3 +156,18 @@ def test_who_holds_an_element(cli):
 def test_what_a_lane_holds(cli):
     run = cli("layout", "show", f"#ttg.blocked<{{{BLOCKED}}}>", "--shape", 64, 64, "--warp", 1, "--lane", 10)
     assert run.words.endswith("lane 10 holds registers 0-7 [9,16-23] registers 8-15 [41,16-23]")
+
+
+def test_the_many_dimensions_that_sorting_reshapes_to(cli):
+    # Nine dimensions of 2: the last is in registers, six are over the lanes and two over the warps.
+    sizes = {
+        "sizePerThread": [1] * 8 + [2],
+        "threadsPerWarp": [1, 1, *[2] * 6, 1],
+        "warpsPerCTA": [2, 2, *[1] * 7],
+    }
+    fields = ", ".join(f"{name} = {values}" for name, values in sizes.items())
+    attribute = f"#ttg.blocked<{{{fields}, order = {[*range(8, -1, -1)]}}}>"
+    bases = cli("layout", "show", attribute, "--shape", *[2] * 9, "--json").json["bases"]
+    assert [basis.index(1) for name in ("register", "lane", "warp") for basis in bases[name]] == [
+        *range(8, -1, -1)
+    ]

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 import pytest
 
 from amdgcn_tools.isa.defuse import effects
-from amdgcn_tools.isa.registers import A0, AGPRS, EXEC, M0, SCC, SGPRS, V0, VCC, VGPRS, members, register_name
+from amdgcn_tools.isa.registers import A0, AGPRS, EXEC, M0, SCC, SGPRS, V0, VCC, VGPRS
 from amdgcn_tools.report.reading import Options, read_reports
 
-from support import CASES, llvm_tool
+from support import CASES, llvm_tool, register_names
 
 TARGETS = ["gfx900", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201", "gfx1250"]
 DIVERGENT = ("nested_ifs", "divergent_loops", "wide_integers")
@@ -85,7 +85,7 @@ def blocks(request, tmp_path_factory):
 
 
 def names(registers):
-    return [register_name(number) for number in members(registers)]
+    return register_names(registers)
 
 
 def machine_effects(line):

@@ -119,6 +119,6 @@ def count_matches(report: Report, name: str, loop: int | None) -> Measurement:
         outside = sum(pattern.matches(op) for _, op in _operations(report, None))
         instead += f"; there are {outside} outside the main loop" if outside else ""
     if any(not call.subroutines for call in report.cfg.calls):
-        instead += "; the functions that the kernel calls are not counted"
+        detail += " (the functions that the kernel calls are not counted)"
     position = next((place for place, _ in found or relatives), None)
     return Measurement((len(found),), position=position, detail=detail, instead=instead)

@@ -18,7 +18,6 @@ _SPECIALS = {
     "exec": range(EXEC, EXEC + 2), "exec_lo": range(EXEC, EXEC + 1), "exec_hi": range(EXEC + 1, EXEC + 2),
     "m0": range(M0, M0 + 1), "scc": range(SCC, SCC + 1), "src_scc": range(SCC, SCC + 1),
 }  # fmt: skip
-_NAMES = {span[0]: name for name, span in _SPECIALS.items() if len(span) == 1 and name != "src_scc"}
 RESERVED_NAMES = frozenset({*_SPECIALS, "off", "null"})
 
 
@@ -56,13 +55,6 @@ def members(registers: int) -> Iterator[int]:
         lowest = registers & -registers
         yield lowest.bit_length() - 1
         registers ^= lowest
-
-
-def register_name(number: int) -> str:
-    if number in _NAMES:
-        return _NAMES[number]
-    file = next(file for file in ("a", "v", "ttmp", "s") if number >= _FILE_STARTS[file])
-    return f"{file}{number - _FILE_STARTS[file]}"
 
 
 def register_ranges(registers: int) -> list[str]:

@@ -72,7 +72,7 @@ class Conflicts:
 
     def _culprit(self, blame: Blame | None) -> tuple[str, Instruction | None]:
         if blame is None or blame.position is None:
-            return f"a register's value at the start; {_SUPPLY_ARGUMENT}", None
+            return f"a value from the launch, such as the workgroup's id; {_SUPPLY_ARGUMENT}", None
         item = self._code[blame.position]
         if blame.is_merge:
             return f"a value that differs between the paths or iterations that meet at line {item.line}", item

@@ -1,0 +1,101 @@
+"""How the process ends when its surroundings fail, and on input of an extreme shape."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from support import CORPUS, corpus_file, graph_snippet, snippet
+
+AMDGCN = [sys.executable, "-m", "amdgcn_tools"]
+GEMM = corpus_file("gemm_f16_kp2_n16-gfx942-t39")
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux's signals and limits")
+
+
+def start(*arguments, **options):
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen([*AMDGCN, *map(str, arguments)], **streams | options)
+
+
+@on_linux
+@pytest.mark.parametrize("copies", [1, 4], ids=["alone", "with workers"])
+def test_ctrl_c_ends_quietly(copies):
+    environment = {**os.environ, "PYTHONUNBUFFERED": "1"}
+    with start("report", "--json", *[CORPUS] * copies, start_new_session=True, env=environment) as process:
+        process.stdout.readline()
+        os.killpg(process.pid, signal.SIGINT)
+        _, messages = process.communicate()
+    assert (process.returncode, messages) == (130, b"")
+
+
+@on_linux
+@pytest.mark.parametrize(
+    "command", [["audit"], ["report", "--json"], ["occupancy", "--details"]], ids=" ".join
+)
+def test_a_closed_pipe_ends_quietly(command):
+    with start(*command, CORPUS, CORPUS) as process:
+        process.stdout.close()
+        messages = process.stderr.read()
+    assert (process.returncode, messages) == (141, b"")
+
+
+@on_linux
+def test_a_full_disk_is_one_line():
+    with open("/dev/full", "w") as full, start("report", GEMM, stdout=full) as process:
+        messages = process.stderr.read()
+    assert (process.returncode, messages) == (
+        2,
+        b"amdgcn: cannot write the result: No space left on device\n",
+    )
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["cfg", "-o"],
+        ["pressure", "-o"],
+        ["banks", "--svg"],
+        ["report", "--html"],
+        ["report", "--save"],
+        ["check", "--require", "mfma", "--junit"],
+    ],
+    ids=" ".join,
+)
+def test_an_unwritable_output_is_one_line(cli, write, command):
+    file = write("precious", "not-a-folder")
+    run = cli(*command, file / "out", GEMM)
+    assert (run.status, len(run.err.splitlines()), file.read_text()) == (2, 1, "precious")
+    assert "cannot write" in run.err
+
+
+BODY = "ds_read_b64 v[4:5], v0\nv_mfma_f32_16x16x16_f16 v[8:11], v[4:5], v[4:5], v[8:11]"
+DEPTH = 1200  # past Python's limit on recursion
+
+
+@pytest.mark.parametrize(
+    ("successors", "loops"),
+    [
+        (
+            [*([n + 1] for n in range(DEPTH)), *([DEPTH - 1 - n, DEPTH + n + 1] for n in range(DEPTH)), []],
+            DEPTH,
+        ),
+        ([*([(7 * n + 5) % DEPTH, n + 1] for n in range(DEPTH)), []], None),
+    ],
+    ids=["deep nest", "irreducible"],
+)
+def test_extreme_control_flow_gets_a_report(cli, write, successors, loops):
+    kernel = cli("report", "--json", "--workgroup-size", 64, write(graph_snippet(successors, BODY))).kernel
+    assert kernel["mnemonics"]["ds_read_b64"] == len(successors)
+    if loops:
+        assert max(loop["depth"] for loop in kernel["loops"]) == loops
+    else:
+        assert kernel["cfg"]["irreducible_regions"] > 0
+
+
+def test_an_operand_with_very_many_possible_loads_is_unknown(cli, write):
+    reads = "".join(f"s_cbranch_scc1 .L{n}\nds_read_b64 v[4:5], v0\n.L{n}:\n" for n in range(100))
+    code = f"global_load_dwordx2 v[4:5], v[2:3], off\n{reads}{BODY.splitlines()[1]}\ns_endpgm"
+    operand = cli("audit", "--json", write(snippet(code))).kernel["matrix_operands"]["src0"]
+    assert (operand["source"], "too many origins" in operand["unknown"]) == (None, True)
