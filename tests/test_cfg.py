@@ -7,7 +7,7 @@ import pytest
 
 from amdgcn_tools.report.reading import Options, read_reports
 
-from support import CASES, corpus_file, graph_snippet, random_successors, snippet
+from support import CASES, corpus_file, graph_snippet, llvm_tool, random_successors, snippet
 
 
 def read(path):
@@ -41,6 +41,7 @@ def test_long_branch():
 
 
 def test_generated_code_is_counted_after_expansion(cli):
+    llvm_tool("llvm-mc")
     kernel = cli("audit", "--json", CASES / "text" / "generated.s").kernel
     assert kernel["memory"] == kernel["loops"][0]["memory"] == {"lds_read_b128": 3}
 

@@ -122,6 +122,15 @@ def test_includes_and_symbols_are_passed_on(cli, write):
     assert run.kernel["mnemonics"] == {"ds_read_b128": 5, "s_endpgm": 1}
 
 
+def test_a_branch_by_number_finds_its_target(cli, write):
+    llvm_tool("llvm-mc")
+    # Four words back from the end of the branch: itself, s_nop, and the two of the read.
+    file = write(snippet("s_nop 1\nds_read_b32 v0, v1\ns_nop 0\ns_cbranch_scc1 -4\ns_endpgm"))
+    for _ in ("parsed", "cached"):
+        (loop,) = cli("audit", file, "--json").kernel["loops"]
+        assert loop["mnemonics"] == {"ds_read_b32": 1, "s_nop": 1, "s_cbranch_scc1": 1}
+
+
 def test_code_written_as_words_is_decoded(cli, write):
     llvm_tool("llvm-mc")
     # The encodings of ds_read_b128 v[0:3], v4 and of s_endpgm, from llvm-mc --show-encoding.

@@ -84,6 +84,9 @@ def _run(argv: Sequence[str] | None, command: str | None, prog: str) -> int:
         return EXIT_UNDECIDED
     except KeyboardInterrupt:
         return _EXIT_INTERRUPTED
+    except MemoryError:
+        complain("there is not enough memory for this input; split it, or allow the process more")
+        return EXIT_UNDECIDED
     except OSError as error:
         # Python flushes standard output once more at exit, and would report the same failure there.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -64,14 +64,6 @@ def _listing(text: str, file: str, first_line: int, options: ReadOptions) -> Lis
             raise type(error)(f"{need.message}, but {error.message}", file, need.line) from None
 
 
-def _branches_by_number(listing: Listing) -> bool:
-    """`s_branch 12` counts words, so only the encoded code tells where it leads."""
-    return any(
-        op.operands and isinstance(op.operands[-1], int) and op.mnemonic.startswith(("s_branch", "s_cbranch"))
-        for op in {instruction.op for instruction in listing.instructions}
-    )
-
-
 def _parse(text: str, file: str, first_line: int, options: ReadOptions) -> list[Function]:
     if is_disassembly(text):
         return read_disassembly(text, file, first_line, options.target)
@@ -79,7 +71,7 @@ def _parse(text: str, file: str, first_line: int, options: ReadOptions) -> list[
         line = first_line + text.count("\n", 0, found.start())
         raise InputError("it needs the C preprocessor; run 'clang -E' on it and give the result", file, line)
     listing = _listing(text, file, first_line, options)
-    if listing.raw_words_line is None and not _branches_by_number(listing):
+    if listing.raw_words_line is None and not listing.branches_by_number:
         return functions_of(listing, options.target)
     from amdgcn_tools.inputs.expansion import Assembler
 

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from amdgcn_tools.model import Operation, Symbol
 
+DIRECT_BRANCHES = ("s_branch", "s_cbranch")
 GET_PC = ("s_getpc_b64", "s_get_pc_i64")
 
 

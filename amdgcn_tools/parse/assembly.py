@@ -9,7 +9,7 @@ from dataclasses import fields, replace
 from pathlib import PurePath
 
 from amdgcn_tools.errors import InputError
-from amdgcn_tools.isa.control import GET_PC, Flow, branch_label, flow, is_padding
+from amdgcn_tools.isa.control import DIRECT_BRANCHES, GET_PC, Flow, branch_label, flow, is_padding
 from amdgcn_tools.isa.opcodes import has_known_prefix, lds_positions
 from amdgcn_tools.model import Descriptor, Function, Instruction, Operand, Symbol
 from amdgcn_tools.parse.comments import without_block_comments
@@ -103,7 +103,7 @@ def _needed_labels(code: list[Instruction]) -> Iterator[tuple[Instruction, str]]
     follows_get_pc = False
     for instruction in code:
         op = instruction.op
-        if op.mnemonic.startswith(("s_branch", "s_cbranch")) and (label := branch_label(op)):
+        if op.mnemonic.startswith(DIRECT_BRANCHES) and (label := branch_label(op)):
             yield instruction, label
         elif follows_get_pc and op.mnemonic == "s_add_i32":
             yield from ((instruction, item.name) for item in op.operands[1:2] if isinstance(item, Symbol))

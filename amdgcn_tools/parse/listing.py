@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from amdgcn_tools.errors import InputError
+from amdgcn_tools.isa.control import DIRECT_BRANCHES
 from amdgcn_tools.isa.opcodes import has_known_prefix, looks_like_instruction
 from amdgcn_tools.limits import MAX_PROBLEMS_PER_FILE, MAX_STATEMENT_CHARS
 from amdgcn_tools.model import Instruction, Operand, Operation, Register, Source, Symbol
@@ -66,6 +67,7 @@ class Listing:
         self.occupancy_comments: dict[int, str] = {}  # by the number of instructions before each
         self.unparsed_instructions: dict[InputError, int] = {}  # the position that each problem is about
         self.raw_words_line: int | None = None  # where code is first written as data
+        self.branches_by_number = False  # `s_branch 12` counts words, so only encoded code tells its target
         self.is_from_llvm = False
         self.last_line = 0
 
@@ -162,16 +164,19 @@ class Listing:
             if op.mnemonic == ".loc" and not labels:
                 self._sources[line] = self._source
             return
+        is_branch = op.mnemonic.startswith(DIRECT_BRANCHES)
         if not has_known_prefix(op.mnemonic):
             # It may be next year's instruction, but those are in lower case.
             if not looks_like_instruction(op.mnemonic) or op.mnemonic not in text:
                 raise InputError(
                     f"'{op.mnemonic[:40]}' is no instruction and no macro; mend or remove the line"
                 )
-        elif not (labels or has_symbols):
+        elif not (labels or has_symbols or is_branch):
             _operations[line] = op
         if has_symbols:
             op = with_symbols(op, self.symbols)
+        if is_branch and op.operands and isinstance(op.operands[-1], int):
+            self.branches_by_number = True
         self.instructions.append(Instruction(op, number, self._source))
 
     def _read_by_name(self, text: str, number: int) -> bool:

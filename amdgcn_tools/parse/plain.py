@@ -14,6 +14,7 @@ from collections.abc import Callable, Mapping
 from typing import Generic, TypeVar
 
 from amdgcn_tools.errors import InputError
+from amdgcn_tools.isa.control import DIRECT_BRANCHES
 from amdgcn_tools.isa.opcodes import has_known_prefix
 from amdgcn_tools.model import Operand, Operation
 from amdgcn_tools.parse.statements import NO_MODIFIERS, parse_statement, word_operand
@@ -40,9 +41,8 @@ class _Pieces(dict[str, Meaning | None], Generic[Meaning]):
 
 
 def _mnemonic(text: str) -> str | None:
-    return (
-        text if has_known_prefix(text) and text.islower() and text.isidentifier() and text.isascii() else None
-    )
+    is_name = text.islower() and text.isidentifier() and text.isascii()
+    return text if is_name and has_known_prefix(text) and not text.startswith(DIRECT_BRANCHES) else None
 
 
 def _operand(text: str) -> Operand | None:
@@ -60,7 +60,7 @@ _mnemonics, _operands, _modifier_lists = _Pieces(_mnemonic), _Pieces(_operand), 
 
 
 def plain_instruction(line: str) -> Operation | None:
-    """None if the line is anything else, or has a comment, a label or a symbol."""
+    """None if the line is a branch or no instruction, or has a comment, a label or a symbol."""
     text = line.strip()
     first, _, rest = text.partition(" ")
     if first[:1] == "." or len(text) > _MAX_LINE_CHARS or (mnemonic := _mnemonics[first]) is None:
