@@ -190,3 +190,8 @@ def test_scratch_is_what_llvm_calls_a_spill(cli, tmp_path, target, convention):
     assert {name: count for name, count in memory.items() if name.startswith("buffer_")} == {
         "buffer_load_b32": 1
     }
+
+
+def test_only_a_vector_memory_load_can_go_to_lds(cli, write):
+    run = cli("audit", "--json", write(snippet("ds_read_b32 v0, v1 lds\ns_endpgm")))
+    assert run.kernel["memory"] == {"lds_read_b32": 1}

@@ -136,7 +136,7 @@ def access(op: Operation) -> Access | None:
     if found is not None and op.is_scratch:
         return replace(found, space="scratch")
     if found is not None and op.modifiers:
-        if "lds" in op.modifiers and found.action == "load":
+        if "lds" in op.modifiers and found.action == "load" and found.space not in ("lds", "scalar"):
             return replace(found, action="load_to_lds")
         if "gds" in op.modifiers:
             return None
