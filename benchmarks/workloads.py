@@ -10,7 +10,7 @@ _HEADER = """\t.amdgcn_target "amdgcn-amd-amdhsa--gfx942"\n\t.amdhsa_code_object
 \t.file\t1 "make_triton.py"\n\t.file\t2 "standard.py"\n"""
 _TRITON_MARK = '\t.section .debug_str,"MS",@progbits,1\n\t.asciz "triton"\n'
 _INSTRUCTION = re.compile(r"\t[a-z]")
-# A loop around one of these leaves every address as it was, so that only the size differs between inputs.
+# A loop around an addition would make every later address unknown, and the inputs would differ in kind.
 _REPEATABLE = re.compile(r"\t(?:ds_|v_mfma|v_cvt|v_accvgpr|v_mov|v_pk_|v_\w+_f32)")
 _LAST_LINES = "amdhsa.version: [1, 2]\n...\n\t.end_amdgpu_metadata\n"
 # The pieces of one kernel all start from the work-item id, which waits in the last AGPR.

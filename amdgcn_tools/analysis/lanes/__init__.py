@@ -6,7 +6,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from math import prod
 
@@ -14,7 +14,7 @@ from amdgcn_tools.analysis.cfg import Cfg
 from amdgcn_tools.analysis.lanes.interpreter import Interpreter, Sighting, TooMuchWork
 from amdgcn_tools.analysis.lanes.program import slice_program
 from amdgcn_tools.analysis.lanes.schedule import Schedule
-from amdgcn_tools.analysis.lanes.start import Start
+from amdgcn_tools.analysis.lanes.start import AT_START, Start
 from amdgcn_tools.analysis.lanes.writes import Writes
 from amdgcn_tools.analysis.loops import LoopNest
 from amdgcn_tools.isa.opcodes import access, lds_positions
@@ -49,6 +49,15 @@ def _obstacle(function: Function, cfg: Cfg, shape: tuple[int, int, int] | None) 
     if function.descriptor.system_vgpr_workitem_id != 0:
         return "the workgroup's shape is not declared; pass --workgroup-size X,Y"
     return None
+
+
+def _is_worth_retrying(function: Function, sightings: Iterable[Sighting]) -> bool:
+    """An address that is loaded data stays unknown, whatever the inactive lanes keep."""
+    blames = [each.address.blame or AT_START for each in sightings if each.address.is_noisy]
+    return any(
+        position is None or is_merge or is_masked or not access(function.instructions[position].op)
+        for position, is_merge, is_masked in blames
+    )
 
 
 def find_lds_addresses(
@@ -87,7 +96,7 @@ def find_lds_addresses(
         probes = {
             position: probes[position]
             for position, seen in sightings.items()
-            if any(each.address.is_noisy for each in seen) and position in probes
+            if position in probes and _is_worth_retrying(function, seen)
         }
         if not (probes and interpreter.saw_partial_write):
             break

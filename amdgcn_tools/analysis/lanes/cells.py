@@ -90,7 +90,8 @@ class Wave:
 
     def _guard_blame(self, cell: Guarded, rest: Value) -> Blame | None:
         atom = max(map(masks.youngest_atom, cell.guard))
-        return cell.inside.blame or (self.atom_blames[atom] if atom >= 0 else rest.blame)
+        blame = cell.inside.blame or (self.atom_blames[atom] if atom >= 0 else rest.blame)
+        return blame._replace(is_masked=True) if blame and rest.is_noisy else blame
 
     def written(self, old: Cell, value: Value, active: LaneMask) -> Cell:
         """`old` after the `active` lanes have taken `value`."""

@@ -32,6 +32,7 @@ class Blame(NamedTuple):
 
     position: int | None
     is_merge: bool = False  # paths or iterations meet before that instruction
+    is_masked: bool = False  # what some lanes kept while they were inactive is unknown too
 
 
 class Value(NamedTuple):
