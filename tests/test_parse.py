@@ -96,6 +96,14 @@ def test_what_only_looks_plain_is_left_to_the_grammar(text):
     assert plain_instruction(text) is None
 
 
+@pytest.mark.parametrize(
+    "word", [".LBB12_345", "v1", "v1234567890", "v12x", "s1.l", "m1", "1b", "2D", "0x1f", "1e5"]
+)
+def test_a_word_means_what_the_grammar_says_whatever_its_digits(word):
+    text = f"image_load v0 dim:{word}" if word == "2D" else f"s_mov_b32 s0, {word}"
+    assert meaning(parse_statement(text).op) == meaning(parse_whole(text).op)
+
+
 def test_the_stored_tables_are_those_of_the_grammar():
     assert stored_tables()["checksum"] == grammar_checksum(), "run python -m amdgcn_tools.parse.grammar"
 

@@ -7,9 +7,9 @@ Any other line goes through the grammar whole.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
-from string import digits
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -26,6 +26,7 @@ _FLAGS = frozenset(
     {"addr64", "clamp", "dlc", "gds", "glc", "idxen", "lds", "nt", "nv", "offen", "sc0", "sc1", "slc", "tfe"}
 )
 NO_MODIFIERS: Mapping[str, Operand] = MappingProxyType({})
+_DIGITS = re.compile("[0-9]+")
 # Bounds the memory that a long log can take.
 _MAX_CACHED_WORDS = 50_000
 
@@ -183,8 +184,8 @@ class _Words(dict[str, _Word | None]):
         if text[-1] == "," and text[-2:-1] not in ("", ","):
             word = self[text[:-1]]
             word = word and _Word(word.item, True, word.has_symbols, word.stands_alone)
-        elif (stem := text.rstrip(digits)) and len(text) > len(stem) + 1 and _is_name(stem + "0"):
-            word = _Word(Symbol(text), False, True, True)  # more digits leave a name such as .Ltmp0 a name
+        elif (shape := _DIGITS.sub("0", text)) != text and _is_name(shape):
+            word = _Word(Symbol(text), False, True, True)  # other digits leave a name such as .LBB0_0 a name
         else:
             try:
                 item: Any = _parser().parse(text, start="item")
