@@ -1,9 +1,11 @@
 """How the process ends when its surroundings fail, and on input of an extreme shape."""
 
+import json
 import os
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -22,8 +24,13 @@ def start(*arguments, **options):
 @on_linux
 @pytest.mark.parametrize("copies", [1, 4], ids=["alone", "with workers"])
 def test_ctrl_c_ends_quietly(copies):
-    environment = {**os.environ, "PYTHONUNBUFFERED": "1"}
-    with start("report", "--json", *[CORPUS] * copies, start_new_session=True, env=environment) as process:
+    options = {
+        "env": {**os.environ, "PYTHONUNBUFFERED": "1"},
+        "start_new_session": True,
+        # A shell's background job ignores SIGINT, and its children would too.
+        "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    }
+    with start("report", "--json", *[CORPUS] * copies, **options) as process:
         process.stdout.readline()
         os.killpg(process.pid, signal.SIGINT)
         _, messages = process.communicate()
@@ -39,6 +46,21 @@ def test_a_closed_pipe_ends_quietly(command):
         process.stdout.close()
         messages = process.stderr.read()
     assert (process.returncode, messages) == (141, b"")
+
+
+@on_linux
+def test_a_terminal_gets_a_progress_bar_and_the_result_stays_clean(tmp_path):
+    reader, terminal = os.openpty()
+    result, shown = tmp_path / "result.json", b""
+    options = {"stderr": terminal, "env": {**os.environ, "TERM": "xterm"}}
+    with result.open("w") as out, start("occupancy", "--json", CORPUS, CORPUS, stdout=out, **options):
+        os.close(terminal)
+        with suppress(OSError):  # how a terminal says that its last writer has gone
+            while chunk := os.read(reader, 4096):
+                shown += chunk
+    os.close(reader)
+    assert b"Reading kernels" in shown
+    assert len(json.loads(result.read_text())["kernels"]) == 2 * 66
 
 
 @on_linux
