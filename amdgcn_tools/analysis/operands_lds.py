@@ -34,11 +34,11 @@ class LdsFills:
     """Control flow settles most reads. `feeders` is asked only where both kinds of writer come first."""
 
     def __init__(self, function: Function, cfg: Cfg, nest: LoopNest, feeders: Feeders) -> None:
+        self._cfg = cfg
         self._nest = nest
         self._feeders = feeders
         self._writers: dict[int, Access] = {}
         self._fills: dict[int, Fill] = {}
-        self._blocks: dict[int, int] = {}
         self._in_loop: dict[int | None, set[Access]] = {}
         # The blocks of one outermost loop reach each other, so they share the rank of its header.
         self._ranks = dict(cfg.rank)
@@ -49,25 +49,24 @@ class LdsFills:
             self._ranks = dict.fromkeys(cfg.order, 0)
         self._first: dict[Access, tuple[int, int]] = {}
         for position in function.positions(mnemonic_access):
-            memory, block = access(function.instructions[position].op), cfg.block_at(position)
-            if memory and block in cfg.rank:
-                self._note(position, block, memory)
+            memory = access(function.instructions[position].op)
+            if memory and cfg.block_at(position) in cfg.rank:
+                self._note(position, memory)
         self.has_dma = any(map(_is_dma, self._first))
 
-    def _note(self, position: int, block: int, memory: Access) -> None:
-        self._blocks[position] = block
+    def _note(self, position: int, memory: Access) -> None:
         if _is_dma(memory) or (memory.space == "lds" and memory.action != "load"):
             self._writers[position] = memory
             self._in_loop.setdefault(self._loop(position), set()).add(memory)
             self._first[memory] = min(self._first.get(memory, self._turn(position)), self._turn(position))
 
     def _loop(self, position: int) -> int | None:
-        return self._nest.innermost.get(self._blocks[position])
+        return self._nest.innermost.get(self._cfg.block_at(position))
 
     def _turn(self, position: int) -> tuple[int, int]:
         """An instruction can run before another only if its turn is not later."""
         is_repeated = self._loop(position) is not None or self._nest.irreducible
-        return self._ranks[self._blocks[position]], 0 if is_repeated else position
+        return self._ranks[self._cfg.block_at(position)], 0 if is_repeated else position
 
     @property
     def has_writers(self) -> bool:
