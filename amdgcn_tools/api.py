@@ -11,19 +11,19 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal
 
-from amdgcn_tools.checks.evaluate import CheckResult, check_kernel, evaluate, measure
-from amdgcn_tools.checks.rules import Rule, parse_rule
-from amdgcn_tools.document import function_json
 from amdgcn_tools.errors import AmdgcnError, CheckError, InputError, UsageError
+from amdgcn_tools.gate.evaluate import CheckResult, check_kernel, evaluate, measure
+from amdgcn_tools.gate.report import function_json
+from amdgcn_tools.gate.rules import Rule, parse_rule
+from amdgcn_tools.gate.words import failure_text
 from amdgcn_tools.inputs import ReadOptions, find_files, read_file, read_text
 from amdgcn_tools.inputs.triton import compiled_kernel_functions, with_record
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.launch.given import Given, parse_given
 from amdgcn_tools.model import Function
-from amdgcn_tools.render.causes import json_text, worded_for_python
-from amdgcn_tools.render.results import failure_text
-from amdgcn_tools.report.given import Given, parse_given
-from amdgcn_tools.report.kernel import Report
-from amdgcn_tools.report.reading import Options, Selector, name_matches, with_options
-from amdgcn_tools.report.resources import ResourceCounts
+from amdgcn_tools.questions.occupancy.resources import ResourceCounts
+from amdgcn_tools.reading import Options, Selector, name_matches, with_options
+from amdgcn_tools.show.causes import json_text, worded_for_python
 from amdgcn_tools.targets import processor_name, target_features
 from amdgcn_tools.triton.launches import describe_kernel
 

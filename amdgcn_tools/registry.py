@@ -1,21 +1,24 @@
-"""Collects what the modules of a package declare, so that no central list can miss an analysis."""
+"""Collects what the questions declare, so that no central list can miss one."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from importlib import import_module
+from importlib.util import find_spec
 from pkgutil import iter_modules
 from typing import Any
 
 
-def each_declared(package: str, name: str, likely_in: str = "") -> Iterator[Any]:
-    """Imports one module at a time, first those whose names are in `likely_in`."""
-    modules = [each.name for each in iter_modules(import_module(package).__path__)]
-    for module in sorted(modules, key=lambda module: module not in likely_in):
-        if name in (names := vars(import_module(f"{package}.{module}"))):
-            yield names[name]
+def modules_of(package: str) -> list[str]:
+    return [f"{package}.{each.name}" for each in iter_modules(import_module(package).__path__)]
 
 
-def declared(package: str, name: str) -> list[Any]:
-    """The value of `name` in each module of `package` that has one, in the order of the modules' names."""
-    return list(each_declared(package, name))
+def in_each_question(module: str) -> list[str]:
+    """The modules of this name, in the questions that have one."""
+    names = (f"{question}.{module}" for question in modules_of("amdgcn_tools.questions"))
+    return list(filter(find_spec, names))
+
+
+def declared(name: str, modules: Iterable[str]) -> list[Any]:
+    """The members of the list `name`, of each of these modules that has one."""
+    return [each for module in modules for each in getattr(import_module(module), name, ())]

@@ -1,7 +1,7 @@
 """One row of hardware facts per GPU. Other modules ask a row; they never test a processor's name.
 
 Sources: registers and wave slots are from LLVM's `AMDGPUBaseInfo.cpp`, and each row is checked against
-clang, or against Triton's newer LLVM, by `tests/report/test_occupancy_clang.py`. LDS sizes, LDS granules and
+clang, or against Triton's newer LLVM, by `test_occupancy_clang.py`. LDS sizes, LDS granules and
 the initial wave state are from AMD's ISA manuals (CDNA1 to CDNA5, RDNA1 to RDNA4). `docs/occupancy.md` lists
 where they disagree.
 No manual covers gfx1154, gfx117x or gfx1251: they take the row of the GPU whose limits LLVM gives them.

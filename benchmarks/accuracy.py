@@ -23,13 +23,13 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from amdgcn_tools.analysis.cycles.records import Change
 from amdgcn_tools.errors import AmdgcnError
 from amdgcn_tools.inputs import ReadOptions
 from amdgcn_tools.inputs.traces import read_trace
+from amdgcn_tools.kernel import Report
 from amdgcn_tools.model import Function, Launch, Trace
-from amdgcn_tools.report.cycles import CyclesReport
-from amdgcn_tools.report.kernel import Report
+from amdgcn_tools.questions.cycles.ask import CyclesReport
+from amdgcn_tools.questions.cycles.records import Change
 
 MEDIAN_ERROR, WORST_ERROR, MOST_ABOVE_TYPICAL = 0.04, 0.15, 0.05
 _MCA_ITERATIONS, _MCA_CYCLE = 20, 4  # llvm-mca counts issue slots

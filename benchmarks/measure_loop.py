@@ -21,8 +21,8 @@ from amdgcn_tools.inputs import ReadOptions, read_file
 from amdgcn_tools.inputs.trace_files import read_rows
 from amdgcn_tools.isa.describe import Unit, describe
 from amdgcn_tools.isa.waits import Counter as WaitCounter
+from amdgcn_tools.kernel import Report
 from amdgcn_tools.model import Function
-from amdgcn_tools.report.kernel import Report
 
 _SIMDS, _MOST_WAVES, _CORE_SHARE = 4, 16, 0.1
 Lap = list[tuple[int, int]]  # each instruction's position, and its cycles

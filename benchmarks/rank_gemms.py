@@ -22,9 +22,9 @@ import gemm
 import torch
 from triton.errors import TritonError
 
-from amdgcn_tools.analysis.ranking import Workload, launch_time
-from amdgcn_tools.report.kernel import Report
-from amdgcn_tools.report.ranking import Profile
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.questions.time.profile import Profile
+from amdgcn_tools.questions.time.ranking import Workload, launch_time
 from amdgcn_tools.triton.device import find_device
 from amdgcn_tools.triton.listeners import listening
 from amdgcn_tools.triton.no_gpu import no_gpu

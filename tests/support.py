@@ -10,8 +10,8 @@ import pytest
 
 from amdgcn_tools.inputs import ReadOptions, read_text
 from amdgcn_tools.isa.registers import A0, TTMP0, V0, members, span
+from amdgcn_tools.kernel import Report
 from amdgcn_tools.model import Symbol
-from amdgcn_tools.report.kernel import Report
 
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES = ROOT / "samples"

@@ -4,17 +4,23 @@ import ast
 import re
 import string
 from collections import ChainMap
+from importlib import import_module
 
 import pytest
 
 from amdgcn_tools import causes
 from amdgcn_tools.isa.opcodes import known_mnemonics
-from amdgcn_tools.registry import declared
-from amdgcn_tools.render.causes import worded, worded_for_python
+from amdgcn_tools.registry import modules_of
+from amdgcn_tools.show.causes import worded, worded_for_python
 
 from support import ROOT
 
-ANALYSES = sorted((ROOT / "amdgcn_tools" / "analysis").rglob("*.py"))
+ANALYSES = sorted(
+    path
+    for layer in ("flow", "lanes", "questions")
+    for path in (ROOT / "amdgcn_tools" / layer).rglob("*.py")
+    if not re.search(r"screen|picture|words|document|findings", str(path.relative_to(ROOT)))
+)
 MNEMONICS = "\n" + "\n".join(known_mnemonics())
 
 
@@ -33,7 +39,7 @@ def test_an_analysis_names_no_opcode_and_no_flag(path):
 
 
 def test_every_cause_has_words_for_each_front_end():
-    worded_kinds = ChainMap(*declared("amdgcn_tools.render.causes", "WORDS"))  # imports every analysis
+    worded_kinds = ChainMap(*(import_module(each).WORDS for each in modules_of("amdgcn_tools.show.causes")))
     kinds = {kind for family in causes.Cause.__subclasses__() for kind in family}
     assert kinds - set(worded_kinds) == {causes.Common.SEVERAL}
     for kind, template in worded_kinds.items():

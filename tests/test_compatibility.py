@@ -10,7 +10,7 @@ import json
 import pytest
 from jsonschema import validate
 
-from amdgcn_tools.document import report_schema
+from amdgcn_tools.gate.report import report_schema
 
 from support import CASES, CORPUS, ROOT, SAMPLES
 

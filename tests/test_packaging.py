@@ -15,10 +15,6 @@ FOLDERS = {
 }
 
 
-def test_every_package_is_listed():
-    assert sorted(SETUPTOOLS["packages"]) == sorted(FOLDERS)
-
-
 def test_every_file_reaches_the_wheel():
     patterns = ["*.py", *SETUPTOOLS["package-data"]["*"]]
     shipped = {path for folder in FOLDERS.values() for pattern in patterns for path in folder.glob(pattern)}

@@ -11,8 +11,8 @@ from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
 from amdgcn_tools.cli.output import OutputFile, write_file
 from amdgcn_tools.errors import UsageError
-from amdgcn_tools.render.text import printable
-from amdgcn_tools.report.kernel import Report
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.show.text import printable
 
 WORST = 0  # no file has a line 0
 

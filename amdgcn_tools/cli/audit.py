@@ -9,7 +9,7 @@ from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
 from amdgcn_tools.cli.json_report import print_json
 from amdgcn_tools.cli.output import print_apart, rendered
-from amdgcn_tools.report.kernel import Report
+from amdgcn_tools.kernel import Report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,9 +19,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _view(report: Report) -> str:
-    from amdgcn_tools.render.terminal import heading
-    from amdgcn_tools.render.terminal.audit import counts_section, flow_section, missing_code_section
-    from amdgcn_tools.render.terminal.operands import verdict_section
+    from amdgcn_tools.questions.audit.screen import counts_section, flow_section, missing_code_section
+    from amdgcn_tools.questions.operands.screen import verdict_section
+    from amdgcn_tools.show.terminal import heading
 
     if report.function.code_missing:
         return rendered(heading(report.function), missing_code_section(report))

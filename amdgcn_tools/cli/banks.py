@@ -14,7 +14,7 @@ from amdgcn_tools.cli.batch import Batch
 from amdgcn_tools.cli.json_report import print_json
 from amdgcn_tools.cli.output import print_apart, rendered
 from amdgcn_tools.errors import UsageError
-from amdgcn_tools.report.kernel import Report
+from amdgcn_tools.kernel import Report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,23 +26,24 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _view(verbose: bool, suggest: bool, report: Report) -> str:
-    from amdgcn_tools.render.terminal import heading
-    from amdgcn_tools.render.terminal.audit import missing_code_section
-    from amdgcn_tools.render.terminal.banks import banks_sections
+    from amdgcn_tools.questions.audit.screen import missing_code_section
+    from amdgcn_tools.questions.banks.screen import banks_sections
+    from amdgcn_tools.show.terminal import heading
 
     if report.function.code_missing:
         return rendered(heading(report.function), missing_code_section(report))
     parts = [heading(report.function), banks_sections(report, each=verbose)]
     if suggest:
-        from amdgcn_tools.render.terminal.banks_fixes import fixes_sections
+        from amdgcn_tools.questions.swizzles.screen import fixes_sections
 
         parts.append(fixes_sections(report))
     return rendered(*parts)
 
 
 def _picture(line: int, report: Report) -> Picture | None:
-    from amdgcn_tools.render.pictures.banks import access_svg
-    from amdgcn_tools.render.terminal import banks_picture, heading
+    from amdgcn_tools.questions.banks import access_screen as banks_picture
+    from amdgcn_tools.questions.banks.picture import access_svg
+    from amdgcn_tools.show.terminal import heading
 
     chosen = [access for access in report.lds.accesses if line in (WORST, access.instruction.line)]
     if not chosen:

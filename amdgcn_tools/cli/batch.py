@@ -15,9 +15,9 @@ from amdgcn_tools.errors import AmdgcnError, InputError, UsageError
 from amdgcn_tools.inputs import find_files
 from amdgcn_tools.inputs.binaries import has_more_code_than
 from amdgcn_tools.inputs.items import Deferred, Item
+from amdgcn_tools.kernel import Report
 from amdgcn_tools.limits import MIB
-from amdgcn_tools.report.kernel import Report
-from amdgcn_tools.report.reading import Options, name_matches, read_parts, reports_of
+from amdgcn_tools.reading import Options, name_matches, read_parts, reports_of
 
 Result = TypeVar("Result")
 

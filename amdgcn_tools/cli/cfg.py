@@ -15,9 +15,9 @@ from amdgcn_tools.cli.batch import Batch
 from amdgcn_tools.cli.json_report import print_json
 from amdgcn_tools.cli.output import OutputPrefix, print_apart, rendered, write_file
 from amdgcn_tools.errors import UsageError
-from amdgcn_tools.render.pictures.cfg import FORMATS, cfg_picture
-from amdgcn_tools.render.text import printable
-from amdgcn_tools.report.kernel import Report
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.show.text import printable
+from amdgcn_tools.views.cfg import FORMATS, cfg_picture
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,8 +32,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _listing(report: Report) -> str:
-    from amdgcn_tools.render.terminal import heading
-    from amdgcn_tools.render.terminal.audit import block_table, flow_section, missing_code_section
+    from amdgcn_tools.questions.audit.screen import block_table, flow_section, missing_code_section
+    from amdgcn_tools.show.terminal import heading
 
     if report.function.code_missing:
         return rendered(heading(report.function), missing_code_section(report))

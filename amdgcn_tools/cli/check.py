@@ -24,10 +24,6 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from amdgcn_tools.checks.evaluate import CheckedKernel, check_kernel
-from amdgcn_tools.checks.rules import parse_forbidden, parse_rule
-from amdgcn_tools.checks.rules_file import PYPROJECT, RULES_FILE, RuleTable, find_rules_file, read_rules_file
-from amdgcn_tools.checks.starter import starter_rules, take_reading
 from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
 from amdgcn_tools.cli.output import (
@@ -39,16 +35,20 @@ from amdgcn_tools.cli.output import (
     rendered,
     write_or_print,
 )
-from amdgcn_tools.document import SCHEMA_VERSION
 from amdgcn_tools.document.common import error_json, settings_json, source_json
 from amdgcn_tools.document.figure import Figure, figures
 from amdgcn_tools.errors import UsageError
-from amdgcn_tools.render.causes import worded
-from amdgcn_tools.render.results import CheckRun
-from amdgcn_tools.report.given import Given
-from amdgcn_tools.report.kernel import Report
-from amdgcn_tools.report.names import short_name
-from amdgcn_tools.report.reading import Selector
+from amdgcn_tools.gate.evaluate import CheckedKernel, check_kernel
+from amdgcn_tools.gate.report import SCHEMA_VERSION
+from amdgcn_tools.gate.rules import parse_forbidden, parse_rule
+from amdgcn_tools.gate.rules_file import PYPROJECT, RULES_FILE, RuleTable, find_rules_file, read_rules_file
+from amdgcn_tools.gate.starter import starter_rules, take_reading
+from amdgcn_tools.gate.words import CheckRun
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.launch.given import Given
+from amdgcn_tools.names import short_name
+from amdgcn_tools.reading import Selector
+from amdgcn_tools.show.causes import worded
 
 _FILE_FORMATS = {"junit": "JUnit XML", "sarif": "SARIF 2.1.0", "markdown": "a Markdown summary"}
 
@@ -131,8 +131,8 @@ def _view(tables: Sequence[RuleTable], accepts_new_opcodes: bool, as_text: bool,
     kernel = check_kernel(report, rules, worded)
     if not (as_text and kernel.results):
         return _Viewed(kernel, chosen, "")
-    from amdgcn_tools.render.terminal import heading
-    from amdgcn_tools.render.terminal.checks import kernel_results
+    from amdgcn_tools.gate.screen import kernel_results
+    from amdgcn_tools.show.terminal import heading
 
     return _Viewed(kernel, chosen, rendered(heading(report.function), kernel_results(kernel.results), ""))
 
@@ -169,14 +169,14 @@ def _json(outcome: CheckRun) -> str:
 
 def _formatted(name: str, outcome: CheckRun) -> str:
     if name == "junit":
-        from amdgcn_tools.render.ci.junit import junit_xml
+        from amdgcn_tools.gate.ci.junit import junit_xml
 
         return junit_xml(outcome)
     if name == "sarif":
-        from amdgcn_tools.render.ci.sarif import sarif_log
+        from amdgcn_tools.gate.ci.sarif import sarif_log
 
         return sarif_log(outcome)
-    from amdgcn_tools.render.ci.markdown import checks_markdown
+    from amdgcn_tools.gate.ci.markdown import checks_markdown
 
     return checks_markdown(outcome)
 
@@ -185,7 +185,7 @@ def _publish(args: argparse.Namespace, outcome: CheckRun) -> None:
     if args.json:
         print(_json(outcome))
     if args.github:
-        from amdgcn_tools.render.ci.github import github_annotations
+        from amdgcn_tools.gate.ci.github import github_annotations
 
         print(github_annotations(outcome), end="")
     for name in _FILE_FORMATS:

@@ -13,12 +13,12 @@ from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
 from amdgcn_tools.cli.json_report import print_json_entries
 from amdgcn_tools.cli.output import OutputPrefix, rendered, write_file
-from amdgcn_tools.document import function_json
 from amdgcn_tools.errors import UsageError
-from amdgcn_tools.render.causes import json_text
-from amdgcn_tools.render.text import printable
-from amdgcn_tools.report.cycles import CyclesReport
-from amdgcn_tools.report.kernel import Report
+from amdgcn_tools.gate.report import function_json
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.questions.cycles.ask import CyclesReport
+from amdgcn_tools.show.causes import json_text
+from amdgcn_tools.show.text import printable
 from amdgcn_tools.targets import TARGETS
 
 
@@ -53,10 +53,10 @@ def _json_entry(waves: float | None, report: Report) -> tuple[bool, str]:
 
 
 def _view(waves: float | None, verbose: bool, with_timelines: bool, report: Report) -> tuple[str, list[str]]:
-    from amdgcn_tools.render.pictures.timeline import timeline_svg
-    from amdgcn_tools.render.terminal import heading
-    from amdgcn_tools.render.terminal.audit import missing_code_section
-    from amdgcn_tools.render.terminal.cycles import listing, screen
+    from amdgcn_tools.questions.audit.screen import missing_code_section
+    from amdgcn_tools.questions.cycles.picture import timeline_svg
+    from amdgcn_tools.questions.cycles.screen import listing, screen
+    from amdgcn_tools.show.terminal import heading
 
     if report.function.code_missing:
         return rendered(heading(report.function), missing_code_section(report)), []

@@ -23,17 +23,17 @@ from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
 from amdgcn_tools.cli.output import EXIT_FAILED, EXIT_OK, EXIT_UNDECIDED, OutputFile, rendered, write_or_print
 from amdgcn_tools.cli.stored import is_stored, stored_kernels
-from amdgcn_tools.diff.pairing import KernelDiff, compare
-from amdgcn_tools.diff.snapshot import Snapshot, snapshot
-from amdgcn_tools.document import SCHEMA_VERSION, function_json
 from amdgcn_tools.document.common import Json, error_json, settings_json
 from amdgcn_tools.document.figure import figures
 from amdgcn_tools.document.nodes import Node
 from amdgcn_tools.errors import AmdgcnError, InputError, UsageError
-from amdgcn_tools.render.causes import json_text
-from amdgcn_tools.render.changes import diff_tally
-from amdgcn_tools.report.kernel import Report
-from amdgcn_tools.report.reading import Options
+from amdgcn_tools.gate.diff.pairing import KernelDiff, compare
+from amdgcn_tools.gate.diff.snapshot import Snapshot, snapshot
+from amdgcn_tools.gate.diff.words import diff_tally
+from amdgcn_tools.gate.report import SCHEMA_VERSION, function_json
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.reading import Options
+from amdgcn_tools.show.causes import json_text
 
 _Side = tuple[list[Snapshot], list[AmdgcnError]]
 
@@ -113,13 +113,13 @@ def _publish(args: argparse.Namespace, diffs: list[KernelDiff], errors: list[Amd
         document = {"kernels": list(map(_diff_json, diffs)), "errors": list(map(error_json, errors))}
         print(json.dumps({"schema": SCHEMA_VERSION, **document}, indent=1))
     elif args.markdown != "-":
-        from amdgcn_tools.render.terminal.diff import diff_screens
+        from amdgcn_tools.gate.diff.screen import diff_screens
 
         for screen in diff_screens(diffs):
             print(rendered(screen))
         print(diff_tally(diffs))
     if args.markdown is not None:
-        from amdgcn_tools.render.ci.markdown import diff_markdown
+        from amdgcn_tools.gate.ci.markdown import diff_markdown
 
         write_or_print(args.markdown, diff_markdown(diffs, errors))
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
-from amdgcn_tools.checks.table import Query
 from amdgcn_tools.cli.batch import Batch
 from amdgcn_tools.cli.output import write_or_print
 from amdgcn_tools.inputs.sources import read_sources
-from amdgcn_tools.render.html import Section, kernel_section, page
-from amdgcn_tools.render.html.table import page_query
-from amdgcn_tools.report.kernel import Report
-from amdgcn_tools.report.reading import Options
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.reading import Options
+from amdgcn_tools.views.page import Section, kernel_section, page
+from amdgcn_tools.views.page.table import page_query
+from amdgcn_tools.views.table import Query
 
 
 def _section(source_folders: Sequence[str], query: Query, report: Report) -> Section:

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 
 from amdgcn_tools.cli.batch import Batch, Result
-from amdgcn_tools.document import SCHEMA_VERSION, function_json
 from amdgcn_tools.document.common import error_json
-from amdgcn_tools.render.causes import json_text
-from amdgcn_tools.report.kernel import Report
-from amdgcn_tools.report.reading import Options
+from amdgcn_tools.gate.report import SCHEMA_VERSION, function_json
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.reading import Options
+from amdgcn_tools.show.causes import json_text
 
 
 def _json_entry(sections: Sequence[str] | None, report: Report) -> tuple[bool, str]:

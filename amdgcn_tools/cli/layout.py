@@ -24,7 +24,7 @@ from amdgcn_tools.errors import UsageError
 from amdgcn_tools.layout.exhibits import Exhibit
 from amdgcn_tools.layout.kernel import KernelLayouts
 from amdgcn_tools.layout.queries import Answer, lane_holds, require_warp, who_holds
-from amdgcn_tools.render.pictures.layout import FORMATS, pages, sheet
+from amdgcn_tools.questions.layouts.picture import FORMATS, pages, sheet
 
 
 def _add_shared_options(parser: argparse.ArgumentParser) -> None:
@@ -60,15 +60,15 @@ def _draw(path: str, exhibits: Sequence[Exhibit], warp: int) -> None:
 
 
 def _print_json(subject: Exhibit | KernelLayouts, answers: Sequence[Answer]) -> None:
-    from amdgcn_tools.document import SCHEMA_VERSION
-    from amdgcn_tools.render.layout_json import answer_json, exhibit_json, kernel_json
+    from amdgcn_tools.gate.report import SCHEMA_VERSION
+    from amdgcn_tools.questions.layouts.document import answer_json, exhibit_json, kernel_json
 
     document = kernel_json(subject) if isinstance(subject, KernelLayouts) else exhibit_json(subject)
     print(json.dumps({"schema": SCHEMA_VERSION, **document, "answers": list(map(answer_json, answers))}))
 
 
 def _print_text(subject: Exhibit | KernelLayouts, answers: Sequence[Answer]) -> None:
-    from amdgcn_tools.render.terminal.layout import answer_text, exhibit_text, kernel_text
+    from amdgcn_tools.questions.layouts.screen import answer_text, exhibit_text, kernel_text
 
     if answers:
         print_apart(rendered(answer_text(answer)) for answer in answers)

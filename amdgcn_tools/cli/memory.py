@@ -14,7 +14,7 @@ from amdgcn_tools.cli.batch import Batch
 from amdgcn_tools.cli.json_report import print_json
 from amdgcn_tools.cli.output import print_apart, rendered
 from amdgcn_tools.errors import UsageError
-from amdgcn_tools.report.kernel import Report
+from amdgcn_tools.kernel import Report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,9 +25,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _view(verbose: bool, report: Report) -> str:
-    from amdgcn_tools.render.terminal import heading
-    from amdgcn_tools.render.terminal.audit import missing_code_section
-    from amdgcn_tools.render.terminal.memory import memory_sections
+    from amdgcn_tools.questions.audit.screen import missing_code_section
+    from amdgcn_tools.questions.memory.screen import memory_sections
+    from amdgcn_tools.show.terminal import heading
 
     body = (
         missing_code_section(report)
@@ -38,8 +38,9 @@ def _view(verbose: bool, report: Report) -> str:
 
 
 def _picture(line: int, report: Report) -> Picture | None:
-    from amdgcn_tools.render.pictures.memory import memory_svg
-    from amdgcn_tools.render.terminal import heading, memory
+    from amdgcn_tools.questions.memory import screen as memory
+    from amdgcn_tools.questions.memory.picture import memory_svg
+    from amdgcn_tools.show.terminal import heading
 
     chosen = [access for access in report.memory.accesses if line in (WORST, access.instruction.line)]
     if not chosen:

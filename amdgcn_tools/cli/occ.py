@@ -19,7 +19,7 @@ from amdgcn_tools.cli.program import add_program_options, run_program
 from amdgcn_tools.cli.table import add_table_options
 from amdgcn_tools.errors import InputError
 from amdgcn_tools.inputs import ReadOptions
-from amdgcn_tools.report.reading import Options
+from amdgcn_tools.reading import Options
 from amdgcn_tools.triton.device import find_device
 
 _STANDARD_ERROR = 2

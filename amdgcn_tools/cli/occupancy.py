@@ -24,11 +24,11 @@ from amdgcn_tools.cli.table import (
     whole_name,
 )
 from amdgcn_tools.errors import UsageError
-from amdgcn_tools.occupancy import Demand
-from amdgcn_tools.render.causes import json_text
-from amdgcn_tools.report.kernel import Report
-from amdgcn_tools.report.launch import imagined_kernel
-from amdgcn_tools.report.reading import Options
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.questions.occupancy.ask import imagined_kernel
+from amdgcn_tools.questions.occupancy.formula import Demand
+from amdgcn_tools.reading import Options
+from amdgcn_tools.show.causes import json_text
 from amdgcn_tools.targets import MAX_WORKGROUP_SIZE, TARGETS, processor_name
 
 _USUAL_WORKGROUP_SIZE = 256
@@ -54,8 +54,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _details(in_full: bool, report: Report) -> str:
-    from amdgcn_tools.render.terminal import heading
-    from amdgcn_tools.render.terminal.occupancy import occupancy_sections
+    from amdgcn_tools.questions.occupancy.screen import occupancy_sections
+    from amdgcn_tools.show.terminal import heading
 
     function = report.function
     sections = occupancy_sections(report.resources, report.occupancy, with_spills=bool(function.file))
@@ -116,7 +116,7 @@ def run(args: argparse.Namespace) -> int:
     if asks_for_table(args):
         raise UsageError("--top, --where and --csv shape a table of kernels; give a file")
     if args.json:
-        from amdgcn_tools.document import report_json
+        from amdgcn_tools.gate.report import report_json
 
         print(json_text(report_json([report], ["occupancy"])))
         return EXIT_OK

@@ -8,8 +8,8 @@ from typing import Any
 
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.inputs import ReadOptions
-from amdgcn_tools.report.given import WorkgroupSize, parse_workgroup_size
-from amdgcn_tools.report.reading import Options
+from amdgcn_tools.launch.given import WorkgroupSize, parse_workgroup_size
+from amdgcn_tools.reading import Options
 from amdgcn_tools.targets import processor_name, target_features
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from amdgcn_tools.errors import UsageError
-from amdgcn_tools.render.text import printable
+from amdgcn_tools.show.text import printable
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType

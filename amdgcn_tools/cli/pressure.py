@@ -13,8 +13,8 @@ from amdgcn_tools.cli.batch import Batch
 from amdgcn_tools.cli.json_report import print_json
 from amdgcn_tools.cli.output import OutputPrefix, rendered, write_file
 from amdgcn_tools.errors import UsageError
-from amdgcn_tools.render.text import printable
-from amdgcn_tools.report.kernel import Report
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.show.text import printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,10 +26,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _view(verbose: bool, with_plot: bool, report: Report) -> tuple[str, str | None]:
-    from amdgcn_tools.render.pictures.pressure import pressure_svg
-    from amdgcn_tools.render.terminal import heading
-    from amdgcn_tools.render.terminal.audit import missing_code_section
-    from amdgcn_tools.render.terminal.pressure import pressure_listing, pressure_sections
+    from amdgcn_tools.questions.audit.screen import missing_code_section
+    from amdgcn_tools.questions.pressure.picture import pressure_svg
+    from amdgcn_tools.questions.pressure.screen import pressure_listing, pressure_sections
+    from amdgcn_tools.show.terminal import heading
 
     function = report.function
     if function.code_missing:

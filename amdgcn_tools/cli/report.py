@@ -15,7 +15,6 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from amdgcn_tools.checks.table import Query
 from amdgcn_tools.cli import options
 from amdgcn_tools.cli.json_report import print_json
 from amdgcn_tools.cli.output import OutputFile, print_apart, rendered
@@ -34,8 +33,9 @@ from amdgcn_tools.cli.table import (
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.inputs.binaries import HEAD_BYTES, is_binary
 from amdgcn_tools.inputs.folders import has_several_files
-from amdgcn_tools.report.kernel import Report
-from amdgcn_tools.report.reading import Options, read_reports
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.reading import Options, read_reports
+from amdgcn_tools.views.table import Query
 
 _MOST_SCREENS = 20  # of one binary
 _MOST_ANALYSED = 2000  # kernels of one binary; more would take minutes
@@ -56,7 +56,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _screen(verbose: bool, in_full: bool, report: Report) -> str:
-    from amdgcn_tools.render.terminal.report import report_screen
+    from amdgcn_tools.views.report import report_screen
 
     return rendered(report_screen(report, verbose=verbose), *whole_name(report.function) * in_full)
 

@@ -16,12 +16,12 @@ import webencodings
 
 from amdgcn_tools.cli.json_report import print_json
 from amdgcn_tools.cli.output import EXIT_OK, BaselineFile, complain, write_or_print
-from amdgcn_tools.document import report_schema
 from amdgcn_tools.document.nodes import Node
-from amdgcn_tools.document.stored import read_stored, stored_entries
 from amdgcn_tools.errors import InputError, UsageError
+from amdgcn_tools.gate.report import report_schema
+from amdgcn_tools.gate.stored import read_stored, stored_entries
 from amdgcn_tools.limits import MAX_STORED_REPORT_BYTES
-from amdgcn_tools.report.reading import Options, name_matches
+from amdgcn_tools.reading import Options, name_matches
 
 # A log may start with a brace too. Tools such as jq may sort the keys.
 _REPORT_START = re.compile(r'\s*\{\s*"(schema|errors|functions|kernels)"')

@@ -10,8 +10,18 @@ from dataclasses import replace
 from functools import partial
 from itertools import groupby
 
-from amdgcn_tools.checks.rules import parse_rule
-from amdgcn_tools.checks.table import (
+from amdgcn_tools.cli import options
+from amdgcn_tools.cli.batch import Batch
+from amdgcn_tools.cli.output import EXIT_OK, complain, console, print_apart
+from amdgcn_tools.cli.stored import is_stored, stored_kernels
+from amdgcn_tools.errors import UsageError
+from amdgcn_tools.gate.rules import parse_rule
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.model import Function
+from amdgcn_tools.names import full_name, short_name
+from amdgcn_tools.reading import Options
+from amdgcn_tools.show.text import printable
+from amdgcn_tools.views.table import (
     Query,
     Row,
     Summary,
@@ -22,16 +32,6 @@ from amdgcn_tools.checks.table import (
     summarize,
     table_rows,
 )
-from amdgcn_tools.cli import options
-from amdgcn_tools.cli.batch import Batch
-from amdgcn_tools.cli.output import EXIT_OK, complain, console, print_apart
-from amdgcn_tools.cli.stored import is_stored, stored_kernels
-from amdgcn_tools.errors import UsageError
-from amdgcn_tools.model import Function
-from amdgcn_tools.render.text import printable
-from amdgcn_tools.report.kernel import Report
-from amdgcn_tools.report.names import full_name, short_name
-from amdgcn_tools.report.reading import Options
 
 Screen = Callable[[Report], str]
 
@@ -135,7 +135,7 @@ def whole_name(function: Function) -> list[str]:
 
 def print_screens(paths: Sequence[str], chosen: Options, query: Query, screen: Screen) -> int:
     """Print a screen for each row of the table, in its order, and return the exit status."""
-    from amdgcn_tools.render.terminal.summary import doubts
+    from amdgcn_tools.views.summary import doubts
 
     if stored := next(filter(is_stored, paths), None):
         raise UsageError("a stored report gives only a table; leave out --details, or give the code", stored)
@@ -151,7 +151,7 @@ def _print_lines(rows: Sequence[Row], query: Query) -> None:
     from rich.segment import Segment, Segments
     from rich.style import Style
 
-    from amdgcn_tools.render.terminal.summary import table_lines
+    from amdgcn_tools.views.summary import table_lines
 
     terminal = console()
     lines = table_lines(
@@ -164,14 +164,14 @@ def _print_lines(rows: Sequence[Row], query: Query) -> None:
 
 
 def print_table(summaries: Sequence[Summary], query: Query, *, as_csv: bool) -> None:
-    from amdgcn_tools.render.terminal.summary import closing_lines, doubts
+    from amdgcn_tools.views.summary import closing_lines, doubts
 
     if not summaries:
         return
     rows = table_rows(summaries, query)
     shown = rows[: query.top]
     if as_csv:
-        from amdgcn_tools.render.ci.spreadsheet import write_csv
+        from amdgcn_tools.views.spreadsheet import write_csv
 
         write_csv(shown, query, sys.stdout)
         for doubt in doubts(summaries):

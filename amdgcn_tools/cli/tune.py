@@ -18,22 +18,22 @@ from shutil import copyfileobj
 from tempfile import TemporaryFile
 from typing import Any
 
-from amdgcn_tools.analysis.ranking import RankCause, Workload, rank
 from amdgcn_tools.causes import Unknown
 from amdgcn_tools.cli import options, workers
 from amdgcn_tools.cli.output import EXIT_OK, EXIT_UNDECIDED, print_apart, rendered
 from amdgcn_tools.cli.program import Event, Run, add_program_options, run_program
-from amdgcn_tools.document import SCHEMA_VERSION, function_json
 from amdgcn_tools.document.common import Json
-from amdgcn_tools.document.ranking import ranked_json
 from amdgcn_tools.errors import AmdgcnError, InputError, UsageError
+from amdgcn_tools.gate.report import SCHEMA_VERSION, function_json
+from amdgcn_tools.kernel import Report
 from amdgcn_tools.products import PRODUCTS, Product
-from amdgcn_tools.render.causes import json_text
-from amdgcn_tools.render.text import listed, printable
-from amdgcn_tools.report.kernel import Report
-from amdgcn_tools.report.ranking import Profile
-from amdgcn_tools.report.reading import Options, read_reports
-from amdgcn_tools.report.tuning import Choice, Tuning
+from amdgcn_tools.questions.time.document import ranked_json
+from amdgcn_tools.questions.time.profile import Profile
+from amdgcn_tools.questions.time.ranking import RankCause, Workload, rank
+from amdgcn_tools.questions.time.tuning import Choice, Tuning
+from amdgcn_tools.reading import Options, read_reports
+from amdgcn_tools.show.causes import json_text
+from amdgcn_tools.show.text import listed, printable
 from amdgcn_tools.triton.device import Device, find_device
 
 _CONFIG_OPTIONS = ("num_warps", "num_stages")  # keywords of `triton.Config`; the others go in its dict
@@ -209,7 +209,7 @@ def _print_json(tunings: list[tuple[Tuning, list[_Analysed]]], script: str) -> N
 
 
 def _screen(tuning: Tuning, top: int) -> str:
-    from amdgcn_tools.render.terminal.ranking import ranking
+    from amdgcn_tools.questions.time.screen import ranking
 
     best = [choice.config for choice, row in tuning.rows if row.time][:top]
     # These lines are for pasting, so they are not folded.

@@ -1,6 +1,6 @@
 """The command of an analysis that has no options of its own.
 
-It prints `screen(report)` of the module of that name in `render/terminal/`, or the JSON section of that name.
+It prints `screen(report)` of the question of that name, or the JSON section of that name.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from amdgcn_tools.cli.batch import Batch
 from amdgcn_tools.cli.json_report import print_json
 from amdgcn_tools.cli.main import COMMANDS
 from amdgcn_tools.cli.output import print_apart, rendered
-from amdgcn_tools.report.kernel import Report
+from amdgcn_tools.kernel import Report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,10 +25,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _view(name: str, report: Report) -> str:
-    from amdgcn_tools.render.terminal import heading
-    from amdgcn_tools.render.terminal.audit import missing_code_section
+    from amdgcn_tools.questions.audit.screen import missing_code_section
+    from amdgcn_tools.show.terminal import heading
 
-    screen = import_module(f"amdgcn_tools.render.terminal.{name}").screen
+    screen = import_module(f"amdgcn_tools.questions.{name}.screen").screen
     body = missing_code_section(report) if report.function.code_missing else screen(report)
     return rendered(heading(report.function), body)
 

@@ -8,8 +8,8 @@ from math import isfinite
 from typing import Any
 
 from amdgcn_tools.errors import AmdgcnError
+from amdgcn_tools.kernel import Report
 from amdgcn_tools.model import Function, Source
-from amdgcn_tools.report.kernel import Report
 
 Json = dict[str, Any]  # a cause stays an `Unknown` until `render.causes.json_text` words it
 

@@ -11,8 +11,8 @@ from typing import Literal, NamedTuple
 
 from amdgcn_tools.causes import Cause, Common, Unknown
 from amdgcn_tools.document.nodes import Node
-from amdgcn_tools.registry import declared
-from amdgcn_tools.report.kernel import Report
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.registry import declared, in_each_question
 
 
 class FigureCause(Cause):
@@ -87,7 +87,12 @@ class Figure:
 
 @cache
 def figures() -> Mapping[str, Figure]:
-    return {each.name: each for own in declared("amdgcn_tools.document", "FIGURES") for each in own}
+    modules = [
+        *in_each_question("document"),
+        "amdgcn_tools.questions.cycles.figures",
+        "amdgcn_tools.findings.document",
+    ]
+    return {each.name: each for each in declared("FIGURES", modules)}
 
 
 def stored_cause(words: Node) -> Unknown:

@@ -8,10 +8,10 @@ from functools import cache
 from weakref import WeakKeyDictionary
 
 from amdgcn_tools.causes import Common, Unknown
-from amdgcn_tools.findings.pricing import skipped_loops
-from amdgcn_tools.findings.record import SEVERITIES, Finder, Finding
-from amdgcn_tools.registry import declared
-from amdgcn_tools.report.kernel import Report
+from amdgcn_tools.finding import SEVERITIES, Finder, Finding
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.questions.cycles.pricing import skipped_loops
+from amdgcn_tools.registry import declared, in_each_question, modules_of
 
 __all__ = ["Finding", "find", "finders", "in_callee", "unchecked"]
 
@@ -20,7 +20,8 @@ _found: WeakKeyDictionary[Report, list[Finding]] = WeakKeyDictionary()
 
 @cache
 def finders() -> list[Finder]:
-    return sorted((each for own in declared(__name__, "FINDERS") for each in own), key=lambda each: each.rank)
+    modules = [*modules_of(__name__), *in_each_question("findings")]
+    return sorted(declared("FINDERS", modules), key=lambda each: each.rank)
 
 
 def in_callee(callee: Report, finding: Finding) -> Finding:

@@ -5,12 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
-from amdgcn_tools.analysis.addressing import address_arithmetic
-from amdgcn_tools.analysis.cycles.records import Change
-from amdgcn_tools.analysis.memory.records import GlobalAccess
 from amdgcn_tools.causes import Unknown
-from amdgcn_tools.findings.pricing import HotCode, hot_loops, priced
-from amdgcn_tools.findings.record import (
+from amdgcn_tools.finding import (
     WARNING_SHARE,
     Finder,
     Finding,
@@ -20,10 +16,14 @@ from amdgcn_tools.findings.record import (
     typical,
     where,
 )
+from amdgcn_tools.findings.addressing import address_arithmetic
 from amdgcn_tools.isa.describe import Unit
 from amdgcn_tools.isa.idioms import bf16_rounding, multiply_adds
-from amdgcn_tools.report.cycles import Timed
-from amdgcn_tools.report.kernel import Report
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.questions.cycles.ask import Timed
+from amdgcn_tools.questions.cycles.pricing import HotCode, hot_loops, priced
+from amdgcn_tools.questions.cycles.records import Change
+from amdgcn_tools.questions.memory.records import GlobalAccess
 
 _MAX_LINES = 3
 # Fewer instructions than this are the odd pointer increment or conversion, whatever they cost a tiny loop.

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from amdgcn_tools.analysis.cycles.records import Change
-from amdgcn_tools.analysis.lds.records import Totals
 from amdgcn_tools.causes import Unknown
-from amdgcn_tools.findings.pricing import hot_code, hot_loops, priced
-from amdgcn_tools.findings.record import Finder, Finding, tally, typical
-from amdgcn_tools.report.kernel import Report
+from amdgcn_tools.finding import Finder, Finding, tally, typical
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.questions.banks.records import Totals
+from amdgcn_tools.questions.cycles.pricing import hot_code, hot_loops, priced
+from amdgcn_tools.questions.cycles.records import Change
 
 
 def _conflicts(report: Report, subject: str, loop: int | None, totals: Totals) -> Iterator[Finding]:

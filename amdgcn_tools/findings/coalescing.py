@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator
 
-from amdgcn_tools.analysis.cycles.records import Change
-from amdgcn_tools.analysis.memory.records import LINE_BYTES, GlobalAccess
 from amdgcn_tools.causes import Unknown
-from amdgcn_tools.findings.pricing import HotCode, hot_code, priced
-from amdgcn_tools.findings.record import Finder, Finding, advise, tally
-from amdgcn_tools.report.kernel import Report
+from amdgcn_tools.finding import Finder, Finding, advise, tally
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.questions.cycles.pricing import HotCode, hot_code, priced
+from amdgcn_tools.questions.cycles.records import Change
+from amdgcn_tools.questions.memory.records import LINE_BYTES, GlobalAccess
 
 DWORD_BYTES = 4
 LARGE_SHARE = 1 / 4  # of the bytes; less is the odd index, bias or scale

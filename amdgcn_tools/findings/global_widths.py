@@ -7,11 +7,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from amdgcn_tools.analysis.addressing import address_arithmetic
-from amdgcn_tools.analysis.cycles.records import Change
-from amdgcn_tools.analysis.memory.idioms import lane_divisions, lds_copies
-from amdgcn_tools.analysis.memory.records import LINE_BYTES, GlobalAccess
-from amdgcn_tools.analysis.operands.records import WIDEST_ACCESS_BYTES
+from amdgcn_tools.finding import Finder, Finding, Severity, advise, tally, typical, where
+from amdgcn_tools.findings.addressing import address_arithmetic
 from amdgcn_tools.findings.coalescing import (
     DWORD_BYTES,
     LARGE_SHARE,
@@ -22,12 +19,15 @@ from amdgcn_tools.findings.coalescing import (
     uncoalesced,
     wave_bytes,
 )
-from amdgcn_tools.findings.pricing import HotCode, priced
-from amdgcn_tools.findings.record import Finder, Finding, Severity, advise, tally, typical, where
 from amdgcn_tools.isa.defuse import effects
 from amdgcn_tools.isa.describe import Unit
 from amdgcn_tools.isa.registers import SGPRS, VCC
-from amdgcn_tools.report.kernel import Report
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.questions.cycles.pricing import HotCode, priced
+from amdgcn_tools.questions.cycles.records import Change
+from amdgcn_tools.questions.memory.idioms import lane_divisions, lds_copies
+from amdgcn_tools.questions.memory.records import LINE_BYTES, GlobalAccess
+from amdgcn_tools.questions.operands.records import WIDEST_ACCESS_BYTES
 
 MANY_ACCESSES = 4  # fewer narrow ones are the odd index, bias or scale
 _TRITON_DIVISOR = 16  # it compiles a variant for the arguments that are multiples of this

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from amdgcn_tools.analysis.cycles.records import Change
-from amdgcn_tools.analysis.paths import execution_order
-from amdgcn_tools.findings.pricing import hot_loops, priced
-from amdgcn_tools.findings.record import Finder, Finding, advise, tally, typical, where
+from amdgcn_tools.finding import Finder, Finding, advise, tally, typical, where
+from amdgcn_tools.flow.paths import execution_order
 from amdgcn_tools.isa.describe import Unit, describe
 from amdgcn_tools.isa.waits import VMEM_LOAD_COUNTERS, drains_loads
-from amdgcn_tools.report.kernel import Report
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.questions.cycles.pricing import hot_loops, priced
+from amdgcn_tools.questions.cycles.records import Change
 
 _ARCHITECTURAL_VGPRS = 256
 _REGISTER_BYTES = 4

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from amdgcn_tools.analysis.cycles.records import Change
-from amdgcn_tools.analysis.memory.idioms import lane_divisions, serial_rounds, swap_loops
-from amdgcn_tools.analysis.paths import heaviest_path
-from amdgcn_tools.findings.pricing import hot_code, priced
-from amdgcn_tools.findings.record import Finder, Finding, advise, tally, typical, where
+from amdgcn_tools.finding import Finder, Finding, advise, tally, typical, where
+from amdgcn_tools.flow.paths import heaviest_path
 from amdgcn_tools.isa.describe import positions_of
 from amdgcn_tools.isa.emulation import has_native_atomic
-from amdgcn_tools.report.kernel import Report
-from amdgcn_tools.report.resources import static_lds_bytes
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.questions.cycles.pricing import hot_code, priced
+from amdgcn_tools.questions.cycles.records import Change
+from amdgcn_tools.questions.memory.idioms import lane_divisions, serial_rounds, swap_loops
+from amdgcn_tools.questions.occupancy.resources import static_lds_bytes
 from amdgcn_tools.targets import MAX_WORKGROUP_SIZE
 
 _MANY_ROUNDS = 4

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from math import ceil
 
-from amdgcn_tools.analysis.cycles.records import Change
-from amdgcn_tools.analysis.scratch import sgpr_spill_positions
 from amdgcn_tools.causes import Unknown
-from amdgcn_tools.findings.pricing import hot_loops, priced
-from amdgcn_tools.findings.record import Finder, Finding, advise, tally, typical, where
-from amdgcn_tools.occupancy import Step, cuts_in_words
-from amdgcn_tools.report.calls import all_callees
-from amdgcn_tools.report.kernel import Report
+from amdgcn_tools.finding import Finder, Finding, advise, tally, typical, where
+from amdgcn_tools.flow.callees import all_callees
+from amdgcn_tools.flow.scratch import sgpr_spill_positions
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.questions.cycles.pricing import hot_loops, priced
+from amdgcn_tools.questions.cycles.records import Change
+from amdgcn_tools.questions.occupancy.formula import Step, cuts_in_words
 from amdgcn_tools.targets import MAX_WORKGROUP_SIZE
 
 # What a small change to the code or a hint to the compiler can plausibly save.

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from amdgcn_tools.analysis.cycles.records import Change
-from amdgcn_tools.analysis.operands.records import WIDEST_ACCESS_BYTES, MatrixOperand, Product
+from amdgcn_tools.finding import Finder, Finding, advise, tally, typical
 from amdgcn_tools.findings.coalescing import DWORD_BYTES, LARGE_SHARE
 from amdgcn_tools.findings.global_widths import MANY_ACCESSES, copies_to_lds, narrow_accesses
-from amdgcn_tools.findings.pricing import HotCode, hot_loops, priced
-from amdgcn_tools.findings.record import Finder, Finding, advise, tally, typical
 from amdgcn_tools.isa.opcodes import Access, access
-from amdgcn_tools.report.kernel import Report
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.questions.cycles.pricing import HotCode, hot_loops, priced
+from amdgcn_tools.questions.cycles.records import Change
+from amdgcn_tools.questions.operands.records import WIDEST_ACCESS_BYTES, MatrixOperand, Product
 
 _Found = Iterator[tuple[Finding, Sequence[int]]]
 

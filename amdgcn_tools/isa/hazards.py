@@ -8,7 +8,7 @@ A wait state is any one instruction between the two; `s_nop N` is N + 1. Each ro
 - LLVM: its `GCNHazardRecognizer.cpp`, for what no manual lists.
 
 `shipped` is from the kernels of ROCm/aiter, unless a comment names a compiler's output.
-`tests/analysis/test_hazards_llvm.py` holds the numbers to what LLVM pads the same pairs with.
+`tests/questions/hazards/test_hazards_llvm.py` holds the numbers to what LLVM pads the same pairs with.
 """
 
 from __future__ import annotations

@@ -8,13 +8,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from amdgcn_tools.analysis.ranking import Workload, rank
 from amdgcn_tools.causes import Unknown
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.inputs.triton import compiled_kernel_functions, with_record
+from amdgcn_tools.kernel import Report
 from amdgcn_tools.products import Product
-from amdgcn_tools.report.kernel import Report
-from amdgcn_tools.report.ranking import Profile
+from amdgcn_tools.questions.time.profile import Profile
+from amdgcn_tools.questions.time.ranking import Workload, rank
 from amdgcn_tools.targets import TARGETS
 from amdgcn_tools.triton.candidates import Outcome, compile_candidates, configured
 from amdgcn_tools.triton.device import Device, find_device

@@ -1,4 +1,4 @@
-"""`amdgcn cycles`, and the model's figures in the other commands. `analysis/test_cycles.py` has its rules."""
+"""`amdgcn cycles`, and the model's figures in the other commands. `questions/cycles/` tests its rules."""
 
 from xml.etree import ElementTree
 

@@ -9,7 +9,7 @@ import pytest
 
 from amdgcn_tools.findings import find
 from amdgcn_tools.inputs import find_files
-from amdgcn_tools.report.reading import Options, read_reports
+from amdgcn_tools.reading import Options, read_reports
 
 from support import llvm_tool, run_with_triton
 

@@ -9,7 +9,7 @@ import pytest
 
 from amdgcn_tools.findings import coalescing, find, global_widths, memory
 from amdgcn_tools.isa.emulation import FLOAT_ATOMICS
-from amdgcn_tools.report.reading import Options, read_reports
+from amdgcn_tools.reading import Options, read_reports
 from amdgcn_tools.targets import TARGETS
 
 from support import CASES, CORPUS, ROOT, corpus_file, llvm_tool, run_with_triton, snippet_report

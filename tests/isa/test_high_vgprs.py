@@ -4,7 +4,7 @@ import re
 import subprocess
 
 from amdgcn_tools.model import Expression, Register
-from amdgcn_tools.report.reading import Options, read_reports
+from amdgcn_tools.reading import Options, read_reports
 
 from support import llvm_tool, snippet
 

@@ -11,7 +11,7 @@ from amdgcn_tools.errors import AmdgcnError
 from amdgcn_tools.layout.kernel import read_kernel
 from amdgcn_tools.layout.pasted import pasted_exhibit
 from amdgcn_tools.parse.ttgir import read_dots
-from amdgcn_tools.render.pictures.layout import sheet
+from amdgcn_tools.questions.layouts.picture import sheet
 
 from support import CASES, corpus_file
 

@@ -8,7 +8,7 @@ from amdgcn_tools.layout.access import lds_access
 from amdgcn_tools.layout.distributed import from_bases
 from amdgcn_tools.layout.encodings import storage_of
 from amdgcn_tools.parse.attributes import parse_attribute
-from amdgcn_tools.report.reading import Options, read_reports
+from amdgcn_tools.reading import Options, read_reports
 from amdgcn_tools.targets import TARGETS
 
 from support import CORPUS, ROOT, corpus_file, run_with_triton

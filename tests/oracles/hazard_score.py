@@ -11,8 +11,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from amdgcn_tools.inputs import ReadOptions, read_text
-from amdgcn_tools.report.kernel import Report
-from amdgcn_tools.report.reading import Options, read_reports
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.reading import Options, read_reports
 
 from . import hazard_mutants as llvm
 

@@ -1,1 +1,0 @@
-"""Analyses of one function. Each returns a new result and prints nothing."""

@@ -1,1 +1,0 @@
-"""Rules over reports: the CI gate."""

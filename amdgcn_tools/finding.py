@@ -1,0 +1,86 @@
+"""A finding, and the wording that several share."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from amdgcn_tools.causes import Unknown
+from amdgcn_tools.isa.describe import Description, describe
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.model import Instruction
+
+Severity = Literal["error", "warning", "note"]
+WARNING_SHARE = 0.05  # of a loop's time
+_HIDDEN_SHARE = 0.01
+_MAX_TALLIED = 3
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+
+
+@dataclass(frozen=True)
+class Finding:
+    id: str  # stable: scripts match on it
+    severity: Severity
+    message: str  # the evidence, as a sentence
+    advice: str  # the next step, as a sentence
+    evidence: Mapping[str, float | str | None]  # the figures behind the message
+    instruction: Instruction | None = None  # None where the whole kernel is meant
+    # By the cycle model: the share of its loop's time that mending it would save. None if it has no price.
+    cost_share: float | None = None
+    cost_loop: int | None = None  # None where the function has no loop
+    is_cost_bound: bool = False  # it is at most that, as where inner loops take an unknown time
+    cost_assumed: Unknown | None = None  # what the model had to assume
+
+    @property
+    def is_hidden(self) -> bool:
+        """Whether other work in the loop covers its cost, so that it is folded away."""
+        return self.cost_share is not None and self.cost_share < _HIDDEN_SHARE
+
+
+@dataclass(frozen=True)
+class Finder:
+    """Each module of `findings` lists its own in `FINDERS`."""
+
+    find: Callable[[Report], Iterable[Finding]]
+    rank: int  # within one severity, the lower comes first
+    ids: tuple[str, ...]  # all that it can give
+    worst: Severity = "warning"  # the most serious that it can give
+    needs_code: bool = True
+    unchecked: Callable[[Report], Unknown | None] = lambda _: None  # why it could not look at everything
+    looks_into_callees: bool = False  # `find` is then asked about each function that a kernel calls, too
+
+
+def typical(report: Report, positions: Iterable[int]) -> Instruction:
+    """The first instruction on the source line that has the most of them."""
+    items = [report.function.instructions[position] for position in positions]
+    commonest = Counter(item.source for item in items if item.source).most_common(1)
+    return next(item for item in items if not commonest or item.source == commonest[0][0])
+
+
+def tally(report: Report, positions: Iterable[int]) -> str:
+    """`16 x ds_read_u16, 4 x ds_read_b32`."""
+    counts = Counter(report.function.instructions[position].op.mnemonic for position in positions)
+    shown = [f"{count} x {mnemonic}" for mnemonic, count in counts.most_common(_MAX_TALLIED)]
+    return ", ".join(shown) + " and others" * (len(counts) > _MAX_TALLIED)
+
+
+def advise(report: Report, *, triton: str, other: str) -> str:
+    """Triton's options mean nothing to the author of a HIP or assembly kernel."""
+    return triton if report.function.launch.is_triton else other
+
+
+def where(report: Report, positions: Iterable[int], is_wanted: Callable[[Description], object]) -> list[int]:
+    return [at for at in positions if is_wanted(describe(report.function.instructions[at].op))]
+
+
+def cost_words(finding: Finding) -> str:
+    """`about 18% of the loop`. Empty for a finding that has no price."""
+    if finding.cost_share is None:
+        return ""
+    whole = "the kernel" if finding.cost_loop is None else "the loop"
+    if finding.is_hidden:
+        return f"{'probably ' * bool(finding.cost_assumed)}hidden by other work in {whole}"
+    hedge = "at most" if finding.is_cost_bound else "perhaps" if finding.cost_assumed else "about"
+    return f"{hedge} {finding.cost_share:.0%} of {whole}"

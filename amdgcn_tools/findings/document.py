@@ -1,0 +1,158 @@
+"""The key `findings`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+from functools import cache, partial
+
+from amdgcn_tools.causes import Unknown
+from amdgcn_tools.document.common import Json, Section, source_json
+from amdgcn_tools.document.figure import Column, Figure, Measurement, stored_cause
+from amdgcn_tools.document.nodes import Node
+from amdgcn_tools.document.schema import (
+    SOURCE,
+    array,
+    choice,
+    count,
+    flag,
+    mapping,
+    maybe,
+    number,
+    record,
+    scalar,
+    text,
+)
+from amdgcn_tools.errors import UsageError
+from amdgcn_tools.finding import SEVERITIES
+from amdgcn_tools.findings import Finding, find, finders, unchecked
+from amdgcn_tools.kernel import Report
+
+_BROAD_KINDS = ("*", *SEVERITIES)
+
+
+def finding_json(report: Report, finding: Finding) -> Json:
+    return {
+        "id": finding.id,
+        "severity": finding.severity,
+        "message": finding.message,
+        "advice": finding.advice,
+        "evidence": dict(finding.evidence),
+        "line": finding.instruction.line if finding.instruction else report.function.line,
+        "source": finding.instruction and source_json(finding.instruction.source),
+        "cost_share": finding.cost_share,
+        "cost_loop": finding.cost_loop,
+        "cost_is_bound": finding.is_cost_bound,
+        "cost_assumed": finding.cost_assumed,
+        "hidden": finding.is_hidden,
+    }
+
+
+def _findings_json(report: Report) -> Json:
+    return {
+        "findings": [finding_json(report, finding) for finding in find(report)],
+        "unchecked": [{"ids": ids, "cause": cause} for cause, ids in unchecked(report).items()],
+    }
+
+
+FINDING = record(
+    {
+        "id": text("Stable: scripts may match on it."),
+        "severity": choice(["error", "warning", "note"]),
+        "message": text(),
+        "advice": text("The next step."),
+        "evidence": mapping(scalar(), "The figures behind the message."),
+        "line": count(),
+        "source": SOURCE,
+        "cost_share": maybe(number("The share of its loop's cycles that mending it would save.")),
+        "cost_loop": maybe(count("The place of that loop in loops.")),
+        "cost_is_bound": flag("cost_share is an upper bound."),
+        "cost_assumed": maybe(text("What cost_share rests on, if that is not proved.")),
+        "hidden": flag("Other work in the loop covers its cost."),
+    },
+    required=("id", "severity", "message"),
+)
+_UNCHECKED = record({"ids": array(text()), "cause": text()})
+_KEYS = {
+    "findings": array(FINDING, "The most serious first."),
+    "unchecked": array(_UNCHECKED, "The findings that could not be looked for everywhere, and why."),
+}
+SECTIONS = [Section("findings", _findings_json, _KEYS, rank=50, needs_code=False)]
+
+
+def finding_ids() -> list[str]:
+    return [name for finder in finders() for name in finder.ids]
+
+
+def _is_meant(kind: str, name: str, severity: str | None) -> bool:
+    """A severity stands for the more serious ones too."""
+    if kind in SEVERITIES:
+        return severity in SEVERITIES[: SEVERITIES.index(kind) + 1]
+    return fnmatchcase(name, kind)
+
+
+def _total(names: Sequence[str], unknown: Unknown | None) -> Measurement:
+    detail = ", ".join(dict.fromkeys(names))
+    return Measurement(None if unknown else len(names), unknown, len(names), detail=detail)
+
+
+def _gap(kind: str, gaps: Iterable[tuple[Unknown, Sequence[str | None]]]) -> Unknown | None:
+    """The first cause that may hide such a finding."""
+    meant = {name for each in finders() for name in each.ids if _is_meant(kind, name, each.worst)}
+    return next((cause for cause, ids in gaps if meant.intersection(ids)), None)
+
+
+def shown_findings(report: Report, kind: str = "*") -> list[Finding]:
+    """A finding whose cost the loop hides counts only where it is asked for by its id."""
+    return [each for each in find(report) if not (each.is_hidden and kind in _BROAD_KINDS)]
+
+
+def _count(kind: str, report: Report, _: int | None) -> Measurement:
+    found = [each for each in shown_findings(report, kind) if _is_meant(kind, each.id, each.severity)]
+    total = _total([each.id for each in found], _gap(kind, unchecked(report).items()))
+    code, first = report.function.instructions, found and found[0].instruction
+    return replace(total, position=code.index(first) if first and first in code else None)
+
+
+def stored_findings(entry: Node, kind: str = "*") -> list[tuple[str, str]]:
+    """The severity and the id of each."""
+    shown = (
+        each for each in entry["findings"].elements() if not (each["hidden"].value and kind in _BROAD_KINDS)
+    )
+    return [(each["severity"].text() or "", each["id"].text() or "") for each in shown]
+
+
+def _stored_count(kind: str, entry: Node, _: int | None) -> Measurement | None:
+    if entry["unchecked"].value is None:
+        return None
+    gaps = (
+        (stored_cause(each["cause"]), [name.text() for name in each["ids"].elements()])
+        for each in entry["unchecked"].elements()
+    )
+    names = [name for severity, name in stored_findings(entry, kind) if _is_meant(kind, name, severity)]
+    return _total(names, _gap(kind, gaps))
+
+
+def _figure(name: str, kind: str, column: Column | None = None) -> Figure:
+    subject = "all; or findings.ID, or findings.SEVERITY and worse"
+    stored = partial(_stored_count, kind)
+    return Figure(name, subject, "", partial(_count, kind), "kernel", column=column, stored=stored)
+
+
+FIGURES = [_figure("findings", "*", Column("findings", 80))]
+
+
+@cache
+def findings_figure(name: str) -> Figure | None:
+    """That of `findings.warning` or `findings.lds-race`. Raises UsageError for an id that does not exist."""
+    prefix, _, kind = name.partition(".")
+    if prefix != "findings" or not kind:
+        return None
+    if kind not in SEVERITIES and not any(fnmatchcase(each, kind) for each in finding_ids()):
+        (close,) = get_close_matches(kind, [*SEVERITIES, *finding_ids()], 1, 0)
+        raise UsageError(
+            f"'{kind}' is no severity, and the id of no finding; did you mean 'findings.{close}'?"
+        )
+    return _figure(name, kind)

@@ -1,0 +1,84 @@
+"""Findings for the terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import RenderableType
+from rich.padding import Padding
+from rich.text import Text
+
+from amdgcn_tools.causes import Unknown
+from amdgcn_tools.finding import cost_words
+from amdgcn_tools.findings import Finding, find, unchecked
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.show.causes import worded
+from amdgcn_tools.show.terminal import BAD, FAINT, GOOD, WARNING, Cell, plain, section
+from amdgcn_tools.show.text import listed, place
+
+_MAX_IN_FULL, _MAX_TITLES, _MAX_NAMED_IDS, _MAX_CAUSES = 3, 6, 3, 2
+_STYLES = {"error": BAD, "warning": "bold " + WARNING, "note": "bold"}
+
+
+def _title(finding: Finding) -> Text:
+    title = plain("")
+    title.append(f"{finding.severity}: {finding.id}", _STYLES[finding.severity])
+    if cost := cost_words(finding):
+        title.append(f", {cost}")
+    if finding.instruction:
+        title.append_text(plain(f"  {place(finding.instruction)}", FAINT))
+    return title
+
+
+def finding_lines(finding: Finding) -> list[Cell]:
+    return [_title(finding), Padding(plain(f"{finding.message} {finding.advice}"), (0, 0, 0, 2))]
+
+
+def _folded(findings: Sequence[Finding]) -> list[Cell]:
+    """So that a report fits a screen: a few in full, a few by their title, and the rest by their id."""
+    firsts: dict[str, Finding] = {}
+    for each in findings:
+        if not each.is_hidden:
+            firsts.setdefault(each.id, each)
+    shown = list(firsts.values())
+    repeats = [each for each in findings if not each.is_hidden and each is not firsts[each.id]]
+    in_full = min(max(sum(each.severity != "note" for each in shown), 2), _MAX_IN_FULL)
+    lines = [line for finding in shown[:in_full] for line in finding_lines(finding)]
+    lines += map(_title, shown[in_full:_MAX_TITLES])
+    rest = {
+        "More": repeats + shown[_MAX_TITLES:],
+        "Hidden by other work": [each for each in findings if each.is_hidden],
+    }
+    for heading, others in rest.items():
+        if others:
+            ids = ", ".join(dict.fromkeys(each.id for each in others))
+            lines.append(plain(f"{heading} (see -v): {ids}", FAINT))
+    return lines
+
+
+def _gap_words(report: Report, cause: Unknown) -> str:
+    """A cause that another section of the screen gives is not told twice."""
+    if cause in (report.occupancy.unknown, report.resources.unknown.get("lds_bytes")):
+        return "see Occupancy"
+    is_told = not report.function.code_missing and cause == report.lds.totals(None).unknown
+    return "see Banks" if is_told else worded(cause)
+
+
+def _gap_lines(report: Report, *, in_full: bool) -> Iterator[Cell]:
+    gaps: dict[str, list[str]] = {}
+    for cause, ids in unchecked(report).items():
+        gaps.setdefault(_gap_words(report, cause), []).extend(ids)
+    if len(gaps) > _MAX_CAUSES and not in_full:
+        gaps = {"see -v": [name for ids in gaps.values() for name in ids]}
+    for words, ids in gaps.items():
+        is_folded = len(ids) > _MAX_NAMED_IDS and not in_full
+        names = f"{ids[0]} and {len(ids) - 1} other kinds" if is_folded else listed(ids)
+        yield plain(f"Not checked in full for {names}: {words}.", WARNING)
+
+
+def findings_section(report: Report, *, in_full: bool = False) -> RenderableType:
+    found = find(report)
+    content = [line for each in found for line in finding_lines(each)] if in_full else _folded(found)
+    gaps = list(_gap_lines(report, in_full=in_full))
+    nothing = plain("none in what could be checked") if gaps else plain("none", GOOD)
+    return section("Findings", *content or [nothing], *gaps)

@@ -1,0 +1,80 @@
+"""What a reader wants first, though no gate fails on it: what got better, and the findings that changed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from amdgcn_tools.gate.diff.figures import FigurePair, figure_pairs, is_worse
+from amdgcn_tools.gate.diff.first_release import is_same_code
+from amdgcn_tools.gate.diff.loops import LoopPair
+from amdgcn_tools.gate.diff.same_work import moving_parts, relative_change, span
+from amdgcn_tools.gate.diff.snapshot import Loop, Snapshot
+from amdgcn_tools.gate.diff.widths import widened
+
+_FASTER = 0.02  # less than fails a diff, since tuning goes in small steps
+
+
+@dataclass(frozen=True)
+class Highlight:
+    kind: Literal["better", "findings"]
+    message: str
+
+
+def _is_better(pair: FigurePair) -> bool:
+    """The old side may be a bound, since it is then taken at its best."""
+    figure = replace(pair.figure, tolerance=_FASTER) if pair.new.parts else pair.figure
+    return pair.new.value is not None and is_worse(figure, pair.new, pair.old)
+
+
+def _improved(pair: FigurePair, where: str) -> str:
+    figure, old, new = pair
+    text, verb = span(figure, old, new, bool(where)), "rose" if figure.better == "more" else "fell"
+    if not (old.work and new.work):
+        return f"{figure.subject}{where} {verb} {text}"
+    share = "at least " * (old.value is None) + f"{abs(relative_change(old, new)):.0%}"
+    sentence = f"{figure.subject}{where} {verb} by {share} for the same work: {text}"
+    return "; ".join(filter(None, [sentence, moving_parts(old, new)]))
+
+
+def _main_nest(new: Snapshot, loops: Sequence[LoopPair]) -> list[LoopPair]:
+    """The main loop and those around it, outermost first."""
+    by_loop: dict[Loop | None, LoopPair] = {pair.new: pair for pair in loops}
+    nest = [pair for pair in loops if pair.is_main]
+    while nest and (outer := by_loop.pop(new.around(nest[-1].new), None)):
+        nest.append(outer)
+    return nest[::-1]
+
+
+def _gains(old: Snapshot, new: Snapshot, loops: Sequence[LoopPair]) -> Iterator[str]:
+    """Each figure is told once, for the widest part of the main nest in which it moved."""
+    nest, judged = _main_nest(new, loops), set()
+    scopes = [(figure_pairs(each.old, each.new), each.where) for each in nest]
+    scopes.append((figure_pairs(old, new), ""))
+    found = []
+    for pairs, where in scopes:
+        for pair in pairs:
+            if pair.figure.name not in judged and (_is_better(pair) or is_worse(*pair)):
+                judged.add(pair.figure.name)
+                found += [(pair, where)] * _is_better(pair)
+    yield from (_improved(*each) for each in sorted(found, key=lambda each: not each[0].new.parts))
+    if main := nest and nest[-1]:
+        yield from widened(main.old.mix, main.new.mix, main.where)
+    elif old.whole and new.whole:
+        yield from widened(old.whole, new.whole, "")
+
+
+def find_highlights(old: Snapshot, new: Snapshot, loops: Sequence[LoopPair]) -> list[Highlight]:
+    if old.function.problems or new.function.problems:
+        return []
+    gains = () if is_same_code(old, new) else _gains(old, new, loops)
+    found = [Highlight("better", message) for message in gains]
+    if old.is_from_first_release == new.is_from_first_release:
+        sides = {
+            "gone": [name for name in old.findings if name not in {*new.findings, *new.unchecked}],
+            "new": [name for name in new.findings if name not in {*old.findings, *old.unchecked}],
+        }
+        if words := "; ".join(f"{side}: {', '.join(names)}" for side, names in sides.items() if names):
+            found.append(Highlight("findings", words))
+    return found

@@ -1,0 +1,41 @@
+"""What changed between two builds, for the terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import Group, RenderableType
+
+from amdgcn_tools.gate.diff.pairing import KernelDiff
+from amdgcn_tools.gate.diff.words import change_rows, sentences, titled_diffs
+from amdgcn_tools.show.terminal import BAD, FAINT, GOOD, WARNING, plain, section, table
+
+_MARKS = {
+    "regressed": ("REGRESSED", BAD),
+    "undecided": ("UNDECIDED", WARNING),
+    "better": ("better", GOOD),
+    "findings": ("findings", "bold"),
+    "note": ("note", FAINT),
+}
+
+
+def _parts(title: str, diff: KernelDiff) -> Iterator[RenderableType]:
+    heading = plain(title, "bold cyan")
+    heading.append_text(plain(f"  {diff.status}", "not bold default"))
+    yield heading
+    for side, kernels in (("old", diff.old), ("new", diff.new)):
+        yield from (
+            plain(f"{side} {kernel.function.file}:{kernel.function.line}", FAINT) for kernel in kernels
+        )
+    for kind, message in sentences(diff):
+        yield section(plain(*_MARKS[kind]), message)
+    if diff.changes:
+        rows, omitted = change_rows(diff)
+        yield section(
+            "changed", table(["", ">old", ">new"], rows), *([plain(omitted, FAINT)] if omitted else [])
+        )
+
+
+def diff_screens(diffs: Sequence[KernelDiff]) -> list[RenderableType]:
+    """A screen for each kernel that there is something to say about."""
+    return [Group(*_parts(title, diff)) for title, diff in titled_diffs(diffs)]

@@ -1,0 +1,143 @@
+"""Which changes are regressions, and which comparisons cannot be decided."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from amdgcn_tools.document.figure import Measurement
+from amdgcn_tools.gate.diff.figures import unknown_figures, worse_figures
+from amdgcn_tools.gate.diff.first_release import with_upgrade
+from amdgcn_tools.gate.diff.judgement import Judgement
+from amdgcn_tools.gate.diff.loops import LoopPair
+from amdgcn_tools.gate.diff.snapshot import Loop, Mix, Snapshot
+from amdgcn_tools.gate.diff.widths import narrowed
+from amdgcn_tools.isa.mnemonics import is_known
+from amdgcn_tools.names import short_name
+
+_SCRATCH = "scratch_bytes"  # the topic, which the figure of that name shares
+
+
+def _mix_verdicts(old: Mix, new: Mix, where: str, may_be_in_callee: bool) -> Iterator[Judgement]:
+    """Scratch that appears, and matrix instructions that vanish. Both show without a descriptor."""
+    if new.scratch_accesses and not old.scratch_accesses:
+        yield Judgement(
+            "regressed", f"scratch accesses{where} rose from 0 to {new.scratch_accesses}", _SCRATCH
+        )
+    if old.matrix_count and not new.matrix_count:
+        message = f"the matrix instructions{where} are gone; there were {old.matrix_count}"
+        if may_be_in_callee:
+            yield Judgement("undecided", f"{message}, and a function that it calls may have them", "matrix")
+        else:
+            yield Judgement("regressed", message, "matrix")
+
+
+def _undeclared_scratch(old: Snapshot, new: Snapshot, before: int, after: int) -> Iterator[Judgement]:
+    """Where a side does not say how much scratch it has, only its accesses can."""
+    if None not in (each.figures[_SCRATCH].value for each in (old, new)):
+        return
+    if 0 < before < after:
+        yield Judgement("regressed", f"scratch accesses rose from {before} to {after}", _SCRATCH)
+    elif new.has_flat_scratch and not (old.has_flat_scratch or old.is_from_first_release or after):
+        yield Judgement("regressed", "the new side reaches scratch through flat addresses", _SCRATCH)
+
+
+def _callee_verdicts(old: Snapshot, new: Snapshot) -> Iterator[Judgement]:
+    """Matrix instructions may have moved into the kernel, and scratch out of it."""
+    if not (old.called and new.called and old.whole and new.whole and old.called.mnemonics):
+        return
+    where = " in the functions that it calls"
+    yield from narrowed(old.called, new.called, where)
+    has_moved = {
+        "matrix": new.whole.matrix_count > old.whole.matrix_count,
+        _SCRATCH: new.whole.scratch_accesses < old.whole.scratch_accesses,
+    }
+    is_unseen = new.figures.get("instructions", Measurement()).value is None
+    found = _mix_verdicts(old.called, new.called, where, is_unseen)
+    yield from (each for each in found if not has_moved[each.topic])
+
+
+def _whole_verdicts(old: Snapshot, new: Snapshot, has_loops: bool) -> Iterator[Judgement]:
+    yield from worse_figures(old, new, "")
+    if old.whole is None and new.whole is None:
+        yield Judgement("note", "neither side has instructions, so only resources are compared")
+    elif old.whole is None or new.whole is None:
+        side = "old" if old.whole is None else "new"
+        yield Judgement("undecided", f"the {side} side has no instructions to compare")
+    else:
+        yield from () if has_loops else narrowed(old.whole, new.whole, "")
+        yield from _mix_verdicts(old.whole, new.whole, "", new.makes_calls)
+        yield from _callee_verdicts(old, new)
+        yield from _undeclared_scratch(old, new, old.whole.scratch_accesses, new.whole.scratch_accesses)
+        for name in sorted(new.whole.mnemonics.keys() - old.whole.mnemonics.keys()):
+            if not is_known(name):
+                message = f"the new side has '{name}', which is no instruction of LLVM 22"
+                yield Judgement("undecided", message, is_secondary=True)
+
+
+def _loop_verdicts(pair: LoopPair, makes_calls: bool) -> Iterator[Judgement]:
+    yield from narrowed(pair.old.mix, pair.new.mix, pair.where)
+    yield from _mix_verdicts(pair.old.mix, pair.new.mix, pair.where, makes_calls)
+    yield from worse_figures(pair.old, pair.new, pair.where)
+
+
+def _code_verdicts(old: Snapshot, new: Snapshot, loops: Sequence[LoopPair]) -> Iterator[Judgement]:
+    """From the innermost loops outwards, with each topic once on the way."""
+    said: defaultdict[Loop | None, set[tuple[str, str]]] = defaultdict(set)
+    for pair in loops:
+        for each in _loop_verdicts(pair, new.makes_calls):
+            if (each.topic, each.status) not in said[pair.new]:
+                said[pair.new].add((each.topic, each.status))
+                yield each
+        said[new.around(pair.new)] |= said[pair.new]
+    anywhere = set().union(*said.values())
+    yield from (
+        each for each in _whole_verdicts(old, new, bool(loops)) if (each.topic, each.status) not in anywhere
+    )
+
+
+def _pairing_verdicts(old: Snapshot, new: Snapshot, loops: Sequence[LoopPair]) -> Iterator[Judgement]:
+    if old.function.name != new.function.name:
+        yield Judgement("note", f"the old side's only kernel has another name, {short_name(old.function)}")
+    if old.function.target != new.function.target:
+        targets = " and ".join(each.function.target or "none" for each in (old, new))
+        yield Judgement("undecided", f"the two sides have different targets, {targets}")
+    if new.is_from_first_release and new.whole and not old.is_from_first_release:
+        yield Judgement("undecided", "the new side lacks figures; store it again with 'amdgcn report --save'")
+    if old.main_loop and new.whole and not new.main_loop:
+        yield Judgement("undecided", "the main loop is gone, so its figures cannot be compared")
+    elif old.whole and (lone := len(new.loops) - len({pair.new for pair in loops})):
+        yield Judgement("note", f"new loops with no old partner count only in the totals; there are {lone}")
+
+
+def _operand_verdicts(old: Snapshot, new: Snapshot) -> Iterator[Judgement]:
+    for name, after in new.operands.items():
+        if (before := old.operands.get(name)) is None:
+            continue
+        lost_source = after.source is None and before.source is not None
+        lost_width = after.k_width is None and before.k_width is not None and after.source != "registers"
+        if lost_source or lost_width:
+            figure = f"{name}.{'source' if lost_source else 'k_width'}"
+            yield Judgement("undecided", f"{figure} turned unknown: {after.unknown or 'no cause is given'}")
+
+
+def find_verdicts(old: Snapshot, new: Snapshot, loops: Sequence[LoopPair]) -> list[Judgement]:
+    """Regressions come first."""
+    incomplete = [
+        Judgement("undecided", f"the {side} input is incomplete: {kernel.function.problems[0].message}")
+        for side, kernel in (("old", old), ("new", new))
+        if kernel.function.problems
+    ]
+    if incomplete:
+        return incomplete
+    verdicts = list(_code_verdicts(old, new, loops))
+    regressed = {each.topic for each in verdicts if each.status == "regressed"}
+    verdicts += _pairing_verdicts(old, new, loops)
+    verdicts += unknown_figures(old, new, loops, _SCRATCH in regressed)
+    verdicts += _operand_verdicts(old, new)
+    verdicts = [
+        replace(each, status="note") if regressed and each.is_secondary else each
+        for each in with_upgrade(old, new, verdicts)
+    ]
+    return sorted(verdicts, key=lambda verdict: ("regressed", "undecided", "note").index(verdict.status))

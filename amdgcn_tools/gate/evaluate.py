@@ -1,0 +1,180 @@
+"""Decides rules. A figure that is not known never passes, though its bounds can prove a failure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+from amdgcn_tools.causes import Unknown, Wording
+from amdgcn_tools.document.figure import (
+    FigureCause,
+    Measurement,
+    incomplete,
+    no_loop,
+)
+from amdgcn_tools.gate.counting import check_name, count_matches
+from amdgcn_tools.gate.rules import Rule
+from amdgcn_tools.isa.mnemonics import unknown_opcodes
+from amdgcn_tools.isa.opcodes import base_mnemonic, has_known_prefix
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.model import Function, Source
+from amdgcn_tools.names import without_code
+
+Status = Literal["passed", "failed", "undecided"]
+_WORST_FIRST = ("failed", "undecided", "passed")
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    """One rule on one kernel. It is true if the rule passed."""
+
+    rule: str
+    status: Status
+    found: float | None  # None if the figure is not known
+    message: str  # expected and found, or why it is undecided
+    kernel: str
+    target: str | None
+    file: str
+    line: int
+    source: Source | None
+    assumed: str | None = None  # what `found` rests on, if that is not proved
+
+    def __bool__(self) -> bool:
+        return self.status == "passed"
+
+
+@dataclass(frozen=True)
+class CheckedKernel:
+    """All results of one kernel, small enough to keep for thousands of kernels."""
+
+    function: Function  # without its code
+    source: Source | None  # where the kernel starts
+    results: tuple[CheckResult, ...]
+
+
+@lru_cache(maxsize=1)  # each rule asks about the same report
+def _unknown_opcodes(report: Report) -> dict[str, int]:
+    functions = [each.function for each in (report, *report.callees().reports)]
+    return {name: line for each in functions for name, line in unknown_opcodes(each).items()}
+
+
+def _unread(report: Report, rule: Rule) -> Measurement | None:
+    """Why no figure of this kernel can be trusted. An opcode that the rule itself spells out is meant."""
+    if gap := incomplete(report, needs_code=rule.needs_code):
+        return gap
+    for name, line in _unknown_opcodes(report).items():
+        may_be_new = has_known_prefix(name)
+        if rule.name != base_mnemonic(name) and not (may_be_new and rule.accepts_new_opcodes):
+            kind = FigureCause.NEW_OPCODE if may_be_new else FigureCause.NO_OPCODE
+            return Measurement(unknown=Unknown(kind, (name,), line))
+    return None
+
+
+def _loops_elsewhere(report: Report) -> Unknown | None:
+    """A loop takes in the functions that it calls. One that no loop calls may have loops of its own."""
+    callees, unknown = report.callees()
+    in_loops = {each for loop in report.nest.inside_out for each in report.callees(loop).reports}
+    others = (each for each in callees if each not in in_loops and (each.nest.loops or each.nest.irreducible))
+    return unknown or next(
+        (Unknown(FigureCause.LOOP_IN_CALLEE, (each.function.name,)) for each in others), None
+    )
+
+
+def measure(report: Report, rule: Rule) -> dict[int | None, Measurement]:
+    """What the rule's name comes to, by loop. Raises UsageError if it names nothing that exists."""
+    figure = rule.figure
+    if figure is None:
+        check_name(report, rule)
+    if gap := _unread(report, rule):
+        return {None: gap}
+    loops: Sequence[int | None] = [None]
+    if rule.scope or (figure and figure.scope == "loop"):
+        if report.main_loop is None or (rule.scope == "loops." and report.nest.irreducible):
+            return {None: no_loop(report)}
+        loops = report.nest.inside_out if rule.scope == "loops." else [report.main_loop]
+    found = {
+        each: figure.measure(report, each) if figure else count_matches(report, rule, each) for each in loops
+    }
+    if rule.scope == "loops." and (cause := _loops_elsewhere(report)):
+        found[None] = Measurement(unknown=cause)
+    return {loop: each for loop, each in found.items() if each.applies} or found
+
+
+def _bounds_fail(rule: Rule, measured: Measurement) -> bool:
+    low, high = measured.at_least, measured.at_most
+    return not any(rule.holds(value) for value in (low, high, min(max(rule.value, low), high)))
+
+
+def rule_status(rule: Rule, measured: Measurement) -> Status:
+    if measured.value is None:
+        return "failed" if _bounds_fail(rule, measured) else "undecided"
+    if not all(map(rule.holds, (measured.value, *measured.others))):
+        return "failed"
+    return "undecided" if measured.is_guess else "passed"
+
+
+def _found(rule: Rule, measured: Measurement) -> float | None:
+    if measured.value is None or rule_status(rule, measured) == "undecided":
+        return None
+    return next((each for each in (measured.value, *measured.others) if not rule.holds(each)), measured.value)
+
+
+def _message(rule: Rule, measured: Measurement, worded: Wording) -> str:
+    status, found = rule_status(rule, measured), _found(rule, measured)
+    detail = f" ({measured.detail})" if measured.detail else ""
+    if status == "undecided" and measured.value is not None:
+        return f"cannot decide {rule.text}: {measured.value:.10g} is only a guess"
+    if status == "undecided":
+        return f"cannot decide {rule.text}: {measured.unknown and worded(measured.unknown)}"
+    if found is not None:
+        shown = f"{found:.10g}{detail}" if rule.figure else measured.detail
+        shown += measured.instead if status == "failed" and found <= rule.value else ""
+    elif measured.at_least >= rule.value:
+        shown = f"at least {measured.at_least:.10g}{detail}" if rule.figure else f"at least {measured.detail}"
+    else:
+        shown = f"at most {measured.at_most:.10g}{detail}"
+    return f"{rule.text}: found {shown}" if status == "passed" else f"expected {rule.text}, found {shown}"
+
+
+def _source_from(function: Function, position: int) -> Source | None:
+    """The compiler gives some instructions no line. They belong with those that follow."""
+    return next((item.source for item in function.instructions[position:] if item.source), None)
+
+
+def evaluate(report: Report, rule: Rule, worded: Wording) -> CheckResult:
+    """Raises UsageError if the rule names nothing that exists."""
+    function, by_loop = report.function, measure(report, rule)
+    loop = min(by_loop, key=lambda each: _WORST_FIRST.index(rule_status(rule, by_loop[each])))
+    measured, position = by_loop[loop], by_loop[loop].position
+    status, message = rule_status(rule, measured), _message(rule, measured, worded)
+    if loop is not None and position is None:
+        position = report.loop_positions(loop)[0]
+    if loop is not None and rule.scope == "loops.":
+        message += f"; that is the loop at line {report.loop_line(loop)}, of {len(report.nest.loops)}"
+    resting = by_loop.values() if status == "passed" else [measured]
+    assumed = next((worded(each.assumed) for each in resting if each.assumed), None)
+    return CheckResult(
+        rule=rule.text,
+        status=status,
+        found=_found(rule, measured),
+        message=f"{message}; assumed: {assumed}" if assumed else message,
+        kernel=function.name,
+        target=function.target,
+        file=function.file,
+        line=function.line if position is None else function.instructions[position].line,
+        source=_source_from(function, position or 0),
+        assumed=assumed,
+    )
+
+
+def check_kernel(report: Report, rules: Iterable[Rule], worded: Wording) -> CheckedKernel:
+    """A rule that is given twice is decided once."""
+    function = report.function
+    distinct = {rule.text: rule for rule in rules}
+    return CheckedKernel(
+        without_code(function),
+        _source_from(function, 0),
+        tuple(evaluate(report, rule, worded) for rule in distinct.values()),
+    )

@@ -1,0 +1,186 @@
+"""The rules file: `amdgcn.toml`, or the same keys under `[tool.amdgcn]` in `pyproject.toml`.
+
+version = 1
+
+[[rules]]
+kernel = "gemm*"
+target = "gfx94*"
+require = ["spills == 0", "loop.ds_read_b128 >= 16"]
+forbid = ["loop.ds_read_u16"]
+workgroup_size = "max"
+"""
+
+from __future__ import annotations
+
+import re
+import tomllib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from pathlib import Path
+
+from amdgcn_tools.errors import InputError, UsageError
+from amdgcn_tools.gate.rules import Rule, parse_forbidden, parse_rule
+from amdgcn_tools.gate.stored import read_stored
+from amdgcn_tools.launch.given import Given, parse_given
+from amdgcn_tools.limits import MAX_RULES_FILE_BYTES
+from amdgcn_tools.reading import Selector
+
+RULES_VERSION = 1
+RULES_FILE, PYPROJECT = "amdgcn.toml", "pyproject.toml"
+
+_FILE_KEYS = ("version", "rules")
+_LAUNCH_KEYS = ("workgroup_size", "lds_bytes", "arguments")
+_TABLE_KEYS = ("kernel", "target", "require", "forbid", *_LAUNCH_KEYS, "accept_new_opcodes")
+_PARSERS: dict[str, Callable[[str], Rule]] = {"require": parse_rule, "forbid": parse_forbidden}
+_TABLE_HEADER = re.compile(r"\s*\[\[\s*(tool\.amdgcn\.)?rules\s*\]\]")
+
+
+@dataclass(frozen=True)
+class RuleTable:
+    """Rules for some kernels, and how those are launched."""
+
+    rules: tuple[Rule, ...]
+    selector: Selector = field(default_factory=Selector)
+    given: Given = field(default_factory=Given)
+    accepts_new_opcodes: bool = False
+    file: str | None = None
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class _Span:
+    """Some lines of the file. tomllib keeps no places, so errors look for their text in these."""
+
+    file: str
+    lines: Sequence[str]
+    first_line: int | None = None
+
+    def line_of(self, text: str) -> int | None:
+        numbered = enumerate(self.lines, self.first_line or 1)
+        return next((number for number, line in numbered if text in line.partition("#")[0]), self.first_line)
+
+    def error(self, message: str, text: str) -> UsageError:
+        return UsageError(message, self.file, self.line_of(text))
+
+
+def _check_keys(table: Mapping[str, object], allowed: Sequence[str], span: _Span) -> None:
+    for key in table:
+        if key in allowed:
+            continue
+        if key in _TABLE_KEYS:
+            advice = "it belongs in a [[rules]] table"
+        elif close := get_close_matches(key, allowed, 1):
+            advice = f"did you mean '{close[0]}'?"
+        else:
+            advice = f"the keys here are {', '.join(allowed)}"
+        raise span.error(f"unknown key '{key}'; {advice}", key)
+
+
+def _rules(table: Mapping[str, object], key: str, span: _Span) -> list[Rule]:
+    texts = table.get(key, [])
+    if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
+        raise span.error(f"'{key}' has to be a list of strings, as in {key} = [\"...\"]", key)
+    rules = []
+    for text in texts:
+        try:
+            rules.append(replace(_PARSERS[key](text), file=span.file, line=span.line_of(text)))
+        except UsageError as error:
+            raise span.error(error.message, text) from None
+    return rules
+
+
+def _glob(table: Mapping[str, object], key: str, span: _Span) -> str:
+    glob = table.get(key, "*")
+    if not isinstance(glob, str):
+        raise span.error(f"'{key}' has to be a string: a name or a glob", key)
+    return glob
+
+
+def _given(table: Mapping[str, object], span: _Span) -> Given:
+    given = Given()
+    for key in (key for key in _LAUNCH_KEYS if key in table):
+        try:
+            given |= parse_given(key, table[key])
+        except UsageError as error:
+            raise span.error(error.message, key) from None
+    return given
+
+
+def _table(table: Mapping[str, object], span: _Span) -> RuleTable:
+    _check_keys(table, _TABLE_KEYS, span)
+    rules = tuple(rule for key in _PARSERS for rule in _rules(table, key, span))
+    given, accepts = _given(table, span), table.get("accept_new_opcodes", False)
+    if not isinstance(accepts, bool):
+        raise span.error("'accept_new_opcodes' has to be true or false", "accept_new_opcodes")
+    if not rules and given == Given() and not accepts:
+        raise UsageError("this table has no rule; give it 'require' or 'forbid'", span.file, span.first_line)
+    selector = Selector(_glob(table, "kernel", span), _glob(table, "target", span))
+    return RuleTable(rules, selector, given, accepts, span.file, span.first_line)
+
+
+def _table_spans(whole: _Span, count: int) -> list[_Span]:
+    starts = [index for index, line in enumerate(whole.lines) if _TABLE_HEADER.match(line)]
+    if len(starts) != count:  # inline tables have no headers
+        return [_Span(whole.file, ())] * count
+    ends = [*starts[1:], None]
+    return [
+        _Span(whole.file, whole.lines[start:end], start + 1) for start, end in zip(starts, ends, strict=True)
+    ]
+
+
+def _settings(text: str, file: str) -> object | None:
+    """Our part of a TOML file. None for a `pyproject.toml` that has none."""
+    try:
+        document = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
+        raise InputError(f"it is not valid TOML: {cause}", file) from None
+    tools = document.get("tool")
+    if Path(file).name == PYPROJECT:
+        return tools.get("amdgcn") if isinstance(tools, dict) else None
+    # In a file of its own, [tool.amdgcn] must not hide rules that stand beside it.
+    is_nested = list(document) == ["tool"] and isinstance(tools, dict) and "amdgcn" in tools
+    return document["tool"]["amdgcn"] if is_nested else document
+
+
+def parse_rules_file(text: str, file: str) -> list[RuleTable]:
+    settings, whole = _settings(text, file), _Span(file, text.split("\n"))
+    if not isinstance(settings, dict):
+        raise UsageError("it has no [tool.amdgcn] table; add [[tool.amdgcn.rules]]", file)
+    version = settings.get("version", RULES_VERSION)
+    if type(version) is not int or version != RULES_VERSION:
+        message = f"this release reads only 'version = {RULES_VERSION}'; correct it, or upgrade amdgcn-tools"
+        raise UsageError(message, file)
+    _check_keys(settings, _FILE_KEYS, whole)
+    tables = settings.get("rules")
+    if not tables or not isinstance(tables, list) or not all(isinstance(each, dict) for each in tables):
+        raise UsageError("it has no [[rules]] table; 'amdgcn check --init PATH' writes an example", file)
+    return list(map(_table, tables, _table_spans(whole, len(tables))))
+
+
+def _read(file: str) -> str:
+    try:
+        with open(file, "rb") as stream:
+            return read_stored(stream, file, MAX_RULES_FILE_BYTES)
+    except OSError as error:
+        raise InputError(f"cannot read the rules: {error.strerror}", file) from None
+
+
+def read_rules_file(file: str) -> list[RuleTable]:
+    return parse_rules_file(_read(file), file)
+
+
+def find_rules_file() -> str | None:
+    """The nearest rules, from the current folder upwards. The search ends at the top of a Git checkout."""
+    here = Path.cwd()
+    for level in range(len(here.parts)):
+        folder = Path(*[".."] * level)
+        own, pyproject = folder / RULES_FILE, str(folder / PYPROJECT)
+        if own.is_file():
+            return str(own)
+        if Path(pyproject).is_file() and _settings(_read(pyproject), pyproject) is not None:
+            return pyproject
+        if (folder / ".git").exists():
+            break
+    return None

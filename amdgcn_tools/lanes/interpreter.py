@@ -1,0 +1,274 @@
+"""Runs each wave over the control-flow graph to a fixed point, and records what the probes see."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from operator import is_
+from typing import NamedTuple
+
+from amdgcn_tools.budget import BUDGET, Work
+from amdgcn_tools.flow.cfg import Cfg
+from amdgcn_tools.flow.solver import run_to_fixpoint
+from amdgcn_tools.isa.registers import EXEC, SCC, members
+from amdgcn_tools.isa.semantics.terms import WORD, Term
+from amdgcn_tools.lanes import masks
+from amdgcn_tools.lanes.cells import Cells, LaneMask, Wave, mask_cell
+from amdgcn_tools.lanes.evaluate import Evaluator
+from amdgcn_tools.lanes.exact import exact_function
+from amdgcn_tools.lanes.program import BlockProgram, Step
+from amdgcn_tools.lanes.schedule import Exit, Schedule, Visit
+from amdgcn_tools.lanes.start import AT_START, Start
+from amdgcn_tools.lanes.states import SPECULATIVE, Header, State, joined
+from amdgcn_tools.lanes.values import ANY_UNIFORM, NOISE, Blame, Value
+from amdgcn_tools.lanes.words import first_lane, lanes_key
+from amdgcn_tools.lanes.writes import Writes
+
+__all__ = ["SPECULATIVE", "Effort", "Interpreter", "Sighting", "TooMuchWork"]
+
+# Widening starts each loop afresh while a wave has a share of `Work.LANE_STEPS`, and some steps for each
+# instruction. Then it keeps its states, and gets a few times as many to reach the fixed point.
+_WIDENING_SHARE, _STEPS_PER_INSTRUCTION, _WIDENING_FACTOR = 1 / 16, 20, 4
+
+
+class Effort(NamedTuple):
+    turns: int  # how many iterations with new addresses are followed before offsets are widened
+    counting_share: float = 0  # of the budget, to follow loops whose exits are decided to their ends
+    splits: bool = True  # each value of a scalar that has only a few is followed as a state of its own
+
+
+class Sighting(NamedTuple):
+    """One way in which a wave runs a probed instruction. `turn` and what follows it are the `State`'s."""
+
+    wave: int
+    address: Value  # of the probe's first term
+    others: tuple[Value, ...]
+    certain_lanes: int  # a bit for each
+    possible_lanes: int
+    lanes_blame: Blame | None
+    turn: int
+    widened: Blame | None
+    is_doubtful: bool
+    iterations: int  # bit k is set if it was seen in iteration k of its innermost loop, of the first few
+
+
+class TooMuchWork(Exception):
+    pass
+
+
+def _key(value: Value) -> Hashable:
+    return lanes_key(value.base), value.free, lanes_key(value.noise), value.form and value.form.key
+
+
+class Interpreter:
+    def __init__(
+        self,
+        cfg: Cfg,
+        schedule: Schedule,
+        programs: Mapping[int, BlockProgram],
+        writes: Writes,
+        start: Start,
+        effort: Effort,
+    ) -> None:
+        self._cfg, self._schedule, self.programs, self._start = cfg, schedule, programs, start
+        self._writes, self._effort = writes, effort
+        size = sum(len(program.steps) + 1 for program in programs.values())
+        self._allowance = _WIDENING_SHARE * BUDGET[Work.LANE_STEPS] + _STEPS_PER_INSTRUCTION * size
+        self._sightings: dict[int, dict[Hashable, Sighting]] = {}
+        self.edges: set[tuple[int, int]] = set()  # those that the last wave may take
+        # By header: the iterations after which a loop was left, or what hides that.
+        self.trips: dict[int, set[int | Blame]] = {}
+        self.saw_partial_write = self.widened_counted_loop = False
+
+    def run(self, wave: int, share: float = 1) -> None:
+        """`share` is this wave's part of the budget."""
+        self._wave, self.wave_number, self._work = Wave(self._start.wave_size), wave, 0
+        self._counting_steps = share * BUDGET[Work.LANE_STEPS] * self._effort.counting_share
+        self._headers: dict[int, Header] = {}
+        self._last_probed: dict[Term, tuple[tuple[int, ...], tuple[object, ...], tuple[Value, Hashable]]] = {}
+        self.edges = set()
+        self._pending = {
+            Visit(root, False): self._entry_states(root) for root in self._cfg.roots if root in self.programs
+        }
+        run_to_fixpoint(list(self._pending), self._schedule.priority, self._visit)
+
+    def seen(self) -> dict[int, tuple[Sighting, ...]]:
+        return {position: tuple(seen.values()) for position, seen in self._sightings.items()}
+
+    def _entry_states(self, root: int) -> list[State]:
+        unknown: Cells = {
+            number: (NOISE if self._writes.is_vector(number) else ANY_UNIFORM)._replace(blame=AT_START)
+            for number in self.programs[root].live
+        }
+        states = self._start.states(self.wave_number) if root == 0 else [State({})]
+        states = [state.with_cells(unknown | state.cells) for state in states]
+        for cells in (state.cells for state in states):
+            cells |= {word: mask_cell(self._wave.as_mask(cells[word], AT_START)) for word in (EXEC, EXEC + 1)}
+        return states
+
+    def _next_iteration(self, visit: Visit, states: list[State]) -> list[State]:
+        block, is_natural = visit.block, self._schedule.is_natural(visit.block)
+        has_steps = self._work < self._counting_steps + self._allowance
+        if block not in self._headers or (not visit.is_back and is_natural and has_steps):
+            position, inputs = self._cfg.blocks[block].start, self.programs[block].address_inputs
+            atom = len(self._wave.atom_blames)
+            self._headers[block] = Header(self._wave, position, inputs, atom, is_open=not is_natural)
+        header = self._headers[block]
+        header.iterations += 1
+        # A loop that one state has left while another goes on is not counted either.
+        header.is_open |= header.was_left and not header.is_widened and has_steps
+        if not header.is_open and self._work < self._counting_steps:
+            return states
+        self._work += len(self.programs[block].live) * bool(header.seen) * has_steps
+        states = header.widen(states, self._effort.turns, has_steps)
+        self.widened_counted_loop |= header.is_widened and not header.is_open
+        return states
+
+    def _visit(self, visit: Visit) -> list[Visit]:
+        block, states = visit.block, self._pending.pop(visit)
+        program = self.programs[block]
+        if len(states) > 1 or block in self._schedule.headers:
+            states = [each.with_cells({at: each.cells[at] for at in program.live}) for each in states]
+        if len(states) > 1:
+            states = joined(self._wave, states, program.address_inputs, self._cfg.blocks[block].start)
+        if block in self._schedule.headers:
+            states = self._next_iteration(visit, states)
+        self._work += len(states) * (len(program.steps) + 1)
+        if self._work > self._counting_steps + _WIDENING_FACTOR * self._allowance:
+            raise TooMuchWork
+        if program.steps:
+            header = self._headers.get(self._schedule.innermost_header(block))
+            self._iteration = 1 << header.iterations - 1 if header and header.iterations <= 64 else 0
+            states = [each.with_cells(dict(each.cells)) for each in states]
+        for step in program.steps:
+            for state in states[:]:
+                self._execute(step, state, states)
+        return [following for state in states for following in self._leave(block, state)]
+
+    def _value(self, term: Term, cells: Cells, active: LaneMask, position: int) -> Value:
+        if (exact := exact_function(term)) and (words := exact(cells)) is not None:
+            return Value(words)
+        cell = Evaluator(self._wave, self._start, cells, position).result(term, active)
+        return self._wave.read(cell, active)
+
+    def _decided(self, block: int, state: State) -> tuple[list[Exit], Blame | None]:
+        """The edges that the state may take. If there are several, the blame for that."""
+        is_taken, edges = self.programs[block].is_taken, self._schedule.edges[block]
+        position = self._cfg.blocks[block].end - 1
+        if is_taken is None or len(edges) != 2:
+            return edges, Blame(position) if len(edges) > 1 else None
+        test = self._value(is_taken, state.cells, self._wave.everyone, position)
+        if test.is_exact:
+            return [edge for edge in edges if edge.is_taken == bool(test.base)], None
+        return edges, test.blame
+
+    def _leave(self, block: int, state: State) -> list[Visit]:
+        edges, blame = self._decided(block, state)
+        is_widening = blame is not None and blame.limit is Work.LANE_STEPS
+        if is_widening and not any(edge.leaves for edge in edges):
+            state = state._replace(is_doubtful=True)
+        for edge in edges:
+            self.edges.add((block, edge.visit.block))
+            for left in edge.leaves:
+                header = self._headers[left]
+                header.was_left = True
+                header.is_open |= blame is not None and not is_widening
+                own = Blame(header.position, is_merge=True) if header.is_open or header.is_widened else None
+                self.trips.setdefault(left, set()).add(blame or own or header.iterations)
+        visits = [edge.visit for edge in edges if edge.visit.block in self.programs]
+        for visit in visits:
+            self._pending.setdefault(visit, []).append(state)
+        return visits
+
+    def _probed(self, term: Term, cells: Cells, active: LaneMask, position: int) -> tuple[Value, Hashable]:
+        """Its value and that value's key. Many accesses, and many iterations, find the same registers."""
+        registers, inputs, found = self._last_probed.get(term) or (tuple(members(term.uses)), (), None)
+        current = (active, *[cells[number] for number in registers])
+        if found and all(map(is_, inputs, current)):
+            return found
+        value = self._value(term, cells, active, position)
+        found = value, _key(value)
+        self._last_probed[term] = registers, current, found
+        return found
+
+    def _record(self, step: Step, active: LaneMask, state: State) -> None:
+        seen = self._sightings.setdefault(step.position, {})
+        certain, possible = masks.lane_sets(active)
+        if not possible:
+            return
+        found, keys = zip(
+            *[self._probed(term, state.cells, active, step.position) for term in step.probe], strict=True
+        )
+        key = self.wave_number, certain, possible, keys
+        blame = self._wave.atom_blames[max(map(masks.youngest_atom, active))] if certain != possible else None
+        _, turn, widened, is_doubtful = state
+        iterations = self._iteration if turn < SPECULATIVE else 0
+        if old := seen.get(key):
+            turn, iterations = min(turn, old.turn), iterations | old.iterations
+            widened, is_doubtful = old.widened and widened, old.is_doubtful and is_doubtful
+        seen[key] = Sighting(
+            self.wave_number, found[0], found[1:], certain, possible, blame,
+            turn, widened, is_doubtful, iterations,
+        )  # fmt: skip
+
+    def _execute_plainly(self, step: Step, cells: Cells, active: LaneMask) -> bool:
+        """The common cases: one exact result, or a vector write with no lane active. False for others."""
+        if len(step.assignments) > 1:
+            return False
+        number, _, is_vector, _, exact = step.assignments[0]
+        if is_vector and active != self._wave.everyone:
+            if any(active):
+                return False
+            self.saw_partial_write = True
+            if not step.keeps_old:
+                cells[number] = Value(0, 0, WORD, Blame(step.position, is_masked=True))
+            return True
+        if exact is None or (words := exact(cells)) is None or not (is_vector or type(words) is int):
+            return False
+        cells[number] = Value(words)
+        return True
+
+    def _execute(self, step: Step, state: State, states: list[State]) -> None:
+        """Change `state` in place. Where it splits into cases, the others join `states`."""
+        wave, cells = self._wave, state.cells
+        active = wave.everyone if step.ignores_exec else wave.active(cells)
+        if step.probe:
+            self._record(step, active, state)
+        if not step.assignments or self._execute_plainly(step, cells, active):
+            return
+        evaluator = Evaluator(wave, self._start, cells, step.position)
+        found = [evaluator.result(assignment.term, active) for assignment in step.assignments]
+        for (number, _, is_vector, _, _), cell in zip(step.assignments, found, strict=True):
+            if is_vector and active == wave.everyone:
+                cells[number] = wave.read(cell, active)
+            elif is_vector:
+                self.saw_partial_write = True
+                old = cells[number] if step.keeps_old else NOISE
+                cells[number] = wave.written(old, wave.read(cell, active), active, step.position)
+            elif number in (EXEC, EXEC + 1) or (isinstance(cell, Value) and not cell.is_uniform):
+                cells[number] = mask_cell(wave.as_mask(cell, Blame(step.position)))
+            elif isinstance(cell, Value) and type(cell.base) is not int:
+                cells[number] = cell._replace(base=first_lane(cell.base))
+            else:
+                cells[number] = cell
+        for number, _, is_vector, feeds_address, _ in step.assignments if self._effort.splits else ():
+            if feeds_address and not is_vector and self._split(step, number, state, states):
+                break
+
+    def _split(self, step: Step, number: int, state: State, states: list[State]) -> bool:
+        """Follow each value of a scalar that has only a few, as in `index & 1` or a comparison."""
+        cell = state.cells[number]
+        if not isinstance(cell, Value) or not 0 < cell.free.bit_count() <= BUDGET[Work.SPLIT_BITS]:
+            return False
+        if len(states) + (1 << cell.free.bit_count()) - 1 > BUDGET[Work.STATES]:
+            blame = (cell.blame or AT_START)._replace(position=step.position, limit=Work.STATES)
+            state.cells[number] = cell._replace(blame=blame)
+            return False
+        terms = [0]
+        for bit in members(cell.free):
+            terms += [term | 1 << bit for term in terms]
+        least, *others = sorted((cell.base + term) & WORD for term in terms)
+        # Known bits can allow a number that the program never produces.
+        turn = state.turn if number == SCC else SPECULATIVE
+        states += [state._replace(cells=state.cells | {number: Value(each)}, turn=turn) for each in others]
+        state.cells[number] = Value(least)
+        return True

@@ -1,0 +1,121 @@
+"""The part of a function that probes, EXEC and branches depend on. Nothing else is evaluated."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import NamedTuple, TypeAlias
+
+from amdgcn_tools.flow.cfg import Cfg
+from amdgcn_tools.flow.solver import run_to_fixpoint
+from amdgcn_tools.isa.describe import describe
+from amdgcn_tools.isa.registers import EXEC, members
+from amdgcn_tools.isa.semantics import branch_condition
+from amdgcn_tools.isa.semantics.terms import UNKNOWN, UNKNOWN_UNIFORM, Term
+from amdgcn_tools.lanes.exact import Exact, exact_function
+from amdgcn_tools.lanes.writes import Writes
+from amdgcn_tools.model import Function
+
+# What to record before the instruction at each position runs. The first term of each is its address.
+Probes: TypeAlias = Mapping[int, tuple[Term, ...]]
+
+_EXEC_WORDS = 3 << EXEC
+
+
+class Assignment(NamedTuple):
+    register: int
+    term: Term
+    is_vector: bool
+    feeds_address: bool
+    exact: Exact | None
+
+
+class Step(NamedTuple):
+    position: int
+    assignments: tuple[Assignment, ...]
+    probe: tuple[Term, ...]
+    ignores_exec: bool
+    keeps_old: bool  # whether what inactive lanes keep has been followed
+
+
+class BlockProgram(NamedTuple):
+    steps: tuple[Step, ...]
+    is_taken: Term | None  # the condition of its last instruction, where there is one that we know
+    live: tuple[int, ...]  # the registers that have to be known on entry
+    address_inputs: tuple[int, ...]  # those of them that reach an address
+
+
+class _Needs(NamedTuple):
+    """Sets of registers."""
+
+    live: int = _EXEC_WORDS
+    address_inputs: int = 0
+
+
+@lru_cache(maxsize=1024)
+def _listed(registers: int) -> tuple[int, ...]:
+    """The same sets come again and again."""
+    return tuple(members(registers))
+
+
+def _blocks_before(cfg: Cfg, goals: Iterable[int]) -> set[int]:
+    found = set(goals)
+    pending = list(found)
+    while pending:
+        new = set(cfg.predecessors[pending.pop()]) - found
+        found |= new
+        pending += new
+    return found
+
+
+def slice_program(
+    function: Function, cfg: Cfg, writes: Writes, probes: Probes, *, keeps_old: bool
+) -> dict[int, BlockProgram]:
+    """A program for each block from which a probe can be reached. With no probes, for every block.
+
+    With `keeps_old`, a vector write may leave lanes as they were, so the earlier value is needed too.
+    """
+    code, defs = function.instructions, writes.defs
+    wanted = _blocks_before(cfg, cfg.rank.keys() & map(cfg.block_at, probes)) if probes else set(cfg.order)
+    needs = dict.fromkeys(wanted, _Needs())
+    bodies: dict[int, tuple[tuple[Step, ...], Term | None]] = {}
+
+    def visit(block: int) -> Iterable[int]:
+        start, end, _ = cfg.blocks[block]
+        is_taken = branch_condition(code[end - 1].op.mnemonic, writes.machine.wave_size)
+        live, inputs = _EXEC_WORDS | (is_taken.uses if is_taken else 0), 0
+        for successor in wanted.intersection(cfg.successors[block]):
+            live, inputs = live | needs[successor].live, inputs | needs[successor].address_inputs
+        steps = []
+        for position in range(end - 1, start - 1, -1):
+            written, probe = defs[position] & live, probes.get(position, ())
+            if not written and not probe:
+                continue
+            formulas = writes.results(position) if written else {}
+            assignments = []
+            for number in _listed(written):
+                is_vector = writes.is_vector(number)
+                term = formulas.get(number, UNKNOWN if is_vector else UNKNOWN_UNIFORM)
+                feeds_address = bool(inputs >> number & 1)
+                assignments.append(Assignment(number, term, is_vector, feeds_address, exact_function(term)))
+            live, inputs = live & ~written | _EXEC_WORDS, inputs & ~written
+            for number, term, is_vector, feeds_address, _ in assignments:
+                live |= term.uses | (keeps_old and is_vector) << number
+                inputs |= term.uses & ~_EXEC_WORDS if feeds_address else 0
+            for term in probe:
+                live |= term.uses
+            inputs |= probe[0].uses if probe else 0
+            transfer = describe(code[position].op).lane_transfer
+            ignores_exec = transfer is not None and transfer.is_write
+            steps.append(Step(position, tuple(assignments), probe, ignores_exec, keeps_old))
+        bodies[block] = tuple(reversed(steps)), is_taken
+        if needs[block] == (live, inputs):
+            return ()
+        needs[block] = _Needs(live, inputs)
+        return cfg.predecessors[block]
+
+    run_to_fixpoint(wanted, lambda block: -cfg.rank[block], visit)
+    return {
+        block: BlockProgram(*bodies[block], _listed(live), _listed(inputs | _EXEC_WORDS))
+        for block, (live, inputs) in needs.items()
+    }

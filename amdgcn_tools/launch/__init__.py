@@ -1,0 +1,1 @@
+"""The launch of a kernel, and where its facts come from."""

@@ -1,0 +1,1 @@
+"""One package for each question, with its analysis, records, JSON, screen and picture."""

@@ -1,0 +1,1 @@
+"""Which memory and matrix instructions does the code have, and in which loops?"""

@@ -1,0 +1,154 @@
+"""Instruction counts and the outline of the control flow, for the terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from rich.console import Group, RenderableType
+
+from amdgcn_tools.flow.counts import Counts
+from amdgcn_tools.isa.describe import Unit
+from amdgcn_tools.isa.families import access_families
+from amdgcn_tools.isa.matrix import MatrixInstruction
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.show.terminal import FAINT, WARNING, Cell, plain, section, table
+from amdgcn_tools.show.text import number, plural, source_lines
+
+# More would not fit in 80 columns. The JSON report has every loop.
+_MAX_LOOP_COLUMNS = 3
+_MAX_LOOP_LINES = 8
+_COUNTED_UNITS = {
+    Unit.VALU: "VALU", Unit.TRANSCENDENTAL: "transcendental", Unit.SALU: "SALU", Unit.WAIT: "wait",
+    Unit.BARRIER: "barrier",
+}  # fmt: skip
+_SPACE_ORDER = ("lds", "global", "buffer", "flat", "scratch")
+
+
+def _matrix_name(kind: MatrixInstruction) -> str:
+    types = "x".join(dict.fromkeys(kind.source_types))
+    notes = (
+        [f"{kind.blocks} blocks"] * (kind.blocks > 1)
+        + ["sparse"] * kind.is_sparse
+        + ["scaled"] * kind.is_scaled
+    )
+    return " ".join([kind.unit, kind.shape, f"{types}>{kind.result_type}", *notes])
+
+
+def _shown_loops(report: Report, most: int) -> list[int]:
+    """The loops with the most work, in file order."""
+    counts = report.loop_counts
+    by_work = sorted(
+        range(len(counts)),
+        key=lambda loop: (
+            loop != report.main_loop,
+            -counts[loop].matrix_count,
+            -counts[loop].instruction_count,
+        ),
+    )
+    return sorted(by_work[:most])
+
+
+def _figures(columns: Sequence[Counts]) -> list[tuple[str, list[int]]]:
+    """A row for each kind of instruction that the first column has."""
+    whole = columns[0]
+    kinds = sorted(
+        (kind for kind in whole.accesses if kind.space in _SPACE_ORDER),
+        key=lambda kind: (_SPACE_ORDER.index(kind.space), kind.action, -(kind.width_bytes or 0), kind.paired),
+    )
+    classes = [counts.classes for counts in columns]
+    rows = [
+        *((_matrix_name(kind), [counts.matrix[kind] for counts in columns]) for kind in whole.matrix),
+        *(
+            (name, [each[name] for each in classes])
+            for name in dict.fromkeys(access_families(k)[0] for k in kinds)
+        ),
+    ]
+    if whole.matrix_count > whole.matrix.total():
+        rows.append(("other matrix", [counts.matrix_count - counts.matrix.total() for counts in columns]))
+    if whole.agpr_copies:
+        rows.append(("agpr_copy", [counts.agpr_copies for counts in columns]))
+    units = [counts.units for counts in columns]
+    rows += [
+        (name, [each[unit] for each in units]) for unit, name in _COUNTED_UNITS.items() if units[0][unit]
+    ]
+    return rows
+
+
+def _count_rows(columns: Sequence[Counts]) -> list[list[Cell]]:
+    rows = [*_figures(columns), ("all instructions", [counts.instruction_count for counts in columns])]
+    shown: list[list[Cell]] = [
+        [name, *(number(value) if value else "-" for value in values)] for name, values in rows
+    ]
+    totals = [counts.bytes_per_lane for counts in columns]
+    for name in totals[0]:
+        cells = [f"{name} bytes per lane", *(number(each[name]) if name in each else "-" for each in totals)]
+        shown.append([plain(cell, FAINT) for cell in cells])
+    return shown
+
+
+def _counts_table(report: Report) -> Cell:
+    loops = _shown_loops(report, _MAX_LOOP_COLUMNS)
+    headers = [">main loop" if loop == report.main_loop else f">loop {loop + 1}" for loop in loops]
+    columns = [report.counts, *(report.loop_counts[loop] for loop in loops)]
+    return table(["", ">kernel", *headers], _count_rows(columns))
+
+
+def _counts_sentence(report: Report) -> str:
+    loop = report.main_loop
+    scope, counts = ("kernel", report.counts) if loop is None else ("main loop", report.loop_counts[loop])
+    kinds = ", ".join(f"{number(count)} {name}" for name, (count,) in _figures([counts]))
+    return f"{scope}, {plural(counts.instruction_count, 'instruction')}{kinds and ': '}{kinds}"
+
+
+def counts_section(report: Report, *, in_full: bool) -> RenderableType:
+    """In full: the kernel beside its loops. Otherwise the main loop, or else the kernel."""
+    content = [_counts_table(report) if in_full else _counts_sentence(report)]
+    if report.cfg.calls:
+        content.append(plain("Code that is called counts where it stands, not at the call.", FAINT))
+    if report.problems:
+        content.append(plain("These counts may be incomplete; see the message on standard error.", WARNING))
+    return section("Counts", *content)
+
+
+def _loop_line(report: Report, index: int) -> str:
+    code, loop = report.function.instructions, report.nest.loops[index]
+    inside = "" if loop.parent is None else f" in loop {loop.parent + 1}"
+    sources = source_lines((code[place].source for place in report.loop_positions(index)), most=2)
+    main = " (main)" * (index == report.main_loop)
+    return f"loop {index + 1}{main}{inside}: line {report.loop_line(index)}" + (sources and f", {sources}")
+
+
+def flow_section(report: Report, *, with_loops: bool = True) -> RenderableType:
+    cfg, nest = report.cfg, report.nest
+    extras = {"call": cfg.calls, "unreachable block": cfg.unreachable, "irreducible loop": nest.irreducible}
+    figures = [
+        plural(len(cfg.order), "block"),
+        plural(len(cfg.reachable_edges), "edge"),
+        plural(len(nest.loops), "loop"),
+    ]
+    figures += [plural(len(items), noun) for noun, items in extras.items() if items]
+    loops = _shown_loops(report, _MAX_LOOP_LINES if with_loops else 1)
+    return section("Flow", ", ".join(figures), *(_loop_line(report, loop) for loop in loops))
+
+
+def block_table(report: Report) -> RenderableType:
+    cfg, code = report.cfg, report.function.instructions
+    rows = []
+    for index in sorted([*cfg.order, *cfg.unreachable]):
+        block, loop = cfg.blocks[index], report.nest.innermost.get(index)
+        leads_to = " ".join(f"B{successor}" for successor in cfg.successors[index]) or "exit"
+        rows.append(
+            [
+                f"B{index}",
+                block.label or "",
+                str(code[block.start].line),
+                str(block.end - block.start),
+                "" if loop is None else str(loop + 1),
+                leads_to if index in cfg.rank else f"{leads_to} (unreachable)",
+            ]
+        )
+    return Group(section("Blocks", table(["block", "label", ">line", ">size", ">loop", "leads to"], rows)))
+
+
+def missing_code_section(report: Report) -> RenderableType:
+    return section("Code", plain(f"unknown: {report.function.code_missing}", WARNING))

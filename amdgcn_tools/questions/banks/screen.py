@@ -1,0 +1,164 @@
+"""LDS bank conflicts for the terminal."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.questions.banks.records import LdsAccess, Totals
+from amdgcn_tools.questions.banks.words import bank_doubt
+from amdgcn_tools.show.causes import worded
+from amdgcn_tools.show.terminal import BAD, FAINT, GOOD, WARNING, Cell, plain, section, table
+from amdgcn_tools.show.text import number, plural
+
+_MOST_CAUSES = 4
+
+
+def _cycles(totals: Totals) -> str:
+    """`24`, or with what is not known `0 to 24` or `24 or more`."""
+    if totals.cycles is not None:
+        return number(totals.cycles)
+    if totals.at_most is not None:
+        return f"{number(totals.at_least)} to {number(totals.at_most)}"
+    return f"{number(totals.at_least)} or more" if totals.at_least else "?"
+
+
+def _marked(totals: Totals) -> str:
+    words = _cycles(totals)
+    return "~" * (words != "?" and any(map(bank_doubt, totals.accesses))) + words
+
+
+def _style(totals: Totals) -> str:
+    return BAD if totals.at_least else GOOD if totals.cycles == 0 else WARNING
+
+
+def _scope_name(report: Report, loop: int | None) -> str:
+    return "kernel" if loop is None else f"loop {loop + 1}{' (main)' * (loop == report.main_loop)}"
+
+
+def _summary(report: Report, loop: int | None) -> Text:
+    totals = report.lds.totals(loop)
+    reads, writes = (Totals(totals.of(direction).accesses, None) for direction in ("read", "write"))
+    line = plain(f"{_scope_name(report, loop)}: ")
+    line.append(f"{_marked(totals)} conflict cycles", _style(totals))
+    line.append("" if loop is None else " an iteration")
+    if totals.cycles != 0:
+        line.append(f"; reads {_cycles(reads)}, writes {_cycles(writes)}")
+    return line
+
+
+def _share(totals: Totals) -> str:
+    count = len(totals.accesses)
+    return (
+        f"{number(totals.resolved)} of {plural(count, 'access')} resolved ({100 * totals.resolved // count}%)"
+    )
+
+
+def _legend(accesses: Sequence[LdsAccess]) -> list[Cell]:
+    doubt = next(filter(None, map(bank_doubt, accesses)), None)
+    return [plain(f"~ assumed: {doubt}", FAINT)] if doubt else []
+
+
+def _assumptions(report: Report) -> list[Cell]:
+    size = report.lds.assumed_workgroup_size
+    return [plain(f"Assumes a workgroup of {size} x 1 x 1; pass --workgroup-size.", WARNING)] if size else []
+
+
+def brief_banks_section(report: Report) -> list[RenderableType]:
+    """For `report`. Empty for a kernel that does not use LDS."""
+    whole = report.lds.totals(None)
+    if not whole.accesses:
+        return [section("Banks", plain(f"unknown: {worded(whole.unseen)}", WARNING))] if whole.unseen else []
+    is_looped = report.main_loop is not None and report.lds.totals(report.main_loop).accesses
+    scope = report.main_loop if is_looped else None
+    content: list[Cell] = [_summary(report, scope)]
+    if is_looped and report.lds.totals(scope).cycles == 0 and whole.at_least:
+        content.append(_summary(report, None))
+    if whole.unknown:
+        content.append(plain(f"{_share(whole)}; {worded(whole.unknown)}", WARNING))
+    return [section("Banks", *content, *_assumptions(report), *_legend(report.lds.totals(scope).accesses))]
+
+
+def _row(accesses: Sequence[LdsAccess], with_source: bool) -> list[Cell]:
+    first = accesses[0]
+    one = Totals((first,), None)
+    each = (
+        "misaligned"
+        if first.is_misaligned
+        else "never runs"
+        if one.cycles == 0 and not first.worst
+        else _marked(one)
+    )
+    if first.rival_cycles is not None:
+        each += f" or {first.rival_cycles}"
+    source = [str(first.instruction.source or "")] if with_source else []
+    count = f"{len(accesses)} x {first.instruction.op.mnemonic}"
+    return [
+        str(first.instruction.line),
+        *source,
+        count,
+        number(first.ways),
+        plain(each, _style(one)),
+    ]
+
+
+def _groups(accesses: Sequence[LdsAccess], each: bool) -> list[list[LdsAccess]]:
+    groups: dict[Hashable, list[LdsAccess]] = {}
+    for access in sorted(accesses, key=lambda access: access.direction):
+        item = access.instruction
+        figures = (
+            access.conflict_cycles,
+            access.at_most,
+            access.ways,
+            access.is_misaligned,
+            access.worst is None,
+        )
+        groups.setdefault(item.line if each else (item.source, item.op.mnemonic, figures), []).append(access)
+    return list(groups.values())
+
+
+def _access_sections(report: Report, each: bool) -> list[RenderableType]:
+    by_loop: dict[int | None, list[LdsAccess]] = {}
+    for access in report.lds.totals(None).accesses:
+        by_loop.setdefault(access.loop, []).append(access)
+    with_source = any(access.instruction.source for access in report.lds.accesses)
+    headers = [">line", *["source"] * with_source, "instructions", ">ways", ">cycles each"]
+    return [
+        section(
+            "No loop" if loop is None else f"Loop {loop + 1}",
+            table(headers, [_row(group, with_source) for group in _groups(by_loop[loop], each)]),
+        )
+        for loop in sorted(by_loop, key=lambda loop: (loop is None, loop))
+    ]
+
+
+def _unresolved_section(totals: Totals) -> list[RenderableType]:
+    counts = Counter(access.unknown for access in totals.accesses if access.unknown)
+    first_lines = {access.unknown: access.instruction.line for access in reversed(totals.accesses)}
+    lines = [
+        f"line {first_lines[cause]}{f' and {count - 1} more' * (count > 1)}: {worded(cause)}"
+        for cause, count in counts.most_common(_MOST_CAUSES)
+    ]
+    if len(counts) > _MOST_CAUSES:
+        lines.append(f"{plural(len(counts) - _MOST_CAUSES, 'other cause')}; --json lists all")
+    lines += [worded(totals.unseen)] if totals.unseen else []
+    return [section("Unknown", *lines)] if lines else []
+
+
+def banks_sections(report: Report, *, each: bool) -> RenderableType:
+    """`each` gives every access a row, instead of every source line and instruction."""
+    whole = report.lds.totals(None)
+    if not whole.accesses:
+        return Group(section("Banks", "no LDS reads or writes"), *_unresolved_section(whole))
+    loops = [loop for loop in range(len(report.nest.loops)) if report.lds.totals(loop).accesses]
+    summaries = [_summary(report, loop) for loop in [*loops, None]]
+    return Group(
+        section("Banks", *summaries, _share(whole), *_assumptions(report)),
+        *_access_sections(report, each),
+        *([section("", *legend)] if (legend := _legend(whole.accesses)) else []),
+        *_unresolved_section(whole),
+    )

@@ -1,0 +1,218 @@
+"""Runs the model for some waves, and says where their time went."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import get_args
+
+from amdgcn_tools.budget import BUDGET, Work
+from amdgcn_tools.causes import Unknown, all_of
+from amdgcn_tools.isa.describe import Unit
+from amdgcn_tools.isa.waits import Counter
+from amdgcn_tools.model import Instruction
+from amdgcn_tools.questions.cycles.machine import Laps, Machine, Seat
+from amdgcn_tools.questions.cycles.program import COUNTERS, Code, Step, build_program
+from amdgcn_tools.questions.cycles.records import (
+    Change,
+    CycleCause,
+    Estimate,
+    Load,
+    Residents,
+    Share,
+    Span,
+    Spent,
+    Stall,
+)
+from amdgcn_tools.questions.cycles.routes import Cast
+
+_LOADS: dict[Unit, Load] = {
+    Unit.MATRIX: "matrix", Unit.VALU: "valu", Unit.TRANSCENDENTAL: "transcendental", Unit.SALU: "salu",
+    Unit.SMEM: "salu", Unit.LDS: "lds", Unit.VMEM: "memory",
+}  # fmt: skip
+_LDS_COUNTERS = {COUNTERS[Counter.LGKM], COUNTERS[Counter.DS]}
+_STALLS: tuple[Stall, ...] = get_args(Stall)
+_IDLE_UNITS = (Unit.WAIT, Unit.BARRIER, Unit.NOP)
+
+
+def _seats(code: Code, cast: Cast, residents: Residents, change: Change) -> list[Seat]:
+    """The waves of the fullest SIMD. Workgroups of fewer waves than SIMDs take turns over them."""
+    programs = {route: build_program(code, route, change) for route in dict.fromkeys(cast.routes)}
+    places = -(-residents.waves_per_workgroup // residents.simds)
+    waves = -(-residents.workgroups * residents.waves_per_workgroup // residents.simds)
+    return [
+        Seat(programs[cast.routes[place]], wave // places, cast.behind[place])
+        for wave in range(waves)
+        if (place := wave % places) < len(cast.routes)
+    ]
+
+
+def _intervals(laps: Laps) -> Iterator[tuple[Step, float, float]]:
+    """Each step, with the time at which the one before it ended, and that of its own issue."""
+    steps, size = laps.steps, len(laps.steps)
+    for place in range(laps.count * size):
+        before = steps[(laps.first + place - 1) % size]
+        yield (
+            steps[(laps.first + place) % size],
+            laps.issued[place] + before.cost.issue_cycles,
+            laps.issued[place + 1],
+        )
+
+
+@dataclass(frozen=True)
+class Run:
+    """The waves of one SIMD in steady state."""
+
+    code: Code
+    residents: Residents
+    seats: Sequence[Seat]
+    sharers: float
+    laps: Sequence[Laps]  # empty if the budget did not allow a run
+
+    @cached_property
+    def _uses_lds(self) -> bool:
+        """If not, the counter that LDS shares with scalar loads counts only those."""
+        return any(step.cost.unit is Unit.LDS for seat in self.seats for step in seat.steps)
+
+    def _kind(self, step: Step) -> Load | Stall:
+        if step.cost.unit is Unit.BARRIER:
+            return "barriers"
+        if step.waits:
+            is_lds = self._uses_lds and all(counter in _LDS_COUNTERS for counter, _ in step.waits)
+            return "lds_latency" if is_lds else "memory_latency"
+        is_valu = step.cost.unit is Unit.TRANSCENDENTAL and not self.code.costs.timing.has_transcendental_unit
+        return "valu" if is_valu else _LOADS.get(step.cost.unit, "issue")
+
+    def _busy_cycles(self, step: Step) -> float:
+        return step.cost.busy_cycles * (self.sharers if step.cost.unit in (Unit.LDS, Unit.VMEM) else 1)
+
+    @cached_property
+    def _busy(self) -> dict[int, tuple[Load | Stall, float]]:
+        """The kind of each instruction, and how long it keeps its unit busy for all these waves."""
+        found: dict[int, tuple[Load | Stall, float]] = {}
+        for seat in self.seats:
+            for step in seat.steps:
+                kind = self._kind(step)
+                found[step.position] = kind, self._busy_cycles(step) + found.get(step.position, (kind, 0))[1]
+        return found
+
+    @cached_property
+    def _loads(self) -> dict[Load, float]:
+        return {
+            name: sum(busy for kind, busy in self._busy.values() if kind == name) for name in get_args(Load)
+        }
+
+    @cached_property
+    def _cycles(self) -> float:
+        rate = sum(each.count / (each.issued[-1] - each.issued[0] or 1) for each in self.laps if each.count)
+        # An average over a few laps can fall a little short of what the busiest unit allows.
+        pairs = self.code.costs.timing.pairs_waves and len(self.seats) > 1
+        least = max(cycles / (2 if pairs and name == "valu" else 1) for name, cycles in self._loads.items())
+        slots = min(sum(step.cost.issue_cycles for step in seat.steps) for seat in self.seats)
+        return max(len(self.seats) / rate if rate else 0, least, slots)
+
+    @cached_property
+    def spent(self) -> Mapping[int, Spent]:
+        """By position, in the order of execution."""
+        totals = {step.position: [0.0, 0.0] for seat in self.seats for step in seat.steps}
+        for laps in self.laps:
+            for step, ready, issue in _intervals(laps):
+                own, slot = totals[step.position], step.cost.issue_cycles
+                own[0] += issue - ready + slot
+                own[1] += issue - ready + slot * (step.cost.unit in _IDLE_UNITS)  # as a thread trace counts
+        scale = self._cycles / (sum(cycles for cycles, _ in totals.values()) or 1)
+        return {
+            position: Spent(cycles * scale, stall * scale, *self._busy[position])
+            for position, (cycles, stall) in totals.items()
+        }
+
+    def _stalls(self) -> dict[Stall, float]:
+        return {
+            name: sum(
+                each.cycles
+                for each in self.spent.values()
+                if (each.kind if each.kind in _STALLS else "issue") == name
+            )
+            for name in _STALLS
+        }
+
+    def _lower_bound(self) -> Unknown | None:
+        code = self.code.instructions
+        steps = [step for seat in self.seats[: self.residents.waves_per_workgroup] for step in seat.steps]
+        no_cost = (
+            Unknown(CycleCause.NO_COST, (item.op.mnemonic,), item.line)
+            for step in steps
+            if not step.cost.is_known
+            for item in [code[step.position]]
+        )
+        conflicts = (self.code.unknown_conflicts.get(step.position) for step in steps if not step.fate)
+        too_long = None if self.laps else BUDGET.reached(Work.ISSUES)
+        return all_of([next(no_cost, None), next(filter(None, conflicts), None), too_long])
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        steps = [step for seat in self.seats for step in seat.steps]
+        moves = [
+            (each.action, step.cost.moved_bytes)
+            for step in steps
+            if (each := step.found.memory) and each.is_vmem
+        ]
+        return Estimate(
+            round(self._cycles),
+            self.residents,
+            {name: min(cycles, self._cycles) for name, cycles in self._loads.items()},
+            self._stalls(),
+            sum(step.cost.flops for step in steps) // len(self.seats),
+            sum(size for action, size in moves if action in ("load", "load_to_lds")) // len(self.seats),
+            sum(size for _, size in moves) // len(self.seats),
+            max(len({step.position for step in seat.steps}) for seat in self.seats),
+            self._lower_bound(),
+        )
+
+    @cached_property
+    def timeline(self) -> tuple[Span, ...]:
+        """What each wave did during one iteration of the first, from the time 0."""
+        laps = next((each for each in self.laps if each.count), None)
+        if laps is None:
+            return ()
+        origin = next(ready for step, ready, _ in _intervals(laps) if step is laps.steps[0])
+        spans = []
+        for wave, each in enumerate(self.laps):
+            period = each.issued[-1] - each.issued[0] if each.count else 0
+            for step, ready, issue in _intervals(each):
+                cost = step.cost
+                start = ready if cost.unit in _IDLE_UNITS else issue
+                length = issue - start + max(cost.issue_cycles, self._busy_cycles(step))
+                # These laps repeat, so what lies before the origin comes again after them.
+                if (start := (start - origin) % period) < self._cycles:
+                    spans.append(Span(wave, step.position, self._kind(step), start, start + length))
+        return tuple(spans)
+
+
+def run_model(code: Code, cast: Cast, residents: Residents, change: Change) -> Run:
+    seats, timing = _seats(code, cast, residents, change), code.costs.timing
+    on_fullest = -(-residents.workgroups * residents.waves_per_workgroup // residents.simds)
+    simds = min(timing.simds_per_memory_unit, residents.simds)
+    sharers = max(residents.waves_per_simd * simds / on_fullest, 1)
+    is_affordable = sum(len(seat.steps) for seat in seats) <= BUDGET[Work.ISSUES]
+    laps = Machine(seats, timing, sharers, change.latency_cycles).run() if is_affordable else []
+    return Run(code, residents, seats, sharers, laps)
+
+
+def by_source(code: Sequence[Instruction], spent: Mapping[int, Spent]) -> list[Share]:
+    """The longest first. With no source line, a wait or a barrier stands alone, and the rest go by opcode."""
+    groups: dict[Hashable, list[int]] = {}
+    for position, own in spent.items():
+        item = code[position]
+        alone = position if own.kind in _STALLS and own.kind != "issue" else item.op.mnemonic
+        groups.setdefault((item.source, item.source.callers) if item.source else alone, []).append(position)
+    shares = []
+    for positions in groups.values():
+        kinds: dict[Load | Stall, float] = {}
+        for own in map(spent.__getitem__, positions):
+            kinds[own.kind] = kinds.get(own.kind, 0) + (
+                own.cycles if own.kind in _STALLS else own.busy_cycles
+            )
+        shares.append(Share(tuple(positions), sum(spent[each].cycles for each in positions), kinds))
+    return sorted(shares, key=lambda share: -share.cycles)

@@ -1,0 +1,249 @@
+"""What the cycle model found, in the sentences that the terminal, the timeline and the page share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise, takewhile
+from typing import NamedTuple
+
+from amdgcn_tools.causes import Unknown
+from amdgcn_tools.isa.opcodes import base_mnemonic
+from amdgcn_tools.isa.timing import HIT_LATENCY_CYCLES, LOADED_LATENCY_CYCLES
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.model import Source
+from amdgcn_tools.questions.cycles.ask import MOST_LATENCY_CYCLES, Timed
+from amdgcn_tools.questions.cycles.iteration import whole_iteration
+from amdgcn_tools.questions.cycles.records import CycleCause, Estimate, Load, Stall
+from amdgcn_tools.show.causes import worded
+from amdgcn_tools.show.text import listed, number, place, plural
+
+KINDS: dict[Load | Stall, str] = {
+    "matrix": "matrix", "valu": "VALU", "transcendental": "transcendental", "salu": "SALU", "lds": "LDS",
+    "memory": "memory issue", "lds_latency": "LDS waits", "memory_latency": "memory waits",
+    "barriers": "barriers", "issue": "issue",
+}  # fmt: skip
+CHANGES = {
+    "no_conflicts": "no bank conflicts",
+    "coalesced": "coalesced global accesses",
+    "no_spills": "no spill code",
+    "no_agpr_copies": "no AGPR copies",
+    "wide_reads": "16-byte LDS reads",
+    "wide_writes": "16-byte LDS writes",
+    "wide_loads": "16-byte global loads",
+    "dual_issue": "all multiply-adds in VOPD pairs",
+    "no_vgpr_bank_conflicts": "no VGPR bank conflicts",
+    "unrolled": "no loop overhead (unrolled)",
+    "one_more_wave": "one more wave",
+}
+_STRAY_SHARE = 0.02
+_FULL = 0.7  # a unit that is less busy leaves the loop to how well its parts overlap
+
+
+def whole(cycles: float) -> str:
+    return number(round(cycles))
+
+
+def figure(timed: Timed, estimate: Estimate | None = None) -> str:
+    """`2,048`, `at least 2,048` for a bound, and `~2,048` where it rests on an assumption."""
+    estimate = estimate or timed.estimate
+    return f"{'at least ' * bool(estimate.lower_bound)}{'~' * bool(timed.assumed)}{estimate.cycles:,}"
+
+
+def bound(estimate: Estimate) -> str:
+    """`bound by LDS (87% busy)`."""
+    name = KINDS[estimate.bound_by]
+    if name in (stalls := {KINDS[kind]: cycles for kind, cycles in estimate.stalls.items()}):
+        return f"bound by {name} ({estimate.share(stalls[name]):.0%})"
+    busy = estimate.share(max(estimate.loads.values()))
+    return f"bound by {name} ({busy:.0%} busy)" if busy >= _FULL else f"no unit full ({name} {busy:.0%})"
+
+
+def _per(timed: Timed) -> str:
+    return "a wave" if timed.loop is None else "an iteration"
+
+
+def why_not(report: Report) -> str:
+    return f"not known: {worded(report.cycles.unknown or Unknown(CycleCause.NO_PATH))}"
+
+
+def _with_inner_trips(report: Report, timed: Timed) -> str:
+    found = whole_iteration(report, timed)
+    return figure(timed, replace(timed.estimate, cycles=round(found.cycles), lower_bound=found.lower_bound))
+
+
+def inner_trips(report: Report, timed: Timed) -> list[str]:
+    """Empty for a loop with none inside."""
+    if timed.loop is None or report.cycles.is_innermost(timed.loop):
+        return []
+    return [f"{_with_inner_trips(report, timed)} with all the trips of its inner loops"]
+
+
+def headline(report: Report) -> str | None:
+    """The main loop in one line. None if there is no loop."""
+    if report.main_loop is None:
+        return None
+    mean = report.cycles.measured_iteration(report.main_loop)
+    measured = f"; measured {whole(mean.cycles)}" if mean else ""
+    if (timed := report.cycles.main) is None:
+        return why_not(report) + measured
+    condition = " if memory keeps up" * bool(timed.estimate.loads["memory"])
+    condition = " plus memory stalls (a floor)" if timed.is_floor else condition
+    return f"{_with_inner_trips(report, timed)} an iteration{condition}; {bound(timed.estimate)}{measured}"
+
+
+def _common_callers(report: Report, timed: Timed) -> tuple[Source, ...]:
+    """The calls through which a loop was inlined. A few instructions may have moved into it from outside."""
+    least = _STRAY_SHARE * timed.estimate.cycles
+    positions = [timed.positions[0], *(share.positions[0] for share in timed.shares if share.cycles > least)]
+    sources = (report.function.instructions[at].source for at in positions)
+    outermost_first = [source.callers[::-1] for source in sources if source]
+    levels = takewhile(lambda level: len(set(map(str, level))) == 1, zip(*outermost_first, strict=False))
+    return tuple(level[0] for level in levels)[::-1]
+
+
+def _chain(sources: Sequence[Source]) -> str:
+    """`helper.py:9 < :30 < gemm.py:75`, with each file named once."""
+    places = [str(each) for each in sources]  # LLVM spells one file's path in several ways
+    later = (each.removeprefix(before.rpartition(":")[0] + ":") for before, each in pairwise(places))
+    return " < ".join([places[0], *(f":{each}" if each.isdecimal() else each for each in later)])
+
+
+def title(report: Report, timed: Timed) -> str:
+    """`Main loop at gemm.py:75 (line 340)`."""
+    if timed.loop is None:
+        return "Outside the loops" if report.nest.loops else "No loop: the whole function"
+    name = "Main loop" if timed.loop == report.main_loop else "Loop"
+    inner = ", with each inner loop once" * bool(report.nest.loops[timed.loop].children)
+    callers = ", inlined at " + _chain(common) if (common := _common_callers(report, timed)) else ""
+    return f"{name} at {place(report.function.instructions[timed.positions[0]])}{callers}{inner}"
+
+
+def summary(timed: Timed) -> list[str]:
+    estimate = timed.estimate
+    condition = " when memory keeps up" * bool(estimate.loads["memory"])
+    facts = [
+        plural(estimate.instructions, "instruction"),
+        f"{plural(estimate.residents.waves_per_simd, 'wave')} per SIMD"
+        + ", in ping-pong" * timed.is_ping_pong,
+    ]
+    work = [f"matrix pipe {estimate.matrix_busy:.0%} busy"] * bool(estimate.flops)
+    if estimate.flops_per_byte:
+        work.append(f"{estimate.flops_per_byte:,.1f} FLOPs per loaded byte")
+    lines = [
+        f"{figure(timed)} cycles {_per(timed)}{condition}",
+        bound(estimate),
+        "; ".join(facts),
+        "; ".join(work),
+    ]
+    if shortest := timed.shortest:
+        length = plural(shortest.estimate.instructions, "instruction")
+        lines.append(f"that is its longest path; the shortest takes {figure(shortest)} ({length})")
+    return list(filter(None, lines))
+
+
+def caveats(timed: Timed) -> list[str]:
+    bounds = timed.estimate.lower_bound.parts if timed.estimate.lower_bound else ()
+    assumed = [worded(part) for part in timed.assumed.parts] if timed.assumed else []
+    return [f"A lower bound: {worded(part)}." for part in bounds] + [f"~ assumes {listed(assumed)}."] * bool(
+        assumed
+    )
+
+
+def latency(timed: Timed) -> list[str]:
+    """Empty if it uses no vector memory."""
+    if (hidden := timed.hidden_latency_cycles) is None:
+        return []
+    if hidden == MOST_LATENCY_CYCLES:
+        hides = f"It hides more than {hidden:,} cycles of latency"
+    elif hidden == HIT_LATENCY_CYCLES:
+        hides = f"It hides no more latency than a cache hit's {hidden} cycles"
+    else:
+        hides = f"It hides about {int(float(f'{hidden:.2g}')):,} cycles of latency"
+    lines = [f"{hides}, and moves {timed.estimate.bytes_per_cycle:.1f} bytes a cycle on each unit."]
+    if timed.is_floor:
+        slowed = f" At a latency of {LOADED_LATENCY_CYCLES} it takes {figure(timed, timed.loaded)}."
+        lines.append(
+            f"{timed.estimate.cycles:,} is a floor, not its time: that depends on the caches and on DRAM."
+            + slowed * (hidden < LOADED_LATENCY_CYCLES)
+        )
+    return lines
+
+
+def change(timed: Timed, name: str) -> tuple[str, str, str]:
+    """A what-if's name, its cycles, and what it does to the time for the same work."""
+    changed = timed.what_ifs[name]
+    gain = timed.estimate.gain(changed)
+    effect = "no change" if abs(gain) < 0.005 else f"{abs(gain):.0%} {'less' if gain > 0 else 'more'} time"
+    words = CHANGES[name]
+    if changed.residents != timed.estimate.residents:
+        words = f"{plural(changed.residents.waves_per_simd, 'wave')} per SIMD"
+        effect += " for the same work" * (effect != "no change")
+    return words, f"{'~' * bool(timed.assumed)}{changed.cycles:,}", effect
+
+
+def share_names(report: Report, timed: Timed) -> dict[int, str]:
+    """`helper.py:9 < gemm.py:75`, by a share's first position: its line and the calls that inlined it."""
+    names, common = {}, _common_callers(report, timed)
+    for share in timed.shares:
+        first, count = report.function.instructions[share.positions[0]], len(share.positions)
+        if source := first.source:
+            own = source.callers[: max(len(source.callers) - len(common), 0)]
+            is_inside = list(map(str, source.callers[len(own) :])) == list(map(str, common))
+            name = _chain([source, *(own if is_inside else source.callers)])
+        else:
+            opcode = base_mnemonic(first.op.mnemonic)
+            name = f"{count} {opcode}" if count > 1 else f"{opcode} (line {first.line})"
+        names[share.positions[0]] = name
+    return names
+
+
+def measurement(report: Report, timed: Timed | None, loop: int | None) -> str | None:
+    """None with no trace."""
+    if (trace := report.function.trace) is None:
+        return None
+    if (mean := report.cycles.measured_iteration(loop)) is None:
+        return "it did not run in the traced waves"
+    runs = plural(mean.hits, "wave" if loop is None else "iteration")
+    words = f"{'at least ' * (not trace.has_idle)}{whole(mean.cycles)} cycles, the mean of {runs}"
+    if any(trace.hits[at] > mean.hits for at in report.cycles.positions(loop)) and loop is not None:
+        words += ", with all the trips of its inner loops"
+    elif timed and (model := timed.as_traced.estimate.cycles):
+        excess = mean.cycles / model - 1
+        words += f": {abs(excess):.0%} {'above' if excess >= 0 else 'below'} the model"
+        words += f"'s {model:,} for the path that ran most" * (timed.as_traced is not timed)
+    if timed and round(timed.memory_cost_cycles):
+        words += f". It stalls on memory for {whole(timed.memory_cost_cycles)} more than the model does."
+    return words
+
+
+class StallWords(NamedTuple):
+    measured: str
+    model: str
+    instruction: str
+    cause: str
+
+
+def measured_stalls(report: Report, timed: Timed | None, loop: int | None) -> dict[int, StallWords]:
+    """By position, those that stalled longest in the trace first."""
+    cycles, code = report.cycles, report.function.instructions
+    seen = {
+        at: mean for at in cycles.positions(loop) if (mean := cycles.measured(at)) and mean.stall_cycles >= 1
+    }
+    ways = {each.position: each.ways for each in report.lds.accesses if each.at_least}
+    rows = {}
+    for position in sorted(seen, key=lambda at: -seen[at].stall_cycles * seen[at].hits):
+        op, stall_cycles = code[position].op, seen[position].stall_cycles
+        spent = timed.spent.get(position) if timed else None
+        conflict = position if position in ways else cycles.awaited_conflict(timed, position)
+        cause = ""
+        if conflict is not None:
+            line = f", line {code[conflict].line}" * (conflict != position)
+            cause = f"{ways[conflict]}-way conflict{line}"
+        elif spent and spent.kind in ("memory", "memory_latency") and stall_cycles > spent.stall_cycles:
+            cause = "memory"
+        text = " ".join(op.text.split()) if spent and spent.kind.endswith("latency") else op.mnemonic
+        rows[position] = StallWords(
+            whole(stall_cycles), whole(spent.stall_cycles) if spent else "-", text, cause
+        )
+    return rows

@@ -1,0 +1,64 @@
+"""The screen of `amdgcn hazards`."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+
+from amdgcn_tools.finding import Finding
+from amdgcn_tools.findings.screen import finding_lines
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.questions.hazards.findings import IDS, all_findings
+from amdgcn_tools.questions.hazards.records import Check
+from amdgcn_tools.show.causes import worded
+from amdgcn_tools.show.terminal import BAD, FAINT, GOOD, WARNING, Cell, plain, section
+
+_LABELS: dict[Check, str] = {
+    "missing_waits": "Waits", "hazards": "Hazards", "lds_races": "LDS races", "register_overruns": "Overruns",
+}  # fmt: skip
+_MAX_LINES = 12
+
+
+def _alike(findings: list[Finding]) -> Iterator[list[Finding]]:
+    """Unrolled code repeats one mistake many times: one opcode, and one rule or wait."""
+    groups: dict[object, list[Finding]] = defaultdict(list)
+    for each in findings:
+        opcode = each.instruction and each.instruction.op.mnemonic
+        needs = each.evidence.get("needs") if each.severity == "error" else None
+        groups[(each.severity, each.evidence.get("rule"), opcode, needs, *each.evidence)].append(each)
+    return iter(groups.values())
+
+
+def _listed(findings: list[Finding]) -> Iterator[Cell]:
+    for first, *rest in _alike(findings):
+        yield from finding_lines(first)
+        if rest:
+            lines = ", ".join(str(each.instruction.line) for each in rest[:_MAX_LINES] if each.instruction)
+            more = f" and {len(rest) - _MAX_LINES:,} more (see --json)" if len(rest) > _MAX_LINES else ""
+            yield Padding(
+                plain(f"Likewise at line{'s' * (len(rest) > 1)} {lines}{more}.", FAINT), (0, 0, 0, 2)
+            )
+
+
+def _verdict(report: Report, check: Check) -> Iterator[Cell]:
+    errors, cause = report.hazards.errors[check], report.hazards.unchecked.get(check)
+    if errors:
+        yield plain(f"{errors:,} error{'s' * (errors > 1)}", BAD)
+    elif not cause:
+        yield plain("no errors", GOOD)
+    if cause:
+        yield plain(f"Not checked in full: {worded(cause)}.", WARNING)
+
+
+def screen(report: Report) -> RenderableType:
+    found = all_findings(report)
+    parts = [
+        section(label, *_verdict(report, check), *_listed([each for each in found if each.id == IDS[check]]))
+        for check, label in _LABELS.items()
+    ]
+    if excess := [each for each in found if each.id not in IDS.values()]:
+        parts.append(section("Excess", *(line for each in excess for line in finding_lines(each))))
+    return Group(*parts)

@@ -1,0 +1,73 @@
+"""The lanes-by-lines picture of one global access as SVG, and the rows that the terminal shares."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from amdgcn_tools.questions.memory.records import LINE_BYTES, GlobalAccess
+from amdgcn_tools.questions.memory.words import cost_words, pattern_words, swizzle_words
+from amdgcn_tools.show.svg import FAINT_INK, ORANGE, RULE, SKY, Canvas, tint
+
+LEGEND = f"Each row is a cache line of {LINE_BYTES} bytes. A cell has the lane that uses those bytes."
+_BYTE_WIDTH, _ROW, _LABELS, _MARGIN, _TOP = 5, 15, 100, 16, 104
+
+
+class Cell(NamedTuple):
+    start_bytes: int  # within its line
+    size_bytes: int
+    lane: int  # the first that uses it
+
+
+class LineRow(NamedTuple):
+    label: str
+    cells: list[Cell]
+
+
+def line_rows(access: GlobalAccess) -> list[LineRow]:
+    """The lines of the worst wave, in the order of their addresses. Empty if those are not known."""
+    places, width_bytes = access.worst.places if access.worst else (), access.width_bytes or 0
+    lines: dict[tuple[int, int], dict[int, Cell]] = {}
+    for lane, row, start in places:
+        for line in range(start // LINE_BYTES, (start + width_bytes - 1) // LINE_BYTES + 1):
+            first = max(start - line * LINE_BYTES, 0)
+            end = min(start + width_bytes - line * LINE_BYTES, LINE_BYTES)
+            lines.setdefault((row, line), {}).setdefault(first, Cell(first, end - first, lane))
+    has_rows = any(place.row for place in places)
+    return [
+        LineRow(
+            f"row {row}{f' +{line * LINE_BYTES}' * bool(line)}" if has_rows else f"+{line * LINE_BYTES}",
+            sorted(cells.values()),
+        )
+        for (row, line), cells in sorted(lines.items())
+    ]
+
+
+def caption(access: GlobalAccess) -> str:
+    wave = access.worst.wave if access.worst else 0
+    return f"wave {wave}: {pattern_words(access)}. {swizzle_words(access)}".strip()
+
+
+def memory_svg(access: GlobalAccess) -> str | None:
+    """None if the addresses are not known. It names no line of code, so equal accesses can share it."""
+    if not (rows := line_rows(access)):
+        return None
+    canvas, left, width = Canvas(), _MARGIN + _LABELS, LINE_BYTES * _BYTE_WIDTH
+    canvas.text(
+        _MARGIN, 28, f"{access.instruction.op.mnemonic}: {cost_words(access)}", 16, font_weight="bold"
+    )
+    canvas.text(_MARGIN, 48, caption(access), 12)
+    canvas.text(
+        _MARGIN, 66, LEGEND + " ~ marks an assumption." * bool(access.assumptions), 11, fill=FAINT_INK
+    )
+    for start in range(0, LINE_BYTES, 16):
+        canvas.text(left + start * _BYTE_WIDTH + 2, _TOP - 6, str(start or "byte 0"), 10, fill=FAINT_INK)
+    for index, (label, cells) in enumerate(rows):
+        y = _TOP + index * _ROW
+        canvas.text(left - 8, y + 11, label, 10, text_anchor="end", fill=FAINT_INK)
+        canvas.rect(left, y, width, _ROW, fill=tint(ORANGE, 0.12), stroke=RULE)
+        for start, size_bytes, lane in cells:
+            x, size = left + start * _BYTE_WIDTH, size_bytes * _BYTE_WIDTH
+            canvas.rect(x + 0.5, y + 0.5, size - 1, _ROW - 1, fill=tint(SKY, 0.7))
+            if size_bytes > 1:
+                canvas.text(x + size / 2, y + 11, str(lane), 9 if size_bytes > 2 else 7, text_anchor="middle")
+    return canvas.svg(left + width + _MARGIN, _TOP + len(rows) * _ROW + _MARGIN)

@@ -1,0 +1,153 @@
+"""The cache lines of global accesses, for the terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from amdgcn_tools.causes import Unknown
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.questions.memory.picture import LEGEND, LineRow, caption, line_rows
+from amdgcn_tools.questions.memory.records import LINE_BYTES, GlobalAccess, Traffic, assumed
+from amdgcn_tools.questions.memory.words import bounded, cost_words, pattern_words, swizzle_words
+from amdgcn_tools.show.causes import worded
+from amdgcn_tools.show.terminal import FAINT, GOOD, WARNING, Cell, plain, section, table
+from amdgcn_tools.show.text import number, place, plural
+
+_MOST_CAUSES = 4
+_COLUMN_BYTES = 2
+
+
+def _summary(report: Report, loop: int | None) -> str:
+    scope = "kernel" if loop is None else f"loop {loop + 1}{' (main)' * (loop == report.main_loop)}"
+    return f"{scope}{', each iteration' * (loop is not None)}: {cost_words(report.memory.totals(loop))}"
+
+
+def _share(traffic: Traffic) -> str:
+    return f"{number(traffic.resolved)} of {plural(len(traffic.accesses), 'access')} resolved"
+
+
+def _assumed_lines(assumptions: tuple[Unknown, ...]) -> list[Text]:
+    cause = assumed(assumptions)
+    return [plain(f"~ assumed: {worded(cause)}", FAINT)] if cause else []
+
+
+def brief_memory_section(report: Report) -> list[RenderableType]:
+    """For `report`. Empty for a kernel with no global access."""
+    if not report.memory.blanks:
+        return []
+    is_looped = report.main_loop is not None and report.memory.totals(report.main_loop).accesses
+    scope = report.main_loop if is_looped else None
+    traffic = report.memory.totals(scope)
+    content: list[Cell] = [_summary(report, scope)]
+    if traffic.unknown:
+        content.append(plain(f"{_share(traffic)}; {worded(traffic.unknown)}", WARNING))
+    if traffic.assumptions:
+        content.append(plain("~ rests on assumptions, which 'amdgcn memory' lists", FAINT))
+    return [section("Memory", *content)]
+
+
+def _groups(accesses: Iterable[GlobalAccess], each: bool) -> list[list[GlobalAccess]]:
+    groups: dict[Hashable, list[GlobalAccess]] = {}
+    for access in accesses:
+        item = access.instruction
+        figures = access.cache_lines, access.at_least, access.bytes, pattern_words(access)
+        groups.setdefault(access.position if each else (item.source, item.op.mnemonic, figures), []).append(
+            access
+        )
+    return list(groups.values())
+
+
+def _row(group: Sequence[GlobalAccess]) -> list[Cell]:
+    first = group[0]
+    lines = bounded(first.cache_lines, first.at_least, first.at_most)
+    return [
+        str(first.instruction.line),
+        f"{len(group)} x {first.instruction.op.mnemonic}",
+        plain("~" * bool(first.assumptions and first.at_least) + lines, WARNING if first.unknown else ""),
+        number(first.bytes),
+        "never runs" if first.cache_lines == 0 else pattern_words(first),
+    ]
+
+
+def _loop_section(
+    report: Report, loop: int | None, accesses: list[GlobalAccess], each: bool
+) -> RenderableType:
+    """A table for each source line, under what its accesses touch together."""
+    by_source: dict[object, list[GlobalAccess]] = {}
+    for access in accesses:
+        by_source.setdefault(access.instruction.source, []).append(access)
+    content: list[Cell] = []
+    for source, own in by_source.items():
+        if source:
+            content.append(plain(f"{source}: {cost_words(report.memory.together(own))}", "bold"))
+        headers = [">line", "instructions", ">lines", ">bytes", "pattern"]
+        content.append(rows := table(headers, map(_row, _groups(own, each))))
+        rows.columns[1].no_wrap = True
+        content += dict.fromkeys(filter(None, map(swizzle_words, own)))
+    return section("No loop" if loop is None else f"Loop {loop + 1}", *content)
+
+
+def _unknown_section(traffic: Traffic) -> list[RenderableType]:
+    by_cause: dict[Unknown, list[int]] = {}
+    for access in traffic.accesses:
+        if access.unknown:
+            by_cause.setdefault(access.unknown, []).append(access.instruction.line)
+    lines = [
+        f"line {own[0]}{f' and {len(own) - 1} more' * (len(own) > 1)}: {worded(cause)}"
+        for cause, own in list(by_cause.items())[:_MOST_CAUSES]
+    ]
+    if len(by_cause) > _MOST_CAUSES:
+        lines.append(f"{plural(len(by_cause) - _MOST_CAUSES, 'other cause')}; --json lists all")
+    lines += [worded(traffic.unseen)] if traffic.unseen else []
+    return [section("Unknown", *lines)] if lines else []
+
+
+def memory_sections(report: Report, *, each: bool) -> RenderableType:
+    """`each` gives every access a row, instead of every source line and instruction."""
+    whole = report.memory.totals(None)
+    if not whole.accesses:
+        return Group(section("Memory", "no global, buffer or flat access"), *_unknown_section(whole))
+    by_loop: dict[int | None, list[GlobalAccess]] = {}
+    for access in sorted(whole.accesses, key=lambda access: (access.loop is None, access.loop)):
+        by_loop.setdefault(access.loop, []).append(access)
+    loops = [loop for loop in range(len(report.nest.loops)) if report.memory.totals(loop).at_least]
+    summaries = [_summary(report, loop) for loop in [*loops, None]]
+    unit = plain(f"{_share(whole)}; figures are per wave, in lines of {LINE_BYTES} B")
+    return Group(
+        section("Memory", *summaries, unit, *_assumed_lines(whole.assumptions)),
+        *(_loop_section(report, loop, accesses, each) for loop, accesses in by_loop.items()),
+        *_unknown_section(whole),
+    )
+
+
+def _picture_row(row: LineRow) -> Text:
+    """Two bytes a column. A cell of one column shows the last digit of its lane."""
+    line, column = Text(f"{row.label:>14} ", no_wrap=True, overflow="crop"), 0
+    for index, (start, size_bytes, lane) in enumerate(row.cells):
+        first, end = max(start // _COLUMN_BYTES, column), -(-(start + size_bytes) // _COLUMN_BYTES)
+        if end > first:
+            line.append("." * (first - column), FAINT)
+            line.append(str(lane).ljust(end - first, "=")[first - end :], "cyan" if index % 2 else GOOD)
+            column = end
+    return line.append("." * (LINE_BYTES // _COLUMN_BYTES - column), FAINT)
+
+
+def access_picture(access: GlobalAccess) -> RenderableType:
+    item, rows = access.instruction, line_rows(access)
+    title = plain(f"{item.op.text}  {place(item)}", "bold")
+    if not rows:
+        return Group(
+            title, plain(f"No picture: {worded(access.unknown) if access.unknown else 'no wave runs it'}.")
+        )
+    ruler = "".join(f"{start:<8}" for start in range(0, LINE_BYTES, 8 * _COLUMN_BYTES))
+    return Group(
+        title,
+        plain(f"{cost_words(access)}; {caption(access)}"),
+        *_assumed_lines(access.assumptions),
+        plain(LEGEND, FAINT),
+        plain(f"{'byte':>14} {ruler}".rstrip(), FAINT),
+        *map(_picture_row, rows),
+    )

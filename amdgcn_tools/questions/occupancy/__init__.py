@@ -1,0 +1,1 @@
+"""What does a kernel use, and how many of its waves fit on a SIMD?"""

@@ -1,0 +1,1 @@
+"""How many registers are live, and what fills them at the peak?"""

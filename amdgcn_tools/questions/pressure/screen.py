@@ -1,0 +1,152 @@
+"""Register pressure for the terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from rich.console import Console, ConsoleOptions, Group, RenderableType
+from rich.text import Text
+
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.questions.pressure.live import Holder, Pressure
+from amdgcn_tools.show.causes import worded
+from amdgcn_tools.show.terminal import FAINT, WARNING, Cell, plain, section, table
+from amdgcn_tools.show.text import number, place, plural, printable
+
+_BLOCKS, _ASCII_BLOCKS = " ▁▂▃▄▅▆▇█", " ...:::##"
+_CURVE_ROWS, _AXIS_COLUMNS = 8, 5
+_MAX_HOLDERS, _MAX_BRIEF_HOLDERS, _MAX_WRITERS = 8, 2, 3
+
+
+def column_spans(size: int, columns: int) -> list[range]:
+    """The instructions that each column of a plot stands for. It shows their maximum, so no peak is lost."""
+    columns = min(columns, size)
+    return [range(size * column // columns, size * (column + 1) // columns) for column in range(columns)]
+
+
+def column_peaks(curve: Sequence[int], spans: Sequence[range]) -> list[int]:
+    return [max(curve[span.start : span.stop]) for span in spans]
+
+
+def holder_name(holder: Holder) -> str:
+    if holder.line is None:
+        return "the kernel's entry"
+    return str(holder.source or f"line {holder.line}")
+
+
+def holder_writers(holder: Holder) -> list[str]:
+    """`64 ds_read_b128`, for the instructions that wrote the most."""
+    return [f"{count} {mnemonic}" for mnemonic, count in holder.mnemonics.items()][:_MAX_WRITERS]
+
+
+@dataclass(frozen=True)
+class _Curve:
+    report: Report
+
+    def __rich_console__(self, _: Console, options: ConsoleOptions) -> Iterator[Text]:
+        report, pressure = self.report, self.report.pressure
+        blocks = _ASCII_BLOCKS if options.ascii_only else _BLOCKS
+        levels = len(blocks) - 1
+        spans = column_spans(len(pressure.totals), max(options.max_width - _AXIS_COLUMNS, 1))
+        top = max(pressure.peak_vgprs, 1)
+        heights = [-(-peak * _CURVE_ROWS * levels // top) for peak in column_peaks(pressure.totals, spans)]
+        for row in reversed(range(_CURVE_ROWS)):
+            label = {_CURVE_ROWS - 1: str(top), 0: "0"}.get(row, "")
+            bars = "".join(blocks[min(max(height - row * levels, 0), levels)] for height in heights)
+            yield Text.assemble((f"{label:>{_AXIS_COLUMNS - 1}} ", FAINT), (bars, "cyan"))
+        looped = set(report.cfg.positions(report.nest.innermost))
+        marks = (
+            "^" if pressure.peak_position in span else " " if looped.isdisjoint(span) else "="
+            for span in spans
+        )
+        yield Text(" " * _AXIS_COLUMNS + "".join(marks))
+        key = f"{plural(len(pressure.totals), 'instruction')} in file order; ^ peak"
+        yield Text(" " * _AXIS_COLUMNS + key + ", = loop" * bool(looped), FAINT)
+
+
+def peak_sentence(report: Report) -> str:
+    """`peak 171 VGPRs live of 180 allocated, at gemm.py:75 (line 340)`."""
+    pressure, allocated = report.pressure, report.resources.declared_vgprs
+    least = "at least " * bool(pressure.understated)
+    agprs = pressure.agprs[pressure.peak_position]
+    included = f" ({agprs} of them AGPRs)" if agprs and pressure.agprs_share_file else ""
+    of = "" if allocated is None else f" of {allocated} allocated"
+    at = place(report.function.instructions[pressure.peak_position])
+    return f"peak {least}{pressure.peak_vgprs} VGPRs{included} live{of}, at {at}"
+
+
+def _understated(pressure: Pressure) -> list[Cell]:
+    cause = pressure.understated
+    return [plain(f"The true peak may be higher: {worded(cause)}.", WARNING)] if cause else []
+
+
+def _files(report: Report) -> RenderableType:
+    pressure, resources = report.pressure, report.resources
+    rows = [("VGPRs", pressure.peak_vgprs, resources.vgprs, resources.declared_vgprs)]
+    if pressure.peak_agprs or resources.agprs:
+        name = "of them AGPRs" if pressure.agprs_share_file else "AGPRs"
+        declared = resources.agprs if pressure.agprs_share_file else resources.declared_vgprs
+        rows.append((name, pressure.peak_agprs, resources.agprs, declared))
+    rows.append(("SGPRs", pressure.peak_sgprs, resources.sgprs, resources.declared_sgprs))
+    cells = [[name, *map(number, figures)] for name, *figures in rows]
+    return table(["", ">live at most", ">compiler's count", ">allocated"], cells)
+
+
+def _holders(report: Report) -> RenderableType:
+    holders = report.peak_holders
+    has_agprs = any(holder.agprs for holder in holders)
+    shown, rest = holders[:_MAX_HOLDERS], holders[_MAX_HOLDERS:]
+    rows = [(each.vgprs, each.agprs, holder_name(each), holder_writers(each)) for each in shown]
+    if rest:
+        vgprs, agprs = sum(each.vgprs for each in rest), sum(each.agprs for each in rest)
+        rows.append((vgprs, agprs, plural(len(rest), "other place"), []))
+    return table(
+        [">VGPRs", *[">AGPRs"] * has_agprs, "written at", "by"],
+        [
+            [str(vgprs or "-"), *[str(agprs or "-")] * has_agprs, name, Group(*map(plain, by))]
+            for vgprs, agprs, name, by in rows
+        ],
+    )
+
+
+def _steps(report: Report) -> list[RenderableType]:
+    allocated = report.resources.vgprs or report.pressure.peak_vgprs
+    steps = report.vgpr_steps
+    near = [step for step in steps if step.vgprs < allocated][-2:]
+    near += [step for step in steps if step.vgprs >= allocated][:1]
+    lines = [
+        f"up to {step.vgprs} VGPRs: {plural(step.waves_per_simd, 'wave')} per SIMD"
+        + ", if nothing else limited them" * (not step.is_reachable)
+        for step in reversed(near)
+    ]
+    return [section("Steps", *lines)] if lines else []
+
+
+def pressure_sections(report: Report) -> RenderableType:
+    if not report.function.instructions:
+        return section("Registers", "there are no instructions")
+    summary = section("Registers", peak_sentence(report), *_understated(report.pressure), _files(report))
+    return Group(
+        summary, section("Curve", _Curve(report)), *_steps(report), section("At peak", _holders(report))
+    )
+
+
+def brief_pressure_section(report: Report) -> RenderableType:
+    largest = [
+        f"{holder.registers.bit_count()} from {holder_name(holder)}"
+        for holder in report.peak_holders[:_MAX_BRIEF_HOLDERS]
+    ]
+    holders = [plain(", ".join(largest), FAINT)] * bool(largest)
+    return section("Registers", peak_sentence(report), *holders, *_understated(report.pressure))
+
+
+def pressure_listing(report: Report) -> str:
+    """Every instruction with its counts. Plain text, as a rich table takes seconds for a large kernel."""
+    pressure = report.pressure
+    lines = ["  line VGPRs AGPRs SGPRs"]
+    for position, item in enumerate(report.function.instructions):
+        counts = "".join(f"{curve[position]:6}" for curve in (pressure.vgprs, pressure.agprs, pressure.sgprs))
+        mark = "^" if position == pressure.peak_position else " "
+        lines.append(f"{item.line:6}{counts} {mark} {printable(' '.join(item.op.text.split()))}")
+    return "\n".join(lines) + "\n"

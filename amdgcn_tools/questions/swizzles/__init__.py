@@ -1,0 +1,1 @@
+"""Which swizzle or padding removes a buffer's bank conflicts?"""

@@ -1,0 +1,122 @@
+"""Gathers what the ranking needs of a kernel's launches, from its cycles, trip counts and global accesses."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+from amdgcn_tools.causes import Common, Unknown, all_of
+from amdgcn_tools.inputs.triton import argument_values
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.products import Product
+from amdgcn_tools.questions.cycles.records import Change, CycleCause, Estimate
+from amdgcn_tools.questions.time.ranking import Part, RankCause, Workload, deal_out
+
+if TYPE_CHECKING:
+    from amdgcn_tools.lanes.records import Trips
+    from amdgcn_tools.questions.cycles.ask import Timed
+
+_CACHE_LINE_BYTES = 128
+
+
+class Profile:
+    """One compiled kernel on one product. Its loops are timed once, for all of its launches."""
+
+    def __init__(self, report: Report, product: Product) -> None:
+        self._report, self._product = report, product
+        self._timing, self._traffic = cache(self._time), cache(self._count_traffic)
+
+    def _time(self, timed: Timed, workgroups: int) -> Estimate:
+        return timed.what_if(Change(workgroups=workgroups, latency_cycles=self._product.latency_cycles))
+
+    def _obstacle(self) -> Unknown | None:
+        report = self._report
+        if (fit := report.occupancy.fit) and fit.cannot_launch:
+            return Unknown(RankCause.CANNOT_LAUNCH, (fit.cannot_launch,))
+        if report.problems:
+            return Unknown(Common.INCOMPLETE_INPUT, (report.problems[0].message,))
+        if report.nest.irreducible:
+            return Unknown(RankCause.IRREDUCIBLE)
+        return report.occupancy.unknown or report.cycles.unknown
+
+    def _sampled_trips(self, launch: Mapping[str, Any]) -> list[Sequence[Trips]]:
+        """In the first, the middle and the last workgroup. Causal attention differs between them."""
+        if not self._report.nest.loops:
+            return [()]
+        function, (x, y, z) = self._report.function, launch["grid"]
+        own = replace(function.launch, grid=(x, y, z), arguments=argument_values(function, [launch]))
+        report = self._report if own == function.launch else Report(replace(function, launch=own))
+        ids = dict.fromkeys([(0, 0, 0), (x // 2, y // 2, z // 2), (x - 1, y - 1, z - 1)])
+        return [report.lanes.trip_counts(each) for each in ids]
+
+    def _runs(self, loop: int | None, samples: list[Sequence[Trips]]) -> tuple[float, ...]:
+        """How often a loop's header runs in each sampled workgroup. Unknown trips count as 1."""
+        if loop is None:
+            return (1.0,) * len(samples)
+        entries = self._runs(self._report.nest.loops[loop].parent, samples)
+        counts = (1 if each[loop].most is None else each[loop].most for each in samples)
+        return tuple(times * (count or 0) for times, count in zip(entries, counts, strict=True))
+
+    def _count_traffic(self, timed: Timed) -> tuple[float, Unknown | None]:
+        """The bytes of the cache lines that one wave touches. An access with no figure counts as dense."""
+        memory, wave_size = self._report.memory, self._report.wave_size or 64
+        traffic = memory.together(
+            [memory.by_position[at] for at in timed.positions if at in memory.by_position]
+        )
+        others = (
+            max((each.at_least or 0) * _CACHE_LINE_BYTES, (each.width_bytes or 0) * wave_size)
+            for each in traffic.accesses
+            if each.cache_lines is None
+        )
+        return traffic.known_lines * _CACHE_LINE_BYTES + sum(others), traffic.unknown
+
+    def _guesses(self, samples: list[Sequence[Trips]]) -> tuple[set[int], list[Unknown]]:
+        """The hot loops whose runs are not known, and what is assumed of each loop with unknown trips."""
+        report, guessed, assumed = self._report, set[int](), []
+        for loop in reversed(report.nest.inside_out):
+            is_hot = loop in report.cycles.hot_loops
+            if cause := next((each[loop].unknown for each in samples if each[loop].most is None), None):
+                kind = RankCause.EQUAL_WORK if is_hot else RankCause.ONE_TRIP
+                assumed.append(Unknown(kind, (cause,), report.loop_line(loop)))
+            if (cause and is_hot) or report.nest.loops[loop].parent in guessed:
+                guessed.add(loop)
+        return guessed, assumed
+
+    def workload(self, launch: Mapping[str, Any]) -> Workload | Unknown:
+        """`launch` is as `triton.launches.describe_launch` records it."""
+        report, workgroups = self._report, prod(launch["grid"])
+        if obstacle := self._obstacle() or (workgroups <= 0 and Unknown(RankCause.EMPTY_GRID)):
+            return obstacle
+        cycles, loops = report.cycles, report.nest.loops
+        rounds = deal_out(workgroups, cycles.residents.workgroups, self._product)
+        samples = self._sampled_trips(launch)
+        guessed, assumed = self._guesses(samples)
+        parts: dict[int | None, Part] = {}
+        for loop in (None, *range(len(loops))):
+            runs = self._runs(loop, samples)
+            if loop is not None and (parent := loops[loop].parent) is not None and loop not in guessed:
+                # The path through an outer loop holds one trip of each inner one.
+                runs = tuple(
+                    max(own - outer, 0) for own, outer in zip(runs, self._runs(parent, samples), strict=True)
+                )
+            if any(runs) and (timed := cycles.loop(loop)):
+                timings = {size: self._timing(timed, size) for size in rounds}
+                traffic_bytes, unknown = self._traffic(timed)
+                parts[loop] = Part(timings, traffic_bytes, runs, loop in guessed)
+                causes = {RankCause.AT_LEAST: timings[max(rounds)].lower_bound, RankCause.DENSE: unknown}
+                assumed += [Unknown(kind, (cause,)) for kind, cause in causes.items() if cause]
+        if not parts:
+            return Unknown(CycleCause.NO_PATH)
+        has_main = report.main_loop is not None and report.main_loop in parts
+        return Workload(
+            workgroups,
+            cycles.residents.waves_per_workgroup,
+            rounds,
+            tuple(parts.values()),
+            list(parts).index(report.main_loop) if has_main else None,
+            launch["tensor_bytes"],
+            all_of([cycles.assumed, *assumed, Unknown(RankCause.CALLS) if report.call_sites else None]),
+        )

@@ -1,0 +1,78 @@
+"""The candidates of a launch in order, each with why it ranks there."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+from rich.console import Group, RenderableType
+
+from amdgcn_tools.questions.time.ranking import LaunchTime, Ranked
+from amdgcn_tools.questions.time.tuning import Choice, Tuning
+from amdgcn_tools.show.causes import worded
+from amdgcn_tools.show.terminal import BAD, FAINT, WARNING, plain, table
+from amdgcn_tools.show.text import number
+
+_BOUNDS = {
+    "matrix": "matrix", "valu": "VALU", "transcendental": "VALU", "salu": "SALU", "lds": "LDS",
+    "lds_latency": "LDS waits", "memory": "L1", "memory_latency": "latency", "barriers": "barriers",
+    "issue": "issue", "l2": "L2", "dram": "DRAM",
+}  # fmt: skip
+_HEADERS = (">rank", ">time", "candidate", ">groups", ">rounds", ">waves", ">loop cycles", "bound by")
+
+
+def _loop(time: LaunchTime) -> str:
+    if time.iteration_cycles is None:
+        return "-"
+    return f"{number(None if time.trips is None else round(time.trips))} x {number(time.iteration_cycles)}"
+
+
+def _why(choice: Choice, time: LaunchTime) -> str:
+    return _BOUNDS[time.bound_by] + ", spills" * bool(choice.spills)
+
+
+def _notes(rows: list[Ranked]) -> Iterator[RenderableType]:
+    """Each kind of assumption once, as the best candidate that rests on it has it."""
+    causes = [part for row in rows if row.time and row.time.assumed for part in row.time.assumed.parts]
+    for cause in {each.kind: each for each in reversed(causes)}.values():
+        yield plain(f"~ assumed: {worded(cause)}.", WARNING)
+
+
+def ranking(tuning: Tuning) -> RenderableType:
+    every = [*(choice.settings for choice, _ in tuning.rows), *(settings for settings, _ in tuning.failures)]
+    names = dict.fromkeys(name for settings in every for name in settings)
+    varied = [name for name in names if len({each.get(name) for each in every}) > 1] or list(names)
+
+    def label(settings: Mapping[str, str]) -> str:
+        return "/".join(settings.get(name, "-") for name in varied)
+
+    timed = [(choice, row.rank, row.time) for choice, row in tuning.rows if row.time]
+    cells = (
+        (
+            str(rank),
+            f"{'~' * bool(time.assumed)}{time.cycles / timed[0][2].cycles:.2f}",
+            label(choice.settings),
+            *map(number, (time.workgroups, time.rounds, time.waves_per_simd)),
+            _loop(time),
+            _why(choice, time),
+        )
+        for choice, rank, time in timed
+    )
+    title = plain(tuning.kernel, "bold cyan")
+    title.append_text(plain(f"  {tuning.product.name} ({tuning.product.target})", "not bold default"))
+    arguments = tuning.rows[0][0].launch["arguments"] if tuning.rows else {}
+    parts: list[RenderableType] = [title]
+    parts += [plain(" ".join(f"{name}={value}" for name, value in arguments.items()), FAINT)] * bool(
+        arguments
+    )
+    parts.append(plain(f"candidate: {' / '.join(varied)}", FAINT))
+    parts += [table(_HEADERS, cells)] * bool(timed)
+    others = [
+        (row.rank or "?", choice.settings, worded(row.unknown), WARNING if row.can_launch else BAD)
+        for choice, row in tuning.rows
+        if row.unknown
+    ]
+    others += [("-", settings, f"it does not compile: {why}", BAD) for settings, why in tuning.failures]
+    lines = ((f"{rank:>4}", plain(f"{label(each)}: {why}", style)) for rank, each, why, style in others)
+    parts += [table(("", ""), lines)] * bool(others)
+    parts += _notes([row for _, row in tuning.rows])
+    return Group(*parts)

@@ -1,1 +1,0 @@
-"""Results to terminal text, pictures and files. Nothing here computes a figure."""

@@ -1,1 +1,0 @@
-"""Results as SVG, PDF and Graphviz pictures."""

@@ -1,1 +1,0 @@
-"""Everything that is known about one function. Each analysis runs once, and only on demand."""

@@ -1,0 +1,1 @@
+"""The toolkits for words, the terminal and SVG. They know no question."""

@@ -1,0 +1,61 @@
+"""The building blocks of terminal output. Every string goes through `plain`, so input is never markup."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from amdgcn_tools.model import Function
+from amdgcn_tools.names import settings, short_name
+from amdgcn_tools.show.text import printable
+
+GOOD, WARNING, BAD, FAINT = "green", "yellow", "bold red", "dim"
+_LABEL_COLUMNS = 11
+
+Cell = str | RenderableType
+
+
+def plain(text: str, style: str = "") -> Text:
+    return Text(printable(text), style, overflow="fold")
+
+
+def _renderable(cell: Cell) -> RenderableType:
+    return plain(cell) if isinstance(cell, str) else cell
+
+
+def heading(function: Function) -> RenderableType:
+    """A kernel's name, target, place and options."""
+    kind = "" if function.is_kernel else "  device function"
+    kind += "  partial: figures are of these lines alone" if function.is_partial else ""
+    title = plain(short_name(function), "bold cyan")
+    title.append_text(plain(f"  {function.target or 'no target'}{kind}", "not bold default"))
+    options = " ".join(f"{name}={value}" for name, value in settings(function).items())
+    details = [f"{function.file}:{function.line}" if function.line else function.file, options]
+    return Group(title, *(plain(detail, FAINT) for detail in details if detail))
+
+
+def section(label: Cell, *content: Cell) -> RenderableType:
+    """`content`, one under another, with `label` in the left margin."""
+    grid = Table.grid()
+    grid.add_column(width=_LABEL_COLUMNS, style="bold")
+    grid.add_column(overflow="fold")
+    grid.add_row(_renderable(label), Group(*map(_renderable, content)))
+    return grid
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> Table:
+    """A table with no rules. A header that starts with `>` is that of a right-aligned column."""
+    built = Table(
+        box=None, pad_edge=False, header_style=FAINT, show_header=any(h.lstrip(">") for h in headers)
+    )
+    for header in headers:
+        justify_right = header.startswith(">")
+        built.add_column(
+            plain(header.lstrip(">")), justify="right" if justify_right else "left", overflow="fold"
+        )
+    for row in rows:
+        built.add_row(*map(_renderable, row))
+    return built

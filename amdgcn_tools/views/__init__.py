@@ -1,0 +1,1 @@
+"""What joins several questions: the summary, tables, graphs and the page."""

@@ -1,0 +1,185 @@
+"""The report as one HTML page that works offline. Its templates, styles and scripts are in `assets/`."""
+
+from __future__ import annotations
+
+from base64 import b64encode
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from hashlib import sha256
+from importlib.metadata import version
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from amdgcn_tools.causes import Unknown
+from amdgcn_tools.errors import AmdgcnError
+from amdgcn_tools.finding import cost_words
+from amdgcn_tools.findings import find, unchecked
+from amdgcn_tools.inputs.sources import Sources
+from amdgcn_tools.isa.timing import LOADED_LATENCY_CYCLES
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.layout.kernel import read_kernel
+from amdgcn_tools.names import full_name, short_name
+from amdgcn_tools.questions.cycles import words as cycle_words
+from amdgcn_tools.questions.cycles.picture import timeline_svg
+from amdgcn_tools.questions.layouts.picture import kernel_pictures
+from amdgcn_tools.questions.memory import words as memory_words
+from amdgcn_tools.questions.memory.records import assumed
+from amdgcn_tools.questions.occupancy import screen as occupancy
+from amdgcn_tools.questions.operands import screen as operands
+from amdgcn_tools.show import text
+from amdgcn_tools.show.causes import worded
+from amdgcn_tools.views import block_words
+from amdgcn_tools.views.cfg_column import draw_column, lay_out
+from amdgcn_tools.views.page import plots
+from amdgcn_tools.views.page.listing import cited_lines, column_chars, listing_data
+from amdgcn_tools.views.page.margins import Column, access_groups, finding_position, margin_columns
+from amdgcn_tools.views.page.pictures import Pictures
+from amdgcn_tools.views.page.table import Cell, build_hash, table_cells
+from amdgcn_tools.views.table import Query, Summary, summarize, table_rows
+
+_SCRIPTS = ("common.js", "graph.js", "listing.js", "explorer.js", "page.js")
+
+_CHECK_LABELS = {
+    "missing_waits": "Missing waits", "hazards": "Wait states", "lds_races": "LDS races",
+    "register_overruns": "Overruns",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Section:
+    """One kernel's part of the page. Unlike its report, it is small enough to keep, and it pickles."""
+
+    summary: Summary
+    build: str
+    cells: Mapping[str, Cell]
+    html: Markup
+    pictures: Mapping[str, str]
+
+
+def _shown(value: object) -> object:
+    value = worded(value) if isinstance(value, Unknown) else value
+    return value if isinstance(value, Markup) or not isinstance(value, str) else text.printable(value)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__name__, "assets"),
+        autoescape=True,
+        finalize=_shown,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.filters |= {"number": text.number, "plural": text.plural, "listed": text.listed}
+    environment.globals |= {
+        "cost_words": cost_words,
+        "count_lines": block_words.count_lines,
+        "finding_position": finding_position,
+        "full_name": full_name,
+        "short_name": short_name,
+        "words": cycle_words,
+        "memory_words": memory_words,
+        "loaded_latency_cycles": LOADED_LATENCY_CYCLES,
+        "check_labels": _CHECK_LABELS,
+        "memory_assumed": assumed,
+        "place": text.place,
+        "plots": plots,
+        "product_sentence": operands.product_sentence,
+    }
+    return environment
+
+
+def _asset(name: str) -> str:
+    return files(__name__).joinpath("assets", name).read_text("utf-8")
+
+
+def _layouts(ttgir: str | None, pictures: Pictures) -> tuple[list[tuple[str, str]], Sequence[AmdgcnError]]:
+    """The title and key of each picture, and why there are no more."""
+    if ttgir is None:
+        return [], ()
+    try:
+        kernel = read_kernel(ttgir)
+    except AmdgcnError as error:
+        return [], [error]
+    return [(title, pictures.add(svg)) for title, svg in kernel_pictures(kernel)], kernel.problems
+
+
+def _explorer(report: Report, sources: Sources, columns: Sequence[Column]) -> Markup:
+    cited = cited_lines(sources)
+    code = listing_data(report, sources, cited, columns)
+    html = (
+        _environment()
+        .get_template("explorer.html")
+        .render(
+            graph=Markup(draw_column(report, lay_out(report)).markup),
+            code=code,
+            columns=columns,
+            column_chars=column_chars(code, columns),
+            sources=sources,
+            cited=cited,
+        )
+    )
+    return Markup(html)
+
+
+def kernel_section(report: Report, sources: Sources, query: Query) -> Section:
+    function, pictures, summary = report.function, Pictures(), summarize(query, report)
+    cells = table_cells(report, summary)
+    has_code = bool(function.instructions) and not function.code_missing
+    shown = report.cycles.shown if has_code else ()
+    columns = margin_columns(report, pictures) if has_code else []
+    layouts, layout_problems = _layouts(function.launch.ttgir, pictures)
+    html = (
+        _environment()
+        .get_template("kernel.html")
+        .render(
+            report=report,
+            cells=cells,
+            findings=find(report),
+            unchecked=unchecked(report),
+            headline=occupancy.headline(report.occupancy).plain,
+            notes=occupancy.occupancy_notes(
+                report.resources, report.occupancy, report.pressure if has_code else None
+            ),
+            explorer=_explorer(report, sources, columns) if has_code else None,
+            line_cells=(lines := next((each.cells for each in columns if each.name == "lines"), {})),
+            access_groups=access_groups(report, lines) if lines else [],
+            loops=[(timed, pictures.add(timeline_svg(report, timed))) for timed in shown],
+            layouts=layouts,
+            layout_problems=layout_problems,
+        )
+    )
+    return Section(summary, build_hash(function), cells, Markup(html), pictures.packed)
+
+
+def _builds(sections: Sequence[Section]) -> Iterator[str]:
+    """Copies of one build are numbered."""
+    copies: Counter[tuple[str, str]] = Counter()
+    for section in sections:
+        key = (section.summary.function.name, section.build)
+        copies[key] += 1
+        yield section.build + f"-{copies[key]}" * (copies[key] > 1)
+
+
+def page(sections: Sequence[Section], errors: Sequence[AmdgcnError], query: Query) -> str:
+    by_summary = {
+        id(each.summary): (each, build) for each, build in zip(sections, _builds(sections), strict=True)
+    }
+    rows = table_rows([section.summary for section in sections], query)
+    script = "\n".join(map(_asset, _SCRIPTS))
+    template = _environment().get_template("page.html")
+    return template.render(
+        kernels=[(row.label, *by_summary[id(row.summary)]) for row in rows],
+        errors=[str(error) for error in errors],
+        pictures={key: data for section in sections for key, data in section.pictures.items()},
+        style=Markup(_asset("page.css")),
+        script=Markup(script),
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+        version=version("amdgcn-tools"),
+    )

@@ -1,0 +1,118 @@
+"""A kernel's row in the page's table, and what a link to it holds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from math import inf
+
+from amdgcn_tools.document.figure import Measurement, figures
+from amdgcn_tools.findings import find, unchecked
+from amdgcn_tools.kernel import Report
+from amdgcn_tools.model import Function
+from amdgcn_tools.questions.cycles.words import bound, caveats, headline, whole
+from amdgcn_tools.show.causes import worded
+from amdgcn_tools.show.text import number
+from amdgcn_tools.views.page.margins import ASSUMED
+from amdgcn_tools.views.table import Query, Summary
+
+_BUILD_CHARS = 8
+# By the name of each figure.
+_HEADINGS = {
+    "waves_per_simd": "Waves per SIMD", "vgprs": "VGPRs", "sgprs": "SGPRs", "spills": "Spills",
+    "lds_bytes": "LDS bytes",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    value: float | None = None  # to sort by; None stays at the end
+    title: str = ""  # why it is not known, or what it assumes
+    style: str = ""
+
+
+def _cell(found: Measurement, *, is_bad: bool = False) -> Cell:
+    value, sign = found.value, ""
+    if value is None and found.at_least:
+        value, sign = found.at_least, "≥ "
+    elif value is None and found.at_most < inf:
+        value, sign = found.at_most, "≤ "
+    if found.value is None:
+        title = worded(found.unknown) if found.unknown else ""
+    else:
+        title = f"Assumed: {worded(found.assumed)}" if found.assumed else ""
+    text = sign + ASSUMED * bool(found.assumed and value is not None) + number(value)
+    return Cell(text if found.applies else "-", value, title, "bad" * is_bad)
+
+
+def _conflicts_cell(report: Report) -> Cell:
+    """Of the main loop, or else of the kernel."""
+    if report.function.code_missing:
+        return Cell("?", title=report.function.code_missing)
+    cell = _cell(figures()["bank_conflicts"].measure(report, report.main_loop))
+    if cell.value is not None and (size := report.lds.assumed_workgroup_size) and not cell.title:
+        title = f"Assumed: the workgroup has {size} x 1 x 1 threads; pass --workgroup-size"
+        cell = replace(cell, text=ASSUMED + cell.text, title=title)
+    return replace(cell, style="bad" * bool(cell.value and "≤" not in cell.text))
+
+
+def _cycles_cells(report: Report) -> dict[str, Cell]:
+    """A floor is shown as the bound that it is."""
+    if report.function.code_missing:
+        cycles = Cell("?", title=report.function.code_missing)
+    elif report.main_loop is None:
+        cycles = Cell("-", title="There is no loop")
+    else:
+        cycles = Cell("?", title=headline(report) or "")
+    binder = replace(cycles, style="words")
+    if timed := report.cycles.main:
+        found = figures()["cycles"].measure(report, report.main_loop)
+        if timed.is_floor:
+            found = replace(found, value=None, at_least=found.low, assumed=timed.assumed)
+        cycles = replace(_cell(found), title=" ".join([f"{cycles.title}.", *caveats(timed)]))
+        binder = replace(binder, text=bound(timed.estimate).removeprefix("bound by "))
+    if report.main_loop is not None and (mean := report.cycles.measured_iteration(report.main_loop)):
+        cycles = replace(cycles, text=f"{cycles.text} (measured {whole(mean.cycles)})")
+    return {"Loop cycles": cycles, "Bound by": binder}
+
+
+def _findings_cell(report: Report) -> Cell:
+    shown, gaps = [finding for finding in find(report) if not finding.is_hidden], unchecked(report)
+    title = "Not all could be checked" * bool(gaps)
+    return Cell("≥ " * bool(gaps) + str(len(shown)), len(shown), title, shown[0].severity if shown else "")
+
+
+def page_query(sort: str | None) -> Query:
+    """A figure that is sorted by gets a column."""
+    return Query(tuple(dict.fromkeys([*_HEADINGS, *([sort] if sort and sort != "name" else [])])), sort)
+
+
+def table_cells(report: Report, summary: Summary) -> dict[str, Cell]:
+    """By heading."""
+    is_bad = {"waves_per_simd": report.occupancy.at_most == 0, "spills": summary.figures["spills"].low > 0}
+    waves, *others = (
+        (_HEADINGS.get(name, name), _cell(found, is_bad=is_bad.get(name, False)))
+        for name, found in summary.figures.items()
+    )
+    return {
+        "Target": Cell(report.function.target or "?", style="words"),
+        "Findings": _findings_cell(report),
+        **dict([waves]),
+        "Limit": Cell(report.occupancy.limiter or "?", style="words"),
+        **dict(others),
+        **_cycles_cells(report),
+        "Conflict cycles": _conflicts_cell(report),
+    }
+
+
+def build_hash(function: Function) -> str:
+    """It tells namesakes apart by what they are, so it stays when a report gains other kernels."""
+    launch = function.launch
+    facts = [
+        function.target,
+        launch.configuration,
+        launch.constants,
+        *(i.op.text for i in function.instructions),
+    ]
+    return sha256(repr(facts).encode()).hexdigest()[:_BUILD_CHARS]

@@ -1,0 +1,104 @@
+"""Lane values against kernels that clang compiles from random address formulas."""
+
+from itertools import islice
+
+import numpy as np
+import pytest
+from address_kernels import ELEMENTS, compile_kernels, random_kernels
+
+from amdgcn_tools.isa.banks import bank_rule, conflict_cycles
+from amdgcn_tools.lanes.words import each_lane
+from amdgcn_tools.reading import Options, read_reports
+
+BUILDS = [
+    "gfx906 -O2", "gfx90a -O1", "gfx942 -O3", "gfx950 -O3", "gfx1030 -O2", "gfx1100 -O3",
+    "gfx1100 -O2 -mwavefrontsize64", "gfx1201 -O3", "gfx1250 -O3",
+    "gfx942 -O3 -mllvm -amdgpu-kernarg-preload-count=3",
+]  # fmt: skip
+LAUNCHES = [(1, 0), (4, 5), (7, 77), (13, 0xFFFFFF03)]
+
+
+def allows(sighting, offset, addresses, active):
+    """Whether what the analysis claims for one wave is true of these addresses and active lanes."""
+    lanes = sum(1 << int(lane) for lane in np.flatnonzero(active))
+    if sighting.certain_lanes & ~lanes or lanes & ~sighting.possible_lanes:
+        return False
+    base, noise = (
+        np.resize([*each_lane(part, 1)], len(active))[active]
+        for part in (sighting.address.base, sighting.address.noise)
+    )
+    found = (addresses[active] - offset) % 2**32
+    if not sighting.address.free:
+        return not ((found ^ base) & ~noise).any()
+    known = (noise & -noise) - 1 & 0xFFFFFFFF
+    terms = (found - base) & known
+    term = terms[known.argmax()]
+    return not term & ~sighting.address.free and not ((terms ^ term) & known).any()
+
+
+def wrong_reads(kernel, report, n, p):
+    flow, size = report.lds.flow, report.wave_size
+    claims = [
+        (sighting, offset)
+        for position in flow.accesses
+        for sighting in flow.addresses.sightings[position]
+        for offset in flow.offsets_bytes(position)
+    ]
+    for turn, (addresses, active) in enumerate(kernel.reads(n, p)):
+        for wave, first in enumerate(range(0, len(active), size)):
+            lanes = addresses[first : first + size], active[first : first + size]
+            if lanes[1].any() and not any(
+                s.wave == wave and allows(s, offset, *lanes) for s, offset in claims
+            ):
+                yield f"n={n} p={p}, iteration {turn}, wave {wave}"
+
+
+def true_figures(kernel, report, n, p):
+    """The worst conflict cycles and the highest byte of one launch."""
+    size, width = report.wave_size, ELEMENTS[kernel.element]
+    rule = bank_rule(report.target, "read", width, size)
+    cycles = reach = 0
+    for addresses, active in kernel.reads(n, p):
+        waves = [np.pad(each, (0, -len(each) % size)).reshape(-1, size) for each in (addresses, active)]
+        cycles = max(cycles, conflict_cycles(rule, width, *waves).max())
+        reach = max(reach, addresses.max(where=active, initial=-width) + width)
+    return cycles, reach
+
+
+def faults(kernel, report, launches):
+    accesses = report.lds.accesses
+    # The optimiser may split a vector read, and the formula then no longer gives its addresses.
+    if not accesses or any(access.width_bytes != ELEMENTS[kernel.element] for access in accesses):
+        return
+    bounds = [access.at_most for access in accesses]
+    for n, p in launches:
+        yield from wrong_reads(kernel, report, n, p)
+        cycles, reach = true_figures(kernel, report, n, p)
+        if None not in bounds and max(bounds) < cycles:
+            yield f"n={n} p={p}: {cycles} conflict cycles, not {max(bounds)}"
+    if len(launches) == 1 and 0 < reach < report.lds.reach_bytes():
+        yield f"it uses {reach} bytes, not {report.lds.reach_bytes()}"
+    if len(launches) == 1 and max(access.at_least for access in accesses) > cycles:
+        yield f"only {cycles} conflict cycles"
+
+
+def check_build(build, seed, count, folder):
+    """Returns the wrong claims, and the reports made with both arguments given."""
+    kernels = {kernel.name: kernel for kernel in random_kernels(seed, count)}
+    path = compile_kernels(kernels.values(), build, folder)
+    wrong, supplied = [], []
+    for arguments, launches in [({}, LAUNCHES), ({"1": 7, "2": 77}, [(7, 77)])]:
+        for report in read_reports(path, Options(kernel="k[0-9]*", arguments=arguments)):
+            kernel = kernels[report.function.name]
+            wrong += [(fault, arguments, kernel) for fault in islice(faults(kernel, report, launches), 1)]
+            supplied += [report] * bool(arguments)
+    return wrong, supplied
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_no_address_is_wrong_and_nearly_all_resolve(build, tmp_path):
+    wrong, reports = check_build(build, build, 25, tmp_path)
+    assert wrong == []
+    accesses = [access for report in reports for access in report.lds.accesses]
+    assert len(accesses) >= 20
+    assert sum(access.conflict_cycles is not None for access in accesses) >= 0.9 * len(accesses)
