@@ -113,7 +113,18 @@ class Descriptor:
     user_sgpr_private_segment_size: int | None = 0
     user_sgpr_kernarg_preload_length: int | None = 0
     user_sgpr_kernarg_preload_offset: int | None = 0
+    system_sgpr_workgroup_id_x: int | None = 1
+    system_sgpr_workgroup_id_y: int | None = 0
+    system_sgpr_workgroup_id_z: int | None = 0
+    system_sgpr_workgroup_info: int | None = 0
+    system_sgpr_private_segment_wavefront_offset: int | None = 0
     system_vgpr_workitem_id: int | None = 0
+    float_round_mode_32: int | None = 0
+    float_round_mode_16_64: int | None = 0
+    float_denorm_mode_32: int | None = 0
+    float_denorm_mode_16_64: int | None = 3
+    fp16_overflow: int | None = 0
+    kernarg_size: int | None = 0
 
 
 @dataclass(frozen=True)
@@ -174,6 +185,15 @@ class Trace:
 
 
 @dataclass(frozen=True, eq=False)
+class ProgramData:
+    """The constants and variables of a file, which only a run needs. Those of assembly are not read yet."""
+
+    lines: tuple[str, ...] = ()  # of assembly: the labels and directives of its data sections
+    sections: Mapping[int, bytes | int] = field(default_factory=dict)  # by address; a number is so many zeros
+    pointers: tuple[tuple[int, int], ...] = ()  # where the loader puts an address, and which
+
+
+@dataclass(frozen=True, eq=False)
 class Function:
     """A kernel or a device function, with everything that its input says about it."""
 
@@ -190,6 +210,7 @@ class Function:
     launch: Launch = field(default_factory=Launch)
     demangled_name: str | None = None
     trace: Trace | None = None
+    data: ProgramData | None = None
     # The device functions of its file, by name. None where the file hides them, as a stripped library does.
     callables: Mapping[str, Function] | None = field(default_factory=dict)
     # Why the instructions are not at hand, as with a code object and no disassembler.

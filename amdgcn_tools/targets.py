@@ -48,6 +48,8 @@ class Target:
     wave_id_in_ttmp8: bool = False
     has_wide_buffer_descriptors: bool = False  # a base of 57 bits, which moves the other fields
     zeroes_high_half: bool = False  # of the register that a 16-bit instruction writes
+    half_loads_clear_other_half: bool = False  # where registers always have ECC
+    has_fnuz_floats: bool = False  # its fp8 and bf8 have no infinity and no negative zero
     lds_dma_bytes: tuple[int, ...] = ()  # per lane
     lds_dma_m0_bits: int = 16
     has_transposing_lds_reads: bool = False
@@ -78,6 +80,7 @@ _CDNA1 = replace(_GCN5, architecture="CDNA1", agprs="separate", honours_kpack=Tr
 _CDNA2 = replace(
     _CDNA1, architecture="CDNA2", bank_family="cdna2", vgpr_file=512, vgpr_granule=8,
     wave_slots_per_simd=8, max_vgprs_per_wave=512, agprs="unified", packed_workitem_ids=True,
+    half_loads_clear_other_half=True,
 )  # fmt: skip
 _CDNA3 = replace(
     _CDNA2, architecture="CDNA3", bank_family="cdna3", always_reserves_flat_scratch=True, cache_line_bytes=128
@@ -117,7 +120,7 @@ TARGETS: dict[str, Target] = {
         (_GCN5, "gfx900 gfx902 gfx904 gfx906 gfx909 gfx90c"),
         (_CDNA1, "gfx908"),
         (_CDNA2, "gfx90a"),
-        (_CDNA3, "gfx940 gfx941 gfx942"),
+        (replace(_CDNA3, has_fnuz_floats=True), "gfx940 gfx941 gfx942"),
         (_CDNA4, "gfx950"),
         (_RDNA1, "gfx1010 gfx1011 gfx1012 gfx1013"),
         (_RDNA2, "gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036"),

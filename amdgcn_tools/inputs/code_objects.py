@@ -74,6 +74,7 @@ class _CodeObject:
         target = processor_of(elf) or metadata.target or self._options.target
         producer = elf.section(".debug_str")
         launch = Launch(is_triton=producer is not None and b"\0triton\0" in b"\0" + elf.span(producer).copy())
+        data = elf.program_data()
         is_stripped = elf.section(".symtab") is None  # then it does not name its device functions
 
         def declared(entry: ElfSymbol) -> Function:
@@ -96,6 +97,7 @@ class _CodeObject:
                 launch=Launch(is_graphics=True) if entry.name in metadata.graphics else launch,
                 demangled_name=self._demangled.get(entry.name),
                 callables=None if is_stripped else {},
+                data=data,
                 code_missing=NOT_DISASSEMBLED,
             )
 

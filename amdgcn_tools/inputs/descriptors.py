@@ -8,7 +8,7 @@ from amdgcn_tools.inputs.elf import NT_AMD_HSA_ISA_VERSION, Elf
 from amdgcn_tools.model import Descriptor, Metadata
 from amdgcn_tools.targets import Target
 
-DESCRIPTOR = struct.Struct("<II8xq20xIIIHH4x")
+DESCRIPTOR = struct.Struct("<III4xq20xIIIHH4x")
 
 # EF_AMDGPU_MACH, the low byte of the ELF header's flags.
 _PROCESSORS = {
@@ -79,7 +79,9 @@ def _sgprs(blocks: int, metadata: Metadata, target: Target) -> int | None:
 
 
 def read_descriptor(data: bytes, metadata: Metadata | None, target: Target | None) -> Descriptor:
-    lds_bytes, scratch_bytes, _, rsrc3, rsrc1, rsrc2, properties, preload = DESCRIPTOR.unpack(data)
+    lds_bytes, scratch_bytes, argument_bytes, _, rsrc3, rsrc1, rsrc2, properties, preload = DESCRIPTOR.unpack(
+        data
+    )
     metadata = metadata or Metadata()
     has_wave32 = target is None or 32 in target.wave_sizes
     is_wave32 = bool(_bits(properties, 10)) or (target is not None and target.wave_sizes == (32,))
@@ -101,5 +103,16 @@ def read_descriptor(data: bytes, metadata: Metadata | None, target: Target | Non
         **{f"user_sgpr_{name}": _bits(properties, bit) for bit, name in enumerate(_USER_SGPR_FLAGS)},
         user_sgpr_kernarg_preload_length=_bits(preload, 0, 7),
         user_sgpr_kernarg_preload_offset=_bits(preload, 7, 9),
+        system_sgpr_workgroup_id_x=_bits(rsrc2, 7),
+        system_sgpr_workgroup_id_y=_bits(rsrc2, 8),
+        system_sgpr_workgroup_id_z=_bits(rsrc2, 9),
+        system_sgpr_workgroup_info=_bits(rsrc2, 10),
+        system_sgpr_private_segment_wavefront_offset=_bits(rsrc2, 0) & _bits(properties, 0),
         system_vgpr_workitem_id=_bits(rsrc2, 11, 2),
+        float_round_mode_32=_bits(rsrc1, 12, 2),
+        float_round_mode_16_64=_bits(rsrc1, 14, 2),
+        float_denorm_mode_32=_bits(rsrc1, 16, 2),
+        float_denorm_mode_16_64=_bits(rsrc1, 18, 2),
+        fp16_overflow=_bits(rsrc1, 26),
+        kernarg_size=argument_bytes,
     )

@@ -7,11 +7,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from amdgcn_tools.inputs.spans import Span, reading, whole
+from amdgcn_tools.model import ProgramData
 
 _STT_FUNC, _STT_AMDGPU_HSA_KERNEL = 2, 10
 NT_AMD_HSA_ISA_VERSION, NT_AMDGPU_METADATA = 3, 32
 _SHT_SYMTAB, _SHT_RELA, _SHT_NOTE, _SHT_NOBITS, _SHT_DYNSYM = 2, 4, 7, 8, 11
-_ET_REL, _SHF_EXECINSTR = 1, 4
+_ET_REL, _SHF_ALLOC, _SHF_EXECINSTR = 1, 2, 4
+_SHT_PROGBITS = 1
+_ABSOLUTE_64, _RELATIVE_64 = 3, 13  # relocations that put an address in data
 _SHN_XINDEX = 0xFFFF
 _EM_AMDGPU = (224).to_bytes(2, "little")
 _BYTE_ORDERS = {1: "<", 2: ">"}
@@ -20,6 +23,7 @@ _HEADERS = {1: ("32xII6xHHH", "IIIIIIII"), 2: ("40xQI6xHHH", "IIQQQQII")}
 _SYMBOL = struct.Struct("<IBBHQQ")
 _NOTE = "<III"
 _RELOCATION = struct.Struct("<QIIq")  # its offset, kind, symbol and addend
+_DATA_ALIGNMENT_BYTES = 256
 _ADDRESS_IN_HEADER = 16  # of a section
 # REL32, REL64, REL32_LO and REL32_HI: the first bit and the bytes of the distance that each stores, from
 # "Relocation Records" in LLVM's "User Guide for AMDGPU Backend".
@@ -35,6 +39,7 @@ class Section(NamedTuple):
     size_bytes: int  # in the file
     link: int
     info: int
+    data_bytes: int  # in memory, if it holds constants or variables
 
 
 class ElfSymbol(NamedTuple):
@@ -74,10 +79,14 @@ class Elf:
 
     def _section(self, names: int, *header: int) -> Section:
         name, kind, flags, address, offset, size, link, info = header
+        is_data = flags & (_SHF_ALLOC | _SHF_EXECINSTR) == _SHF_ALLOC and kind in (_SHT_PROGBITS, _SHT_NOBITS)
+        data_bytes = size if is_data else 0
         offset, size = (offset, size) if kind and kind != _SHT_NOBITS else (0, 0)
         self._file.part(offset, size)
         is_code = bool(flags & _SHF_EXECINSTR)
-        return Section(self._file.string(names + name), kind, is_code, address, offset, size, link, info)
+        return Section(
+            self._file.string(names + name), kind, is_code, address, offset, size, link, info, data_bytes
+        )
 
     def section(self, name: str) -> Section | None:
         return next((section for section in self.sections if section.name == name), None)
@@ -122,24 +131,62 @@ class Elf:
                         yield notes.part(place, size).copy()
                     place += _padded(size)
 
+    def _pointers(self, table: Section) -> Iterator[tuple[int, int]]:
+        symbols = self.span(self.sections[table.link])
+        for offset, kind, symbol, addend in _RELOCATION.iter_unpack(self.span(table).copy()):
+            if kind == _RELATIVE_64:
+                yield offset, addend
+            elif kind == _ABSOLUTE_64:
+                *_, index, value, _ = symbols.unpack(_SYMBOL.format, symbol * _SYMBOL.size)
+                if self.is_linked and index:
+                    yield offset, value + addend
+                elif 0 < index < len(self.sections):
+                    yield (
+                        self.sections[table.info].address + offset,
+                        self.sections[index].address + value + addend,
+                    )
+
+    def program_data(self) -> ProgramData:
+        with reading("ELF file"):
+            tables = [
+                each
+                for each in self.sections
+                if each.kind == _SHT_RELA and (not each.info or self.sections[each.info].data_bytes)
+            ]
+            return ProgramData(
+                sections={
+                    each.address: self.span(each).copy() or each.data_bytes
+                    for each in self.sections
+                    if each.data_bytes
+                },
+                pointers=tuple(pointer for table in tables for pointer in self._pointers(table)),
+            )
+
 
 def with_calls_linked(code: Span) -> Span:
-    """Link a relocatable code object just far enough that its calls name their callees."""
+    """Link a relocatable code object just far enough that its code finds its callees and its data."""
     elf = Elf(code)
     if elf.is_linked or any(each.address for each in elf.sections):
         return code
     # Each section of code starts at 0. They get the distances that they have in the file.
     offsets = {index: each.offset for index, each in enumerate(elf.sections) if each.is_code}
     first = min(offsets.values(), default=0)
+    end = first + code.size
+    for index, each in enumerate(elf.sections):  # data comes after all of them
+        if each.data_bytes:
+            offsets[index] = end = end + (first - end) % _DATA_ALIGNMENT_BYTES
+            end += each.data_bytes
     data = bytearray(code.copy())
     with reading("ELF file"):
         for index, offset in offsets.items():
-            struct.pack_into("<Q", data, elf.header_offsets[index] + _ADDRESS_IN_HEADER, offset - first)
+            struct.pack_into(
+                "<Q", data, elf.header_offsets[index] + _ADDRESS_IN_HEADER, (offset - first) % 2**64
+            )
         for table in (each for each in elf.sections if each.kind == _SHT_RELA and each.info in offsets):
             symbols, patched = elf.span(elf.sections[table.link]), elf.span(elf.sections[table.info])
             for offset, kind, symbol, addend in _RELOCATION.iter_unpack(elf.span(table).copy()):
                 *_, section, value, _ = symbols.unpack(_SYMBOL.format, symbol * _SYMBOL.size)
-                if kind in _FIELDS and section in offsets:
+                if kind in _FIELDS and section in offsets and elf.sections[table.info].is_code:
                     first_bit, size = _FIELDS[kind]
                     place = patched.part(offset, size).start - code.start
                     field = offsets[section] + value + addend - place >> first_bit

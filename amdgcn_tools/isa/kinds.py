@@ -58,7 +58,16 @@ _BY_MNEMONIC = {
 _PATTERNS = {kind: re.compile(pattern) for kind, pattern in _BY_MNEMONIC.items()}
 _DPP_CONTROLS = ("quad_perm", "row_", "wave_", "dpp8", "bank_mask")
 _FP8_RESULT = re.compile(r"v_cvt_(scalef32_)?sr_[fb][pf]8_")
-_HARDWARE_REGISTERS = {"MODE": 1, "STATUS": 2, "TRAPSTS": 3, "SCHED_MODE": 26}
+_HARDWARE_REGISTERS = {
+    "MODE": 1,
+    "STATUS": 2,
+    "TRAPSTS": 3,
+    "SH_MEM_BASES": 15,
+    "FLAT_SCR_LO": 20,
+    "FLAT_SCR_HI": 21,
+    "SCHED_MODE": 26,
+    "IB_STS2": 28,
+}
 # The manuals call these XDL, SGEMM and DGEMM. Before CDNA3, 32-bit floats ran on the XDL unit too.
 _HAS_SGEMM = ("CDNA3", "CDNA4")
 _WIDE_STORE_REGISTERS = 3

@@ -22,15 +22,15 @@ if TYPE_CHECKING:
 
 def _reads_y(report: Report, target: Target, size: int) -> bool:
     """A descriptor says so. Without one, a kernel's first uses of the packed ids do."""
-    from amdgcn_tools.isa.semantics import Machine, extracts_high_ids, results
+    from amdgcn_tools.lanes.lowering import extracts_high_ids, results
 
     descriptor = report.function.descriptor
     if descriptor and descriptor.system_vgpr_workitem_id is not None:
         return descriptor.system_vgpr_workitem_id != 0
-    machine = Machine.of(target, report.wave_size or 64)
+    wave_size = report.wave_size or 64
     for item in report.function.instructions if target.packed_workitem_ids else ():
-        defs, uses = effects(item.op, machine.wave_size)
-        terms = results(item.op, machine).values() if uses >> V0 & 1 else ()
+        defs, uses = effects(item.op, wave_size)
+        terms = results(item.op, target, wave_size).values() if uses >> V0 & 1 else ()
         if any(extracts_high_ids(term, max((size - 1).bit_length(), 8)) for term in terms):
             return True
         if defs >> V0 & 1:

@@ -20,6 +20,16 @@ def _word(number: float) -> int:
     return array("I", array("f", [number]).tobytes())[0]  # `struct` would refuse one that overflows
 
 
+def _fused(a: int, b: int, c: int) -> int:
+    """A double holds the product exactly. An inexact sum goes to its odd neighbour, which rounds right."""
+    product, addend = _float(a) * _float(b), _float(c)
+    total = product + addend
+    error = math.fsum((product, addend, -total)) if math.isfinite(total) else 0
+    if error and struct.pack("<d", total)[0] % 2 == 0:
+        total = math.nextafter(total, math.copysign(math.inf, error))
+    return _word(total)
+
+
 def _to_unsigned(word: int) -> int:
     return int(min(number, WORD)) if (number := _float(word)) > 0 else 0
 
@@ -33,6 +43,6 @@ CONCRETE: dict[str, tuple[Callable[..., int], int]] = {
     "float_to_unsigned": (_to_unsigned, WORD),
     "reciprocal": (lambda a: _word(1 / _float(a)) if a & ~SIGN else a | _INFINITY, WORD),
     "truncate": (lambda a: _word(math.modf(_float(a))[1]), WORD),
-    "fused_multiply_add": (lambda a, b, c: _word(_float(a) * _float(b) + _float(c)), WORD),
+    "fused_multiply_add": (_fused, WORD),
     "float_at_least": (lambda a, b: int(_float(a) >= _float(b)), 1),
 }

@@ -10,9 +10,9 @@ from amdgcn_tools.flow.cfg import Cfg
 from amdgcn_tools.flow.solver import run_to_fixpoint
 from amdgcn_tools.isa.describe import describe
 from amdgcn_tools.isa.registers import EXEC, members
-from amdgcn_tools.isa.semantics import branch_condition
 from amdgcn_tools.isa.semantics.terms import UNKNOWN, UNKNOWN_UNIFORM, Term
 from amdgcn_tools.lanes.exact import Exact, exact_function
+from amdgcn_tools.lanes.lowering import branch_condition, lowered
 from amdgcn_tools.lanes.writes import Writes
 from amdgcn_tools.model import Function
 
@@ -76,13 +76,14 @@ def slice_program(
     With `keeps_old`, a vector write may leave lanes as they were, so the earlier value is needed too.
     """
     code, defs = function.instructions, writes.defs
+    probes = {position: tuple(map(lowered, terms)) for position, terms in probes.items()}
     wanted = _blocks_before(cfg, cfg.rank.keys() & map(cfg.block_at, probes)) if probes else set(cfg.order)
     needs = dict.fromkeys(wanted, _Needs())
     bodies: dict[int, tuple[tuple[Step, ...], Term | None]] = {}
 
     def visit(block: int) -> Iterable[int]:
         start, end, _ = cfg.blocks[block]
-        is_taken = branch_condition(code[end - 1].op.mnemonic, writes.machine.wave_size)
+        is_taken = branch_condition(code[end - 1].op, writes.target, writes.wave_size)
         live, inputs = _EXEC_WORDS | (is_taken.uses if is_taken else 0), 0
         for successor in wanted.intersection(cfg.successors[block]):
             live, inputs = live | needs[successor].live, inputs | needs[successor].address_inputs

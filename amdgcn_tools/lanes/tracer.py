@@ -19,7 +19,6 @@ from amdgcn_tools.flow.scratch import Slots
 from amdgcn_tools.isa.calling import ARGUMENTS
 from amdgcn_tools.isa.opcodes import access
 from amdgcn_tools.isa.registers import EXEC, V0, members
-from amdgcn_tools.isa.semantics import Machine
 from amdgcn_tools.isa.semantics.terms import WORD, register
 from amdgcn_tools.lanes.cells import Cells
 from amdgcn_tools.lanes.interpreter import Effort, Interpreter, Sighting, TooMuchWork
@@ -74,9 +73,7 @@ class Tracer:
 
     @cached_property
     def _writes(self) -> Writes:
-        return Writes(
-            self.function, self.cfg, self.slots, Machine.of(self.start.target, self.start.wave_size)
-        )
+        return Writes(self.function, self.cfg, self.slots, self.start.target, self.start.wave_size)
 
     @cached_property
     def _schedule(self) -> Schedule:

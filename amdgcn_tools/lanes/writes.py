@@ -12,22 +12,23 @@ from amdgcn_tools.isa import calling, registers
 from amdgcn_tools.isa.defuse import effects
 from amdgcn_tools.isa.describe import Unit, describe, describe_opcode, positions_of
 from amdgcn_tools.isa.registers import END, V0, VCC, span_mask
-from amdgcn_tools.isa.semantics import Machine, Results, results
-from amdgcn_tools.isa.semantics.operands import assign, word
+from amdgcn_tools.isa.semantics.operands import word
 from amdgcn_tools.isa.semantics.terms import register
+from amdgcn_tools.lanes.lowering import Results, lowered, results
 from amdgcn_tools.model import Function
+from amdgcn_tools.targets import Target
 
 # An indexed write lands somewhere in an array, and LLVM's largest array has this many registers.
 _ARRAY_REGISTERS = 32
 
 
 class Writes:
-    def __init__(self, function: Function, cfg: Cfg, slots: Slots, machine: Machine) -> None:
-        self.machine = machine
+    def __init__(self, function: Function, cfg: Cfg, slots: Slots, target: Target, wave_size: int) -> None:
+        self.target, self.wave_size = target, wave_size
         self._ops = [instruction.op for instruction in function.instructions]
         self._vectors = range(V0, END + slots.count)
         self._overrides: dict[int, Results] = {}
-        self.defs = [effects(op, machine.wave_size).defs for op in self._ops]
+        self.defs = [effects(op, wave_size).defs for op in self._ops]
         for call in cfg.calls:
             if not call.subroutines:
                 self.defs[call.position] = calling.RESULTS
@@ -40,7 +41,7 @@ class Writes:
         """The formulas for the registers in `defs[position]`. One that has none becomes unknown."""
         if position in self._overrides:
             return self._overrides[position]
-        return results(self._ops[position], self.machine)
+        return results(self._ops[position], self.target, self.wave_size)
 
     def is_vector(self, number: int) -> bool:
         return number in self._vectors
@@ -80,10 +81,10 @@ class Writes:
         parked: dict[int, int] = {}  # the slots in each VGPR
         spills = set()
         for position, (holder, (is_write, _, lane, scalar)) in transfers.items():
-            if is_write and isinstance(lane, int) and 0 <= lane < self.machine.wave_size:
+            if is_write and isinstance(lane, int) and 0 <= lane < self.wave_size:
                 slot = slots.setdefault((holder, lane), self._vectors.stop + len(slots))
                 parked[holder] = parked.get(holder, 0) | 1 << slot
-                self._overrides[position] = self.results(position) | {slot: word(scalar)}
+                self._overrides[position] = self.results(position) | {slot: lowered(word(scalar))}
                 self.defs[position] |= 1 << slot
                 spills.add(position)
         holders = sum(1 << holder for holder in parked)
@@ -93,4 +94,6 @@ class Writes:
                 self.defs[position] |= parked[holder]
         for position, (holder, (is_write, _, lane, scalar)) in transfers.items():
             if not is_write and (holder, lane) in slots:
-                self._overrides[position] = assign(scalar, register(slots[holder, lane], is_vector=False))
+                self._overrides[position] = dict.fromkeys(
+                    registers.span(scalar)[:1], register(slots[holder, lane], is_vector=False)
+                )

@@ -12,7 +12,7 @@ from pathlib import PurePath
 from amdgcn_tools.errors import InputError
 from amdgcn_tools.isa.control import DIRECT_BRANCHES, GET_PC, Flow, branch_label, flow, is_padding
 from amdgcn_tools.isa.opcodes import has_known_prefix
-from amdgcn_tools.model import Descriptor, Function, Instruction, Launch, Operand, Symbol
+from amdgcn_tools.model import Descriptor, Function, Instruction, Launch, Operand, ProgramData, Symbol
 from amdgcn_tools.parse.comments import without_block_comments
 from amdgcn_tools.parse.expressions import resource_functions, settle, substitute
 from amdgcn_tools.parse.listing import LOCAL_LABEL, SAVE_AGAIN, CutOffError, Label, Listing
@@ -248,7 +248,7 @@ def functions_of(listing: Listing, target: str | None, code_missing: str | None 
     file_problems = _file_problems(listing, {listing.labels[index].name for index in entries})
     comment_positions = [*listing.occupancy_comments, len(listing.instructions) + 1]
     unparsed = listing.unparsed_instructions
-    functions = []
+    data, functions = ProgramData(tuple(listing.data_lines)), []
     for index, following in zip(entries, [*entries[1:], None], strict=False):
         name, start, line = listing.labels[index]
         end = len(listing.instructions) if following is None else listing.labels[following].position
@@ -276,6 +276,7 @@ def functions_of(listing: Listing, target: str | None, code_missing: str | None 
             compiler_occupancy=formulas.comment(listing.occupancy_comments[comment])
             if comment <= end
             else None,
+            data=data,
             code_missing=code_missing,
             is_partial=any(isinstance(problem, CutOffError) for problem in problems),
             problems=(*problems, *file_problems),

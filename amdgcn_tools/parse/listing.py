@@ -83,6 +83,7 @@ class Listing:
         self.unparsed_instructions: dict[InputError, int] = {}  # the position that each problem is about
         self.raw_words_line: int | None = None  # where code is first written as data
         self.branches_by_number = False  # `s_branch 12` counts words, so only encoded code tells its target
+        self.data_lines: list[str] = list(rest.data_lines) if rest else []
         self.has_llvm_marks = False  # lines that LLVM prints, and people seldom write
         self.open_modules = 0  # target directives, less the metadata blocks that end what they open
         self.last_line = 0
@@ -189,6 +190,8 @@ class Listing:
             return
         if self._macros and (used := self._macros.intersection(text.replace(":", " ").split(None, 2)[:2])):
             raise NeedsAssemblerError(f"the macro {min(used)} has to be expanded")
+        if text.startswith((".comm", ".lcomm")) or (self._sections.in_data and self._descriptor is None):
+            self.data_lines.append(text)
         if text[0] == "." and self._read_by_name(text, number):
             self.has_llvm_marks |= line.startswith("\t.p2align\t") or "; -- Begin function" in line
             return

@@ -30,6 +30,10 @@ class Sections:
     def in_code(self) -> bool:
         return self._current.is_code
 
+    @property
+    def in_data(self) -> bool:
+        return self._current.name.startswith((".rodata", ".data", ".bss"))
+
     def _named(self, directive: str, operands: str) -> _Section:
         if directive == ".subsection":
             return self._current._replace(subsection=operands.lstrip("0"))

@@ -1,21 +1,24 @@
-"""Formulas over 32-bit words, one per lane. Instructions are written in them, and the lane analysis
-evaluates them, so a new instruction needs a formula and nothing else.
+"""Formulas with one value for each lane. Instructions are written in them, and both the emulator and the
+lane analysis evaluate them, so a new instruction needs a formula and nothing else.
 
-Arithmetic wraps, `>>` is unsigned, a shift uses five bits of its count, and a test gives 0 or 1.
+This module has the terms over 32-bit words, and `floats` has the others. Arithmetic wraps, `>>` is unsigned,
+a shift uses five bits of its count, and a test gives 0 or 1.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, reduce
 from operator import and_, or_, xor
-from typing import Any, Final, TypeAlias
+from typing import Any, Final, Literal, TypeAlias
 
 from amdgcn_tools.isa.registers import EXEC
 
 WORD = 0xFFFF_FFFF
 SIGN = 0x8000_0000
+
+Type: TypeAlias = Literal["word", "f32", "f64"]
 
 # Each takes two ints, or a word for each lane.
 ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
@@ -40,8 +43,9 @@ _NEUTRAL_ON_THE_RIGHT = _NEUTRAL | {"subtract": 0, "shift_left": 0, "shift_right
 class Term:
     operator: Final[str]
     arguments: Final[tuple[Term, ...]] = ()
-    number: Final[int] = 0  # a constant's value, a register's number, a load's bytes or a ballot's half
+    number: Final[int] = 0  # a constant's value, a register's number, or a parameter of the operator
     uses: Final[int] = field(default=0, repr=False)  # the set of registers that it reads
+    type: Final[Type] = "word"
 
     def __add__(self, other: Word) -> Term:
         return apply("add", self, other)
@@ -80,6 +84,10 @@ def constant(number: int) -> Term:
     return Term("constant", number=number & WORD)
 
 
+def is_constant(term: Term, number: int) -> bool:
+    return term.operator == "constant" and term.number == number
+
+
 @lru_cache(maxsize=4096)
 def register(number: int, *, is_vector: bool) -> Term:
     return Term("vector" if is_vector else "scalar", number=number, uses=1 << number)
@@ -99,20 +107,29 @@ def _folded(operator: str, terms: tuple[Term, ...]) -> Term | None:
     return terms[1] if a == _NEUTRAL.get(operator) else None
 
 
-def apply(operator: str, *arguments: Word, number: int = 0) -> Term:
+def apply(operator: str, *arguments: Word, number: int = 0, type: Type = "word") -> Term:
     terms = tuple(constant(each) if isinstance(each, int) else each for each in arguments)
     if folded := _folded(operator, terms):
         return folded
     uses = 0
     for term in terms:
         uses |= term.uses
-    return Term(operator, terms, number, uses)
+    return Term(operator, terms, number, uses, type)
 
 
 ZERO, ONE = constant(0), constant(1)
 LANE = Term("lane")
 UNKNOWN = Term("unknown")  # may differ from lane to lane
 UNKNOWN_UNIFORM = Term("unknown_uniform")
+# The high words of the flat addresses that lead into LDS and into scratch memory.
+SHARED_APERTURE, PRIVATE_APERTURE = Term("shared_aperture"), Term("private_aperture")
+NEXT_ADDRESS = Term("next_address", number=0), Term("next_address", number=1)  # of the next instruction
+
+
+@lru_cache(maxsize=64)
+def loaded(index: int) -> Term:
+    """A word of what the instruction's loads, or its atomic, have read. A shorter value is zero-extended."""
+    return Term("loaded", number=index)
 
 
 def exec_words(wave_size: int) -> list[Term]:
@@ -120,7 +137,8 @@ def exec_words(wave_size: int) -> list[Term]:
 
 
 def select(test: Term, if_true: Word, if_false: Word) -> Term:
-    return apply("select", test, if_true, if_false)
+    kind = if_true.type if isinstance(if_true, Term) else "word"
+    return apply("select", test, if_true, if_false, type=kind)
 
 
 def equal(a: Word, b: Word) -> Term:
@@ -138,7 +156,7 @@ def below(a: Word, b: Word) -> Term:
 
 def less(a: Term, b: Term) -> Term:
     """Signed `a < b`."""
-    return below(a + SIGN, b + SIGN)
+    return apply("less", a, b)
 
 
 def lane_bit(*mask_words: Term) -> Term:
@@ -152,13 +170,23 @@ def from_lane(value: Term, lane: Term) -> Term:
 
 
 def signed_shift(a: Term, count: Word) -> Term:
-    return ((a + SIGN) >> count) - (constant(SIGN) >> count)
+    return apply("signed_shift", a, count)
 
 
 def low_bits(a: Term, bits: int, *, signed: bool = False) -> Term:
     """The low bits of `a`, extended to a word."""
-    kept, sign = a & (1 << bits) - 1, 1 << bits - 1
-    return (kept ^ sign) - sign if signed else kept
+    return apply("sign_extend", a, number=bits) if signed else a & (1 << bits) - 1
+
+
+def with_bits(old: Term, new: Term, first_bit: int, bits: int) -> Term:
+    """`old`, with the low bits of `new` in one field."""
+    mask = (1 << bits) - 1
+    return ((new & mask) << first_bit) | (old & ~(mask << first_bit))
+
+
+def packed(parts: Sequence[Term], bits: int) -> Term:
+    """The low bits of each part side by side, the first one lowest."""
+    return reduce(or_, (low_bits(part, bits) << bits * place for place, part in enumerate(parts)))
 
 
 def bit_field(a: Term, offset: Term, width: Term, *, signed: bool = False) -> Term:
@@ -170,12 +198,13 @@ def bit_field(a: Term, offset: Term, width: Term, *, signed: bool = False) -> Te
 
 
 def multiply_high(a: Term, b: Term, *, signed: bool = False) -> Term:
-    high = apply("multiply_high", a, b)
-    return high - (signed_shift(a, 31) & b) - (signed_shift(b, 31) & a) if signed else high
+    return apply("signed_multiply_high" if signed else "multiply_high", a, b)
 
 
 def add_pairs(a: Pair, b: Pair) -> Pair:
     low = a[0] + b[0]
+    if is_constant(b[0], 0):
+        return low, a[1] + b[1]
     return low, a[1] + b[1] + below(low, b[0])
 
 
@@ -187,10 +216,13 @@ def multiply_pairs(a: Pair, b: Pair) -> Pair:
     return a[0] * b[0], multiply_high(a[0], b[0]) + a[0] * b[1] + a[1] * b[0]
 
 
-PAIR_ARITHMETIC = {"add_nc_u64": add_pairs, "sub_nc_u64": subtract_pairs, "mul_u64": multiply_pairs}
+def select_pair(test: Term, if_true: Pair, if_false: Pair) -> Pair:
+    return select(test, if_true[0], if_false[0]), select(test, if_true[1], if_false[1])
 
 
 def shift_pair_left(a: Pair, count: Term) -> Pair:
+    if is_constant(count, 0):
+        return a
     is_far = (count >> 5) & 1
     carried = (a[0] >> 1) >> ~count  # two shifts, because a count of 0 carries nothing
     return select(is_far, 0, a[0] << count), select(is_far, a[0] << count, (a[1] << count) | carried)

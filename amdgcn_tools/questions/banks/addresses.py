@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from amdgcn_tools.isa.opcodes import access, lds_positions
-from amdgcn_tools.isa.semantics.memory import global_address, lds_address
+from amdgcn_tools.isa.semantics.addresses import global_address, lds_address
 from amdgcn_tools.lanes.interpreter import Sighting
 from amdgcn_tools.lanes.tracer import Trace, Tracer, is_loaded_data
 from amdgcn_tools.questions.banks.conflicts import Conflicts

@@ -15,7 +15,7 @@ from amdgcn_tools.isa.banks import (
     wave_cycles,
 )
 from amdgcn_tools.isa.opcodes import access
-from amdgcn_tools.isa.semantics.memory import lds_offsets_bytes
+from amdgcn_tools.isa.semantics.addresses import lds_offsets_bytes
 from amdgcn_tools.lanes.interpreter import Sighting
 from amdgcn_tools.lanes.tracer import Trace, cause_of, proved_figure
 from amdgcn_tools.lanes.values import Blame

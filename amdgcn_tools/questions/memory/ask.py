@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from amdgcn_tools.budget import BUDGET, Work
 from amdgcn_tools.causes import Unknown
 from amdgcn_tools.isa.opcodes import access, mnemonic_access
-from amdgcn_tools.isa.semantics.memory import lane_bytes
+from amdgcn_tools.isa.semantics.addresses import lane_bytes
 from amdgcn_tools.model import Function
 from amdgcn_tools.questions.memory.records import GlobalAccess, MemoryCause, Traffic
 from amdgcn_tools.questions.operands.records import WIDEST_ACCESS_BYTES

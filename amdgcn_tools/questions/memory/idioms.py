@@ -13,7 +13,7 @@ from amdgcn_tools.isa.defuse import effects
 from amdgcn_tools.isa.describe import Unit, describe, describe_opcode
 from amdgcn_tools.isa.emulation import Update, counts_lanes, division_step, emulated_update
 from amdgcn_tools.isa.registers import V0, VGPRS, mask, span_mask
-from amdgcn_tools.isa.semantics.memory import is_compare_and_swap
+from amdgcn_tools.isa.semantics.addresses import is_compare_and_swap
 from amdgcn_tools.isa.waits import drains_loads
 from amdgcn_tools.model import Function
 from amdgcn_tools.questions.memory.records import GlobalAccess

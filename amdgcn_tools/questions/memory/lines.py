@@ -13,7 +13,7 @@ from typing import NamedTuple
 from amdgcn_tools.budget import Work
 from amdgcn_tools.causes import Unknown
 from amdgcn_tools.isa.opcodes import access
-from amdgcn_tools.isa.semantics.memory import GlobalAddress, global_address
+from amdgcn_tools.isa.semantics.addresses import GlobalAddress, global_address
 from amdgcn_tools.isa.semantics.terms import Term
 from amdgcn_tools.lanes.interpreter import Sighting
 from amdgcn_tools.lanes.start import Sample

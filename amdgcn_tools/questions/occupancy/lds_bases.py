@@ -11,7 +11,7 @@ from amdgcn_tools.flow.reaching import Reaching
 from amdgcn_tools.isa.addends import addends
 from amdgcn_tools.isa.describe import describe
 from amdgcn_tools.isa.registers import span
-from amdgcn_tools.isa.semantics.memory import lds_offsets_bytes
+from amdgcn_tools.isa.semantics.addresses import lds_offsets_bytes
 from amdgcn_tools.model import Function, Operand, Operation, Register
 
 _Term = tuple[int, Operand | None]  # an operand, with the position of its instruction

@@ -109,7 +109,7 @@ class _Bounded(NamedTuple):
 
 def makes_flat_lds_pointer(report: Report) -> bool:
     """In its own code, or in a function that it calls."""
-    from amdgcn_tools.isa.semantics.memory import names_lds_aperture
+    from amdgcn_tools.isa.semantics.addresses import names_lds_aperture
 
     ops = {item.op for each in (report, *report.callees().reports) for item in each.function.instructions}
     return any(map(names_lds_aperture, ops))

@@ -20,7 +20,7 @@ from amdgcn_tools.isa.banks import (
     conflict_cycles,
 )
 from amdgcn_tools.isa.describe import describe
-from amdgcn_tools.isa.semantics.memory import dma_stride_bytes
+from amdgcn_tools.isa.semantics.addresses import dma_stride_bytes
 from amdgcn_tools.questions.banks.flow import LdsFlow
 from amdgcn_tools.questions.banks.patterns import byte_addresses
 from amdgcn_tools.questions.banks.records import LdsAccess
