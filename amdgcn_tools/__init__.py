@@ -31,7 +31,6 @@ __all__ = [
 
 if TYPE_CHECKING:
     from amdgcn_tools.api import (
-        CheckResult,
         Figure,
         Kernel,
         Kernels,
@@ -44,6 +43,7 @@ if TYPE_CHECKING:
         load,
         loads,
     )
+    from amdgcn_tools.gate.evaluate import CheckResult
 else:  # hidden from type checkers, which would otherwise accept any name
 
     def __getattr__(name: str) -> object:

@@ -12,16 +12,18 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from amdgcn_tools.errors import AmdgcnError, CheckError, InputError, UsageError
-from amdgcn_tools.gate.evaluate import CheckResult, check_kernel, evaluate, measure
+from amdgcn_tools.gate.evaluate import CheckResult, check_kernel, measure_launches
 from amdgcn_tools.gate.report import function_json
 from amdgcn_tools.gate.rules import Rule, parse_rule
 from amdgcn_tools.gate.words import failure_text
 from amdgcn_tools.inputs import ReadOptions, find_files, read_file, read_text
 from amdgcn_tools.inputs.triton import compiled_kernel_functions, with_record
-from amdgcn_tools.kernel import Report
-from amdgcn_tools.launch.given import Given, parse_given
+from amdgcn_tools.kernel import Kernel as InnerKernel
+from amdgcn_tools.launch.given import LAUNCH_KEYS, Given
+from amdgcn_tools.launch.record import Origin
 from amdgcn_tools.model import Function
-from amdgcn_tools.questions.occupancy.resources import ResourceCounts
+from amdgcn_tools.questions.occupancy.ask import occupancy_of
+from amdgcn_tools.questions.occupancy.resources import ResourceCounts, resources_of
 from amdgcn_tools.reading import Options, Selector, name_matches, with_options
 from amdgcn_tools.show.causes import json_text, worded_for_python
 from amdgcn_tools.targets import processor_name, target_features
@@ -35,7 +37,8 @@ __all__ = [
     "capture", "from_triton", "keep_best", "load", "loads",
 ]  # fmt: skip
 
-_Size = int | Sequence[int] | Literal["max"]
+_Grid = int | Sequence[int]
+_Size = _Grid | Literal["max"]
 _Arguments = Mapping[str, int] | Mapping[int, int]  # by name, or by place from 0
 
 
@@ -75,71 +78,71 @@ class Kernel:
     `mnemonics`, `loops`, `main_loop` and `cfg` raise InputError if some of the code could not be read.
     """
 
-    def __init__(self, read: Callable[[], Function]) -> None:
+    def __init__(self, read: Callable[[], InnerKernel]) -> None:
         self._read = read
 
     def __repr__(self) -> str:
         return f"<Kernel {self.name} on {self.target}>"
 
     @cached_property
-    def _report(self) -> Report:
-        return Report(self._read())
+    def _inner(self) -> InnerKernel:
+        return self._read()
 
-    def _whole_report(self) -> Report:
-        if self._report.problems:
-            raise self._report.problems[0]
-        return self._report
+    def _whole(self) -> InnerKernel:
+        if self._inner.problems:
+            raise self._inner.problems[0]
+        return self._inner
 
     @property
     def name(self) -> str:
         """The symbol, as the assembly spells it."""
-        return self._report.function.name
+        return self._inner.function.name
 
     @property
     def target(self) -> str | None:
-        return self._report.function.target
+        return self._inner.function.target
 
     @property
     def configuration(self) -> dict[str, int | str]:
         """Triton's options, such as `num_warps`, where they are known."""
-        return dict(self._report.function.launch.configuration)
+        return dict(self._inner.function.build.configuration)
 
     @property
     def constants(self) -> dict[str, float | str | None]:
         """Triton's constexprs, where a run recorded them."""
-        return dict(self._report.function.launch.constants)
+        return dict(self._inner.function.build.constants)
 
     @property
     def resources(self) -> Resources:
-        found = self._report.resources
+        found = resources_of(self._inner)
         causes = {name: worded_for_python(cause) for name, cause in found.unknown.items()}
         fields: dict[str, Any] = vars(found) | {"unknown": causes}
         return Resources(**fields)
 
     @property
     def occupancy(self) -> Occupancy:
-        found = self._report.occupancy
+        found = occupancy_of(self._inner)
         unknown = worded_for_python(found.unknown) if found.unknown else None
         return Occupancy(found.waves_per_simd, found.at_most, found.compiler, found.limited_by, unknown)
 
     @property
     def mnemonics(self) -> Counter[str]:
         """Every instruction, spelled as in the input."""
-        return self._whole_report().counts.mnemonics.copy()
+        return self._whole().counts.mnemonics.copy()
 
     @property
     def loops(self) -> tuple[Loop, ...]:
         """The natural loops, in the order of their headers."""
-        report = self._whole_report()
+        inner = self._whole()
         return tuple(
-            Loop(report.loop_line(index), loop.depth, report.loop_counts[index].mnemonics.copy())
-            for index, loop in enumerate(report.nest.loops)
+            Loop(inner.loop_line(index), loop.depth, inner.loop_counts[index].mnemonics.copy())
+            for index, loop in enumerate(inner.nest.loops)
         )
 
     @property
     def main_loop(self) -> Loop | None:
         """The loop that `loop.` means in a rule."""
-        index = self._whole_report().main_loop
+        index = self._whole().main_loop
         return None if index is None else self.loops[index]
 
     @property
@@ -148,10 +151,10 @@ class Kernel:
 
         A node has `label`, `line` and `instructions` (their text). An edge's `kind` is taken or fallthrough.
         """
-        report = self._whole_report()
-        graph = report.cfg.graph()
+        inner = self._whole()
+        graph = inner.cfg.graph()
         for _, block in graph.nodes(data=True):
-            code = report.function.instructions[block.pop("start") : block.pop("end")]
+            code = inner.function.instructions[block.pop("start") : block.pop("end")]
             block.update(
                 line=code[0].line, instructions=tuple(" ".join(item.op.text.split()) for item in code)
             )
@@ -160,21 +163,21 @@ class Kernel:
     def to_json(self) -> dict[str, Any]:
         """This kernel's entry under `kernels` in `amdgcn report --json`."""
         # The round trip turns tuples into lists, and leaves nothing shared with the analyses.
-        return dict(json.loads(json_text(function_json(self._report))))
+        return dict(json.loads(json_text(function_json(self._inner))))
 
     def figure(self, name: str, *, accept_new_opcodes: bool = False) -> Figure:
         """What a name of a rule comes to: `cycles`, `loop.bank_conflicts`, `findings.warning` or `mfma`."""
         rule = _rule(name, accept_new_opcodes)
         if rule.scope == "loops." or name.lower() != rule.scope + rule.name:
             raise UsageError(f"'{name}' is not one figure; give [loop.]NAME, or pass a rule to check()")
-        (found,) = measure(self._report, replace(rule, comparison="==")).values()
+        found = measure_launches(self._inner, replace(rule, comparison="=="))
         causes = (found.unknown if found.value is None else None, found.assumed)
         unknown, assumed = (worded_for_python(cause) if cause else None for cause in causes)
         return Figure(found.value, found.low, found.high, unknown, assumed)
 
     def check(self, rule: str, *, accept_new_opcodes: bool = False) -> CheckResult:
         """Decide one rule, such as `loop.ds_read_b128 >= 16`. The result is true only if it passed."""
-        return evaluate(self._report, _rule(rule, accept_new_opcodes), worded_for_python)
+        return check_kernel(self._inner, [_rule(rule, accept_new_opcodes)], worded_for_python).results[0]
 
     def require(self, rule: str, *more: str, accept_new_opcodes: bool = False) -> None:
         """Raise CheckError unless every rule passes."""
@@ -189,7 +192,7 @@ class Kernels(list[Kernel]):
         """Raise CheckError unless some kernel's name matches the glob, and each such meets every rule."""
         __tracebackhide__ = True
         chosen = [
-            each for each in self if name_matches(each.name, each._report.function.demangled_name, kernel)
+            each for each in self if name_matches(each.name, each._inner.function.demangled_name, kernel)
         ]
         if not chosen:
             names = ", ".join(dict.fromkeys(each.name for each in self))
@@ -209,7 +212,7 @@ def _require(kernels: Sequence[Kernel], texts: Sequence[str], accepts_new_opcode
     __tracebackhide__ = True
     rules = [_rule(text, accepts_new_opcodes) for text in texts]
     if failures := failure_text(
-        [check_kernel(kernel._report, rules, worded_for_python) for kernel in kernels]
+        [check_kernel(kernel._inner, rules, worded_for_python) for kernel in kernels]
     ):
         raise CheckError(failures)
 
@@ -222,7 +225,10 @@ def _per_kernel(key: str, value: object) -> list[tuple[Selector, Given]]:
         key != "arguments" or any(isinstance(each, Mapping) for each in value.values())
     )
     by_glob = value if isinstance(value, Mapping) and is_by_glob else {"*": value}
-    return [(Selector(str(glob)), parse_given(key, each)) for glob, each in by_glob.items()]
+    return [
+        (Selector(str(glob)), Given(**{key: LAUNCH_KEYS[key](each)}, origin=Origin("user", f"{key}=")))
+        for glob, each in by_glob.items()
+    ]
 
 
 def _options(target: str | None, **launch: object) -> Options:
@@ -236,22 +242,22 @@ def _options(target: str | None, **launch: object) -> Options:
 
 
 def _kernels(items: Iterable[Function | AmdgcnError], name: str, options: Options) -> Kernels:
-    functions = []
+    found = []
     for item in items:
         if isinstance(item, AmdgcnError):
             raise item
         if item.is_kernel:
-            functions.append(with_options(item, options))
-    if not functions:
+            found.append(with_options(item, options))
+    if not found:
         raise InputError("it holds no kernel; give a kernel's code", name)
     for selector, _ in options.per_kernel:
-        if not any(map(selector.matches, functions)):
+        if not any(selector.matches(each.function) for each in found):
             raise UsageError(f"no kernel matches '{selector.kernel}'; correct it, or leave it out", name)
-    return Kernels(map(_kernel, functions))
+    return Kernels(map(_public, found))
 
 
-def _kernel(function: Function) -> Kernel:
-    return Kernel(lambda: function)
+def _public(inner: InnerKernel) -> Kernel:
+    return Kernel(lambda: inner)
 
 
 def load(
@@ -261,6 +267,8 @@ def load(
     lds_bytes: int | Mapping[str, int] | None = None,
     workgroup_size: _Size | Mapping[str, _Size] | None = None,
     arguments: _Arguments | Mapping[str, _Arguments] | None = None,
+    grid: _Grid | Mapping[str, _Grid] | None = None,
+    gpu: str | Mapping[str, str] | None = None,
 ) -> Kernels:
     """The kernels of a file or a directory. The options supply what the input lacks.
 
@@ -268,7 +276,9 @@ def load(
     Raises InputError if a file is bad, or if there is no kernel.
     """
     name = os.fspath(path)
-    options = _options(target, lds_bytes=lds_bytes, workgroup_size=workgroup_size, arguments=arguments)
+    options = _options(
+        target, lds_bytes=lds_bytes, workgroup_size=workgroup_size, arguments=arguments, grid=grid, gpu=gpu
+    )
     return _kernels(
         (item for file in find_files(name) for item in read_file(file, options.read)), name, options
     )
@@ -281,22 +291,28 @@ def loads(
     lds_bytes: int | Mapping[str, int] | None = None,
     workgroup_size: _Size | Mapping[str, _Size] | None = None,
     arguments: _Arguments | Mapping[str, _Arguments] | None = None,
+    grid: _Grid | Mapping[str, _Grid] | None = None,
+    gpu: str | Mapping[str, str] | None = None,
 ) -> Kernels:
     """As `load`, for assembly or a log in a string."""
-    options = _options(target, lds_bytes=lds_bytes, workgroup_size=workgroup_size, arguments=arguments)
+    options = _options(
+        target, lds_bytes=lds_bytes, workgroup_size=workgroup_size, arguments=arguments, grid=grid, gpu=gpu
+    )
     return _kernels(read_text(text, "<string>", options.read), "<string>", options)
 
 
-def _triton_function(compiled: object, launches: Mapping[str, Any]) -> Function:
+def _read_triton(compiled: object, launches: Mapping[str, Any]) -> InnerKernel:
     for function in compiled_kernel_functions(compiled):
         if function.is_kernel:
-            return with_record(function, {**describe_kernel(compiled), "launches": [*launches.values()]})
+            return InnerKernel(
+                with_record(function, {**describe_kernel(compiled), "launches": [*launches.values()]})
+            )
     raise InputError("the compiled kernel's assembly holds no kernel; compile it again")
 
 
 def from_triton(compiled: object) -> Kernel:
     """The kernel that a launch, `warmup` or `triton.compile` returned, with its exact LDS size."""
-    return _kernel(_triton_function(compiled, {}))
+    return _public(_read_triton(compiled, {}))
 
 
 @contextmanager
@@ -316,9 +332,7 @@ def capture(*, target: str | None = None) -> Iterator[Kernels]:
         if compiled.metadata.target.backend != "hip":
             return
         if compiled.hash not in launches:
-            kernels.append(
-                Kernel(partial(_triton_function, compiled, launches.setdefault(compiled.hash, {})))
-            )
+            kernels.append(Kernel(partial(_read_triton, compiled, launches.setdefault(compiled.hash, {}))))
         if launch:
             launches[compiled.hash][repr(launch)] = launch
 

@@ -1,25 +1,34 @@
-"""Why a figure is not known. An analysis gives the kind and the place; `render/causes/` has the words."""
+"""Why a figure is not known. An analysis gives the kind and the place, and `show.causes` words them."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import Enum
 from typing import TypeAlias, final
 
 
 class Cause(Enum):
-    """The base of each analysis's own kinds. A comment beside a kind lists its facts."""
+    """The base of each question's own kinds. A kind's value is its words, with the next step.
+
+    In those, `{0}` and `{1}` are the cause's facts and `{line}` is its line. Any other field is a way to
+    supply what is missing, which each front end spells for itself.
+    """
+
+    @property
+    def place(self) -> int:
+        """Among the kinds of its family."""
+        return list(type(self)).index(self)
 
 
 class Common(Cause):
-    SEVERAL = auto()  # the causes, each an Unknown
-    AT_LINE = auto()  # a cause that is shown with its line
-    LIMIT_REACHED = auto()  # a `budget.Work`, and how much of it the budget allows
-    NO_TARGET = auto()
-    NO_DESCRIPTOR = auto()
-    UNREAD_CODE = auto()
-    INCOMPLETE_INPUT = auto()  # the reader's message
+    SEVERAL = ". Also, "  # between its facts, which are the causes
+    AT_LINE = "line {line}: {0}"
+    LIMIT_REACHED = "limit reached: it takes more than {1:,} {0.value}"
+    NO_TARGET = "no target is named; pass {target}"
+    NO_DESCRIPTOR = "the input has no kernel descriptor; give the whole compiler output or the code object"
+    UNREAD_CODE = "part of the code could not be read"
+    INCOMPLETE_INPUT = "the input is incomplete: {0}"
 
 
 @final

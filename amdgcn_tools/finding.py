@@ -9,7 +9,7 @@ from typing import Literal
 
 from amdgcn_tools.causes import Unknown
 from amdgcn_tools.isa.describe import Description, describe
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.model import Instruction
 
 Severity = Literal["error", "warning", "note"]
@@ -43,36 +43,36 @@ class Finding:
 class Finder:
     """Each module of `findings` lists its own in `FINDERS`."""
 
-    find: Callable[[Report], Iterable[Finding]]
+    find: Callable[[Kernel], Iterable[Finding]]
     rank: int  # within one severity, the lower comes first
     ids: tuple[str, ...]  # all that it can give
     worst: Severity = "warning"  # the most serious that it can give
     needs_code: bool = True
-    unchecked: Callable[[Report], Unknown | None] = lambda _: None  # why it could not look at everything
+    unchecked: Callable[[Kernel], Unknown | None] = lambda _: None  # why it could not look at everything
     looks_into_callees: bool = False  # `find` is then asked about each function that a kernel calls, too
 
 
-def typical(report: Report, positions: Iterable[int]) -> Instruction:
+def typical(kernel: Kernel, positions: Iterable[int]) -> Instruction:
     """The first instruction on the source line that has the most of them."""
-    items = [report.function.instructions[position] for position in positions]
+    items = [kernel.function.instructions[position] for position in positions]
     commonest = Counter(item.source for item in items if item.source).most_common(1)
     return next(item for item in items if not commonest or item.source == commonest[0][0])
 
 
-def tally(report: Report, positions: Iterable[int]) -> str:
+def tally(kernel: Kernel, positions: Iterable[int]) -> str:
     """`16 x ds_read_u16, 4 x ds_read_b32`."""
-    counts = Counter(report.function.instructions[position].op.mnemonic for position in positions)
+    counts = Counter(kernel.function.instructions[position].op.mnemonic for position in positions)
     shown = [f"{count} x {mnemonic}" for mnemonic, count in counts.most_common(_MAX_TALLIED)]
     return ", ".join(shown) + " and others" * (len(counts) > _MAX_TALLIED)
 
 
-def advise(report: Report, *, triton: str, other: str) -> str:
+def advise(kernel: Kernel, *, triton: str, other: str) -> str:
     """Triton's options mean nothing to the author of a HIP or assembly kernel."""
-    return triton if report.function.launch.is_triton else other
+    return triton if kernel.function.build.is_triton else other
 
 
-def where(report: Report, positions: Iterable[int], is_wanted: Callable[[Description], object]) -> list[int]:
-    return [at for at in positions if is_wanted(describe(report.function.instructions[at].op))]
+def where(kernel: Kernel, positions: Iterable[int], is_wanted: Callable[[Description], object]) -> list[int]:
+    return [at for at in positions if is_wanted(describe(kernel.function.instructions[at].op))]
 
 
 def cost_words(finding: Finding) -> str:

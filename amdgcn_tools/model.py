@@ -153,25 +153,29 @@ class Metadata:
 
 
 @dataclass(frozen=True)
-class Launch:
-    """What the assembly does not say, and a side file, a log or the user does."""
+class BuildFacts:
+    """What the assembly does not say of how a function was compiled, and a side file or a log does."""
 
-    dynamic_lds_bytes: int | None = None
+    dynamic_lds_bytes: int | None = None  # what the compiler asks of every launch, as is the shape
     workgroup_shape: tuple[int, int, int] | None = None
-    workgroup_is_total: bool = False  # the user gave one number, which says nothing of the shape
-    is_lds_size_given: bool = False  # by the user, who knows; a side file may be stale
     is_triton: bool = False  # all its LDS is dynamic, and its workgroups have one dimension
     is_graphics: bool = False  # a shader of a graphics stage, whose v0 is no work-item id
     configuration: Mapping[str, int | str] = field(default_factory=dict)  # num_warps, kpack, ...
     ttgir: str | None = None  # the text, if it is at hand
-    arguments: Mapping[int, int] = field(default_factory=dict)  # values, by place in the metadata's list
     constants: Mapping[str, int | float | str | None] = field(default_factory=dict)  # Triton's constexprs
     signature: Mapping[str, str] = field(default_factory=dict)  # what Triton specialised each argument to
-    grid: tuple[int, int, int] | None = None  # workgroups; of several recorded launches, the largest
+
+
+class RecordedLaunch(NamedTuple):
+    """What a run of the user's program wrote down. Analyses take the whole `launch.record.Launch`."""
+
+    grid: tuple[int, int, int]  # in workgroups
+    arguments: Mapping[str, int | float]  # the scalars, by name
+    tensor_bytes: int | None = None
 
 
 @dataclass(frozen=True)
-class Trace:
+class ThreadTrace:
     """What a thread trace measured. Each tuple has an entry for each instruction, summed over the waves."""
 
     hits: tuple[int, ...]
@@ -207,9 +211,10 @@ class Function:
     descriptor: Descriptor | None = None
     metadata: Metadata | None = None
     compiler_occupancy: int | None = None
-    launch: Launch = field(default_factory=Launch)
+    build: BuildFacts = field(default_factory=BuildFacts)
+    recorded_launches: tuple[RecordedLaunch, ...] = ()
     demangled_name: str | None = None
-    trace: Trace | None = None
+    trace: ThreadTrace | None = None
     data: ProgramData | None = None
     # The device functions of its file, by name. None where the file hides them, as a stripped library does.
     callables: Mapping[str, Function] | None = field(default_factory=dict)

@@ -33,7 +33,7 @@ def without_code(function: Function) -> Function:
     """What names and places a kernel, small enough to keep for thousands of kernels."""
     return Function(
         function.name, function.file, function.line, (), {}, target=function.target,
-        launch=replace(function.launch, ttgir=None), demangled_name=function.demangled_name,
+        build=replace(function.build, ttgir=None), demangled_name=function.demangled_name,
     )  # fmt: skip
 
 
@@ -43,7 +43,7 @@ def full_name(function: Function) -> str:
 
 def settings(function: Function) -> dict[str, float | str | None]:
     """Triton's constants and options."""
-    return {**function.launch.constants, **function.launch.configuration}
+    return {**function.build.constants, **function.build.configuration}
 
 
 def _grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
@@ -172,10 +172,10 @@ def _telling_arguments(twins: Sequence[Function]) -> list[str]:
     """The first arguments whose types tell apart kernels of equal settings, as an fp16 and an fp8 build."""
 
     def kinds(names: Sequence[str]) -> int:
-        return len({tuple(map(each.launch.signature.get, names)) for each in twins})
+        return len({tuple(map(each.build.signature.get, names)) for each in twins})
 
     kept: list[str] = []
-    for name in dict.fromkeys(name for each in twins for name in each.launch.signature):
+    for name in dict.fromkeys(name for each in twins for name in each.build.signature):
         kept += [name] * (kinds([*kept, name]) > kinds(kept))
     return kept
 
@@ -191,8 +191,8 @@ def varying_settings(functions: Sequence[Function]) -> list[list[str]]:
             found[function] = [f"{key}={each[key]}" for key in varying if each.get(key, "") != ""]
         for twins in _grouped(dict.fromkeys(group), lambda each: tuple(found[each])):
             for name in _telling_arguments(twins):
-                for function in (each for each in twins if name in each.launch.signature):
-                    found[function].append(f"{name}={function.launch.signature[name]}")
+                for function in (each for each in twins if name in each.build.signature):
+                    found[function].append(f"{name}={function.build.signature[name]}")
     return [found[each] for each in functions]
 
 
@@ -207,9 +207,7 @@ def _is_told_by_folders(namesakes: Sequence[Function]) -> bool:
     """Folders that someone named say more, in less room, than a list of options."""
     folders = {PurePath(each.file).parent.name for each in namesakes}
     is_named = not any(map(_HASH.fullmatch, folders))
-    return (
-        is_named and len(folders) == len(namesakes) and not any(each.launch.constants for each in namesakes)
-    )
+    return is_named and len(folders) == len(namesakes) and not any(each.build.constants for each in namesakes)
 
 
 def labels(functions: Sequence[Function]) -> list[str]:

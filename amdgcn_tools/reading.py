@@ -1,18 +1,16 @@
-"""From the paths that a user gives to reports."""
+"""From the paths that a user gives to kernels."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from functools import reduce
-from operator import or_
 
 from amdgcn_tools.errors import AmdgcnError, UsageError
 from amdgcn_tools.inputs import ReadOptions, read_file_lazily
 from amdgcn_tools.inputs.items import Deferred, Item, resolved
-from amdgcn_tools.kernel import Report
-from amdgcn_tools.launch.given import Given, WorkgroupSize, given_launch
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.launch.given import Given
 from amdgcn_tools.model import Function
 from amdgcn_tools.targets import TARGETS, chosen_target
 
@@ -36,10 +34,8 @@ class Options:
 
     read: ReadOptions = field(default_factory=ReadOptions)
     kernel: str | Sequence[str] | None = None  # a glob, or several
-    lds_bytes: int | None = None  # dynamic LDS
-    workgroup_shape: WorkgroupSize | None = None
-    arguments: Mapping[str, int] = field(default_factory=dict)  # by name, or by place from 0
-    per_kernel: tuple[tuple[Selector, Given], ...] = ()  # a later one wins, and the fields above win over all
+    given: Given = field(default_factory=Given)  # for every kernel
+    per_kernel: tuple[tuple[Selector, Given], ...] = ()  # a later one wins, and `given` wins over all
     # The code is read where it can be, but with no disassembler the notes will do.
     code_is_optional: bool = False
 
@@ -56,17 +52,15 @@ def name_matches(symbol: str, demangled_name: str | None, glob: str) -> bool:
     return any(name == glob or fnmatchcase(name, glob) or name.partition("(")[0] == glob for name in names)
 
 
-def with_options(function: Function, options: Options) -> Function:
+def with_options(function: Function, options: Options) -> Kernel:
+    """Raises UsageError if it cannot be launched as they say."""
     if (target := chosen_target(function.target, options.read.target)) != function.target:
         function = replace(function, target=target)
     if target in TARGETS and (member := TARGETS[target].assumed_member):
-        configuration = {**function.launch.configuration, "rules": member}
-        function = replace(function, launch=replace(function.launch, configuration=configuration))
-    given = reduce(
-        or_, (each for selector, each in options.per_kernel if selector.matches(function)), Given()
-    )
-    given |= Given(options.lds_bytes, options.workgroup_shape, options.arguments)
-    return function if given == Given() else replace(function, launch=given_launch(function, given))
+        configuration = {**function.build.configuration, "rules": member}
+        function = replace(function, build=replace(function.build, configuration=configuration))
+    chosen = [each for selector, each in options.per_kernel if selector.matches(function)]
+    return Kernel(function, [*chosen, options.given])
 
 
 def read_parts(file: str, options: Options) -> Iterator[Item | Deferred]:
@@ -74,17 +68,17 @@ def read_parts(file: str, options: Options) -> Iterator[Item | Deferred]:
     return read_file_lazily(file, read)
 
 
-def read_reports(file: str, options: Options) -> Iterator[Report | AmdgcnError]:
-    return reports_of(read_parts(file, options), options)
+def read_kernels(file: str, options: Options) -> Iterator[Kernel | AmdgcnError]:
+    return kernels_of(read_parts(file, options), options)
 
 
-def reports_of(parts: Iterable[Item | Deferred], options: Options) -> Iterator[Report | AmdgcnError]:
-    """A report for each chosen function, in order, and an error for each part that is bad."""
+def kernels_of(parts: Iterable[Item | Deferred], options: Options) -> Iterator[Kernel | AmdgcnError]:
+    """A kernel for each chosen function, in order, and an error for each part that is bad."""
     for item in resolved(parts):
         if isinstance(item, AmdgcnError):
             yield item
         elif options.selects(item.name, item.demangled_name):
             try:
-                yield Report(with_options(item, options))
+                yield with_options(item, options)
             except UsageError as error:
                 yield error

@@ -26,9 +26,10 @@ from typing import NamedTuple
 from amdgcn_tools.errors import AmdgcnError
 from amdgcn_tools.inputs import ReadOptions
 from amdgcn_tools.inputs.traces import read_trace
-from amdgcn_tools.kernel import Report
-from amdgcn_tools.model import Function, Launch, Trace
-from amdgcn_tools.questions.cycles.ask import CyclesReport
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.launch.given import Given
+from amdgcn_tools.model import Function, ThreadTrace
+from amdgcn_tools.questions.cycles.ask import cycles_of
 from amdgcn_tools.questions.cycles.records import Change
 
 MEDIAN_ERROR, WORST_ERROR, MOST_ABOVE_TYPICAL = 0.04, 0.15, 0.05
@@ -48,13 +49,14 @@ class Result(NamedTuple):
     seconds: float  # of CPU time, for one run of the model
 
 
-def _unmeasured(path: Path, loop: dict[str, str]) -> Report:
+def _unmeasured(path: Path, loop: dict[str, str]) -> Kernel:
     found = next(read_trace(path.read_text(), str(path), ReadOptions(target=loop["target"])))
     if not isinstance(found, Function):
         raise found
     assert found.trace is not None
-    launch = Launch(workgroup_shape=(64 * int(loop["waves_per_workgroup"]), 1, 1))
-    return Report(replace(found, launch=launch, trace=Trace((), (), None, False, exits=found.trace.exits)))
+    shape = (64 * int(loop["waves_per_workgroup"]), 1, 1)
+    given = Given(workgroup_size=shape, waves_per_simd=int(loop["waves_per_simd"]))
+    return Kernel(replace(found, trace=ThreadTrace((), (), None, False, exits=found.trace.exits)), [given])
 
 
 def _mca_cycles(lines: list[str], target: str) -> int | None:
@@ -74,13 +76,13 @@ def _mca_cycles(lines: list[str], target: str) -> int | None:
 
 
 def compare(path: Path, loop: dict[str, str]) -> Result:
-    report = _unmeasured(path, loop)
-    main = CyclesReport(report, int(loop["waves_per_simd"])).main
+    kernel = _unmeasured(path, loop)
+    main = cycles_of(kernel).main
     assert main is not None
     # A loop with branches was measured on its commonest path. Of our two, the nearer in length stands for it.
     length = int(loop["instructions"])
     timed = min(main, main.shortest or main, key=lambda each: abs(len(each.positions) - length))
-    code, cycles, start = report.function.instructions, timed.estimate.cycles, time.process_time()
+    code, cycles, start = kernel.function.instructions, timed.estimate.cycles, time.process_time()
     timed.what_if(Change(workgroups=timed.estimate.residents.workgroups))  # again, with the addresses known
     seconds = time.process_time() - start
     return Result(

@@ -21,21 +21,21 @@ from amdgcn_tools.inputs import ReadOptions, read_file
 from amdgcn_tools.inputs.trace_files import read_rows
 from amdgcn_tools.isa.describe import Unit, describe
 from amdgcn_tools.isa.waits import Counter as WaitCounter
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.model import Function
 
 _SIMDS, _MOST_WAVES, _CORE_SHARE = 4, 16, 0.1
 Lap = list[tuple[int, int]]  # each instruction's position, and its cycles
 
 
-def _laps(folder: Path, report: Report, loop: int) -> Iterator[Lap]:
+def _laps(folder: Path, kernel: Kernel, loop: int) -> Iterator[Lap]:
     line_of = {row.key: row.line for row in read_rows((folder / "code.json").read_text(), str(folder))}
-    inside = {report.function.instructions[at].line: at for at in report.loop_positions(loop)}
+    inside = {kernel.function.instructions[at].line: at for at in kernel.loop_positions(loop)}
     for path in sorted(folder.glob("se*_wv*.json"))[:_MOST_WAVES]:
         lap: Lap | None = None
         for record, following in pairwise(json.loads(path.read_text())["wave"]["instructions"]):
             line = line_of.get(record[4], 0)
-            if line == report.loop_line(loop):
+            if line == kernel.loop_line(loop):
                 if lap:
                     yield lap
                 lap = []
@@ -49,13 +49,13 @@ def measure(folder: Path, target: str, waves_per_workgroup: int) -> dict[str, ob
     function = next(read_file(str(folder / "code.json"), ReadOptions(target=target)))
     if not isinstance(function, Function):
         raise SystemExit(str(function))
-    report, trace = Report(function), function.trace
-    laps = [] if report.main_loop is None else list(_laps(folder, report, report.main_loop))
+    kernel, trace = Kernel(function), function.trace
+    laps = [] if kernel.main_loop is None else list(_laps(folder, kernel, kernel.main_loop))
     if len(laps) < 2 or trace is None or trace.waves_per_simd is None:
         raise SystemExit(f"{folder}: its wave files hold no iterations of a loop")
     [(length, _)] = Counter(map(len, laps)).most_common(1)
     laps = [lap for lap in laps if len(lap) == length]
-    found = {at: describe(function.instructions[at].op, report.target) for lap in laps for at, _ in lap}
+    found = {at: describe(function.instructions[at].op, kernel.target) for lap in laps for at, _ in lap}
     memory = {at for at, each in found.items() if each.unit is Unit.VMEM or WaitCounter.VM in each.waits}
     stalled = sum(max(cycles - 4, 0) for lap in laps for at, cycles in lap if at in memory)
     times = [sum(cycles for _, cycles in lap) for lap in laps]

@@ -22,13 +22,14 @@ import gemm
 import torch
 from triton.errors import TritonError
 
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.questions.occupancy.ask import occupancy_of
 from amdgcn_tools.questions.time.profile import Profile
 from amdgcn_tools.questions.time.ranking import Workload, launch_time
 from amdgcn_tools.triton.device import find_device
 from amdgcn_tools.triton.listeners import listening
 from amdgcn_tools.triton.no_gpu import no_gpu
-from amdgcn_tools.triton.prune import compiled_report
+from amdgcn_tools.triton.prune import compiled_kernel
 
 SHAPES_PER_FAMILY, CANDIDATES, SKINNY_ROWS = 24, 32, 64
 METHODS = ("amdgcn tune", "occupancy", "FLOPs per byte")
@@ -96,8 +97,8 @@ class Bench:
         self._family, self._device = family, find_device(family.target)
         self._kernels: dict[str, Any] = {}
         self._launches: dict[str, list[dict[str, Any]]] = {}
-        self._launch, self._report = cache(self._launch_once), cache(self._read)
-        self._profile = cache(lambda key: Profile(self._report(key), self._device.product))
+        self._launch, self._kernel = cache(self._launch_once), cache(self._read)
+        self._profile = cache(lambda key: Profile(self._kernel(key), self._device.product))
 
     def _launch_once(self, shape: Shape, config: Config) -> list[Launch] | None:
         found = []
@@ -125,8 +126,8 @@ class Bench:
                     assert len(fitting) == CANDIDATES - 1, f"too few rivals for {shape}"
                     yield Trial(seed, is_nearest, shape, [self._launch(shape, shape.winner), *fitting])
 
-    def _read(self, key: str) -> Report:
-        return compiled_report(self._kernels[key], self._launches[key])
+    def _read(self, key: str) -> Kernel:
+        return compiled_kernel(self._kernels[key], self._launches[key])
 
     def costs(self, launches: list[Launch] | None) -> tuple[float, ...]:
         """By each of `METHODS`, the less the better. A split product takes the time of both its kernels."""
@@ -134,10 +135,10 @@ class Bench:
         if not launches or not all(isinstance(each, Workload) for each in workloads):
             return (inf,) * len(METHODS)
         times = [launch_time(each, self._device.product) for each in workloads]
-        report = self._report(launches[0].kernel_hash)
-        rows, columns = (report.function.launch.constants[name] for name in ("BLOCK_M", "BLOCK_N"))
+        kernel = self._kernel(launches[0].kernel_hash)
+        rows, columns = (kernel.function.build.constants[name] for name in ("BLOCK_M", "BLOCK_N"))
         flops_per_byte = 2 * rows * columns / (rows + columns) / self._family.dtype.itemsize
-        return sum(each.cycles for each in times), -report.occupancy.waves_per_simd, -flops_per_byte
+        return sum(each.cycles for each in times), -occupancy_of(kernel).waves_per_simd, -flops_per_byte
 
 
 class Place(NamedTuple):

@@ -10,8 +10,10 @@ import pytest
 
 from amdgcn_tools.inputs import ReadOptions, read_text
 from amdgcn_tools.isa.registers import A0, TTMP0, V0, members, span
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.launch.given import Given
 from amdgcn_tools.model import Symbol
+from amdgcn_tools.reading import Options
 
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES = ROOT / "samples"
@@ -72,10 +74,10 @@ def snippet(body, target="gfx942", name="k"):
     return f'.amdgcn_target "amdgcn-amd-amdhsa--{target}"\n.text\n.type {name},@function\n{name}:\n{code}\n'
 
 
-def snippet_report(body, target="gfx942"):
+def snippet_kernel(body, target="gfx942"):
     """The report of a `snippet`."""
     (function,) = read_text(snippet(body, target), "k.s", ReadOptions())
-    return Report(function)
+    return Kernel(function)
 
 
 def graph_snippet(successors, body=""):
@@ -96,3 +98,8 @@ def random_successors(draw):
         for target in [draw.randrange(size) if draw.random() < 0.5 else draw.randint(0, block)]
     ]
     return [*shapes, []]
+
+
+def given_options(kernel=None, workgroup_shape=None, **given):
+    """The options of a user who gives these facts of the launch."""
+    return Options(kernel=kernel, given=Given(workgroup_size=workgroup_shape, **given))

@@ -3,14 +3,17 @@
 import ast
 import re
 import string
-from collections import ChainMap
+from enum import unique
 from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from pkgutil import walk_packages
 
 import pytest
 
+import amdgcn_tools
 from amdgcn_tools import causes
 from amdgcn_tools.isa.opcodes import known_mnemonics
-from amdgcn_tools.registry import modules_of
 from amdgcn_tools.show.causes import worded, worded_for_python
 
 from support import ROOT
@@ -39,10 +42,15 @@ def test_an_analysis_names_no_opcode_and_no_flag(path):
 
 
 def test_every_cause_has_words_for_each_front_end():
-    worded_kinds = ChainMap(*(import_module(each).WORDS for each in modules_of("amdgcn_tools.show.causes")))
-    kinds = {kind for family in causes.Cause.__subclasses__() for kind in family}
-    assert kinds - set(worded_kinds) == {causes.Common.SEVERAL}
-    for kind, template in worded_kinds.items():
+    for module in walk_packages(amdgcn_tools.__path__, "amdgcn_tools."):
+        if "(Cause)" in Path(find_spec(module.name).origin).read_text():
+            import_module(module.name)
+    families = causes.Cause.__subclasses__()
+    assert len(families) > 10
+    for kind in (kind for family in families for kind in unique(family)):  # equal words would be one kind
+        template = kind.value
+        if kind is causes.Common.SEVERAL:
+            continue
         fields = [name for _, name, _, _ in string.Formatter().parse(template) if name]
         if not any(name[0].isdigit() for name in fields):
             assert worded(causes.Unknown(kind, line=1))

@@ -11,7 +11,7 @@ from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
 from amdgcn_tools.cli.output import OutputFile, write_file
 from amdgcn_tools.errors import UsageError
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.show.text import printable
 
 WORST = 0  # no file has a line 0
@@ -36,7 +36,7 @@ def is_wanted(args: argparse.Namespace) -> bool:
     return args.line is not None or args.svg is not None
 
 
-def draw(args: argparse.Namespace, picture: Callable[[int, Report], Picture | None], noun: str) -> int:
+def draw(args: argparse.Namespace, picture: Callable[[int, Kernel], Picture | None], noun: str) -> int:
     """`picture` takes a line or WORST, and gives None if a kernel has no such access."""
     batch = Batch(args.paths, options.input_options(args), partial(picture, args.line or WORST))
     found = max(filter(None, batch), key=lambda each: each.badness, default=None)

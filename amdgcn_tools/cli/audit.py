@@ -9,7 +9,7 @@ from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
 from amdgcn_tools.cli.json_report import print_json
 from amdgcn_tools.cli.output import print_apart, rendered
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,18 +18,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_input_options(parser)
 
 
-def _view(report: Report) -> str:
+def _view(kernel: Kernel) -> str:
     from amdgcn_tools.questions.audit.screen import counts_section, flow_section, missing_code_section
     from amdgcn_tools.questions.operands.screen import verdict_section
     from amdgcn_tools.show.terminal import heading
 
-    if report.function.code_missing:
-        return rendered(heading(report.function), missing_code_section(report))
+    if kernel.function.code_missing:
+        return rendered(heading(kernel.function), missing_code_section(kernel))
     return rendered(
-        heading(report.function),
-        verdict_section(report, in_full=True),
-        flow_section(report),
-        counts_section(report, in_full=True),
+        heading(kernel.function),
+        verdict_section(kernel, in_full=True),
+        flow_section(kernel),
+        counts_section(kernel, in_full=True),
     )
 
 

@@ -14,7 +14,8 @@ from amdgcn_tools.cli.batch import Batch
 from amdgcn_tools.cli.json_report import print_json
 from amdgcn_tools.cli.output import print_apart, rendered
 from amdgcn_tools.errors import UsageError
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.questions.banks.ask import banks_of
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,31 +26,31 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_input_options(parser)
 
 
-def _view(verbose: bool, suggest: bool, report: Report) -> str:
+def _view(verbose: bool, suggest: bool, kernel: Kernel) -> str:
     from amdgcn_tools.questions.audit.screen import missing_code_section
     from amdgcn_tools.questions.banks.screen import banks_sections
     from amdgcn_tools.show.terminal import heading
 
-    if report.function.code_missing:
-        return rendered(heading(report.function), missing_code_section(report))
-    parts = [heading(report.function), banks_sections(report, each=verbose)]
+    if kernel.function.code_missing:
+        return rendered(heading(kernel.function), missing_code_section(kernel))
+    parts = [heading(kernel.function), banks_sections(kernel, each=verbose)]
     if suggest:
         from amdgcn_tools.questions.swizzles.screen import fixes_sections
 
-        parts.append(fixes_sections(report))
+        parts.append(fixes_sections(kernel))
     return rendered(*parts)
 
 
-def _picture(line: int, report: Report) -> Picture | None:
+def _picture(line: int, kernel: Kernel) -> Picture | None:
     from amdgcn_tools.questions.banks import access_screen as banks_picture
     from amdgcn_tools.questions.banks.picture import access_svg
     from amdgcn_tools.show.terminal import heading
 
-    chosen = [access for access in report.lds.accesses if line in (WORST, access.instruction.line)]
+    chosen = [access for access in banks_of(kernel).accesses if line in (WORST, access.instruction.line)]
     if not chosen:
         return None
     access = max(chosen, key=lambda each: (each.at_most or 0, each.worst is not None, each.loop is not None))
-    text = rendered(heading(report.function), banks_picture.access_picture(access))
+    text = rendered(heading(kernel.function), banks_picture.access_picture(access))
     return Picture(access.at_most or 0, text, access_svg(access))
 
 

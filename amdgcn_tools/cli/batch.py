@@ -15,9 +15,9 @@ from amdgcn_tools.errors import AmdgcnError, InputError, UsageError
 from amdgcn_tools.inputs import find_files
 from amdgcn_tools.inputs.binaries import has_more_code_than
 from amdgcn_tools.inputs.items import Deferred, Item
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.limits import MIB
-from amdgcn_tools.reading import Options, name_matches, read_parts, reports_of
+from amdgcn_tools.reading import Options, kernels_of, name_matches, read_parts
 
 Result = TypeVar("Result")
 
@@ -36,7 +36,7 @@ class _Outcome(Generic[Result]):
 
 
 def _view_item(
-    view: Callable[[Report], Result], options: Options, item: Report | AmdgcnError
+    view: Callable[[Kernel], Result], options: Options, item: Kernel | AmdgcnError
 ) -> _Outcome[Result] | AmdgcnError:
     if isinstance(item, AmdgcnError):
         return item
@@ -48,11 +48,11 @@ def _view_item(
 
 
 def _view_part(
-    view: Callable[[Report], Result], options: Options, with_functions: bool, part: Item | Deferred
+    view: Callable[[Kernel], Result], options: Options, with_functions: bool, part: Item | Deferred
 ) -> list[_Outcome[Result] | AmdgcnError]:
     return [
         _view_item(view, options, item)
-        for item in reports_of([part], options)
+        for item in kernels_of([part], options)
         if isinstance(item, AmdgcnError) or item.function.is_kernel or with_functions
     ]
 
@@ -64,7 +64,7 @@ def _count_instructions(part: Item | Deferred) -> int:
 
 
 def _view_file(
-    view: Callable[[Report], Result], options: Options, with_functions: bool, may_fork: bool, file: str
+    view: Callable[[Kernel], Result], options: Options, with_functions: bool, may_fork: bool, file: str
 ) -> Iterator[_Outcome[Result] | AmdgcnError]:
     work, parts = partial(_view_part, view, options, with_functions), read_parts(file, options)
     if may_fork and os.path.isfile(file) and os.path.getsize(file) <= _MAX_BYTES_TO_SHARE_OUT:
@@ -82,9 +82,9 @@ def _without_needless_glance(options: Options, files: Sequence[str]) -> Options:
 
 
 class Batch(Generic[Result]):
-    """Iterates over `view(report)` for each kernel, in input order.
+    """Iterates over `view(kernel)` for each kernel, in input order.
 
-    With much to do, `view` runs in worker processes, so it and its results have to pickle. Reports are
+    With much to do, `view` runs in worker processes, so it and its results have to pickle. Kernels are
     dropped as soon as they are viewed, so memory follows the largest kernel.
     """
 
@@ -92,7 +92,7 @@ class Batch(Generic[Result]):
         self,
         paths: Sequence[str],
         options: Options,
-        view: Callable[[Report], Result],
+        view: Callable[[Kernel], Result],
         *,
         with_functions: bool = False,
     ) -> None:
@@ -106,7 +106,7 @@ class Batch(Generic[Result]):
         """The exit status that the input alone calls for, once the iteration is over."""
         return EXIT_UNDECIDED if self.errors else EXIT_OK
 
-    def _report(self, error: AmdgcnError) -> None:
+    def _complain(self, error: AmdgcnError) -> None:
         if str(error) not in self.errors:
             self.errors[str(error)] = error
             complain(error)
@@ -117,7 +117,7 @@ class Batch(Generic[Result]):
             try:
                 files += find_files(path)
             except AmdgcnError as error:
-                self._report(error)
+                self._complain(error)
         return files
 
     def __iter__(self) -> Iterator[Result]:
@@ -129,21 +129,21 @@ class Batch(Generic[Result]):
         for outcomes in map(produce, files) if are_few else workers.for_each_file(produce, files):
             for outcome in outcomes:
                 if isinstance(outcome, AmdgcnError):
-                    self._report(outcome)
+                    self._complain(outcome)
                     continue
                 has_kernel |= outcome.is_kernel
                 matched |= outcome.globs
                 for problem in outcome.problems:
-                    self._report(problem)
+                    self._complain(problem)
                 yield outcome.result
         if not self.errors:
-            self._report_what_is_missing(has_kernel, matched)
+            self._complain_of_what_is_missing(has_kernel, matched)
 
-    def _report_what_is_missing(self, has_kernel: bool, matched: set[str]) -> None:
+    def _complain_of_what_is_missing(self, has_kernel: bool, matched: set[str]) -> None:
         where = ", ".join(self._paths)
         if not has_kernel and not self._options.kernels:
-            self._report(InputError("it holds no kernel; give a file with a kernel's code", where))
+            self._complain(InputError("it holds no kernel; give a file with a kernel's code", where))
         for glob in (glob for glob in self._options.kernels if glob not in matched):
-            self._report(
+            self._complain(
                 UsageError(f"no kernel matches '{glob}'; leave out --kernel to see their names", where)
             )

@@ -15,7 +15,7 @@ from amdgcn_tools.cli.batch import Batch
 from amdgcn_tools.cli.json_report import print_json
 from amdgcn_tools.cli.output import OutputPrefix, print_apart, rendered, write_file
 from amdgcn_tools.errors import UsageError
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.show.text import printable
 from amdgcn_tools.views.cfg import FORMATS, cfg_picture
 
@@ -31,18 +31,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_input_options(parser)
 
 
-def _listing(report: Report) -> str:
+def _listing(kernel: Kernel) -> str:
     from amdgcn_tools.questions.audit.screen import block_table, flow_section, missing_code_section
     from amdgcn_tools.show.terminal import heading
 
-    if report.function.code_missing:
-        return rendered(heading(report.function), missing_code_section(report))
-    return rendered(heading(report.function), flow_section(report), block_table(report))
+    if kernel.function.code_missing:
+        return rendered(heading(kernel.function), missing_code_section(kernel))
+    return rendered(heading(kernel.function), flow_section(kernel), block_table(kernel))
 
 
-def _picture(file_format: str, verbose: bool, report: Report) -> tuple[str, str, bytes | None]:
-    function = report.function
-    picture = None if function.code_missing else cfg_picture(report, file_format, verbose=verbose)
+def _picture(file_format: str, verbose: bool, kernel: Kernel) -> tuple[str, str, bytes | None]:
+    function = kernel.function
+    picture = None if function.code_missing else cfg_picture(kernel, file_format, verbose=verbose)
     return "kernel" if function.is_kernel else "function", function.demangled_name or function.name, picture
 
 

@@ -22,6 +22,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from amdgcn_tools.cli import options
@@ -42,9 +43,9 @@ from amdgcn_tools.gate.evaluate import CheckedKernel, check_kernel
 from amdgcn_tools.gate.report import SCHEMA_VERSION
 from amdgcn_tools.gate.rules import parse_forbidden, parse_rule
 from amdgcn_tools.gate.rules_file import PYPROJECT, RULES_FILE, RuleTable, find_rules_file, read_rules_file
-from amdgcn_tools.gate.starter import starter_rules, take_reading
+from amdgcn_tools.gate.starter import starter_rules, take_readings
 from amdgcn_tools.gate.words import CheckRun
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.launch.given import Given
 from amdgcn_tools.names import short_name
 from amdgcn_tools.reading import Selector
@@ -93,8 +94,8 @@ def _init(args: argparse.Namespace) -> int:
     if os.path.lexists(file):
         raise UsageError("it exists already; remove it, or name another file with --rules", file)
     chosen = replace(options.input_options(args), per_kernel=((Selector(), Given(workgroup_size="max")),))
-    batch = Batch(args.paths, chosen, partial(take_reading, args.accept_new_opcodes))
-    text = starter_rules(batch, Given(args.lds, args.workgroup_size, dict(args.arg)), args.accept_new_opcodes)
+    batch = Batch(args.paths, chosen, partial(take_readings, args.accept_new_opcodes))
+    text = starter_rules(chain.from_iterable(batch), chosen.given, args.accept_new_opcodes)
     if batch.errors:
         return EXIT_UNDECIDED
     if text is None:
@@ -124,17 +125,17 @@ class _Viewed:
     text: str
 
 
-def _view(tables: Sequence[RuleTable], accepts_new_opcodes: bool, as_text: bool, report: Report) -> _Viewed:
-    chosen = [index for index, table in enumerate(tables) if table.selector.matches(report.function)]
+def _view(tables: Sequence[RuleTable], accepts_new_opcodes: bool, as_text: bool, kernel: Kernel) -> _Viewed:
+    chosen = [index for index, table in enumerate(tables) if table.selector.matches(kernel.function)]
     accepts = accepts_new_opcodes or any(tables[index].accepts_new_opcodes for index in chosen)
     rules = (replace(rule, accepts_new_opcodes=accepts) for index in chosen for rule in tables[index].rules)
-    kernel = check_kernel(report, rules, worded)
-    if not (as_text and kernel.results):
-        return _Viewed(kernel, chosen, "")
+    checked = check_kernel(kernel, rules, worded)
+    if not (as_text and checked.results):
+        return _Viewed(checked, chosen, "")
     from amdgcn_tools.gate.screen import kernel_results
     from amdgcn_tools.show.terminal import heading
 
-    return _Viewed(kernel, chosen, rendered(heading(report.function), kernel_results(kernel.results), ""))
+    return _Viewed(checked, chosen, rendered(heading(kernel.function), kernel_results(checked.results), ""))
 
 
 def _unmatched(tables: Sequence[RuleTable], viewed: Sequence[_Viewed], is_narrowed: bool) -> list[UsageError]:

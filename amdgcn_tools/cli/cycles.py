@@ -7,17 +7,16 @@ hot loop, as PREFIX.kernel-N.loop-M.svg, N and M from 0.
 from __future__ import annotations
 
 import argparse
+from dataclasses import replace
 from functools import partial
 
 from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
-from amdgcn_tools.cli.json_report import print_json_entries
+from amdgcn_tools.cli.json_report import print_json
 from amdgcn_tools.cli.output import OutputPrefix, rendered, write_file
 from amdgcn_tools.errors import UsageError
-from amdgcn_tools.gate.report import function_json
-from amdgcn_tools.kernel import Report
-from amdgcn_tools.questions.cycles.ask import CyclesReport
-from amdgcn_tools.show.causes import json_text
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.questions.cycles.ask import cycles_of
 from amdgcn_tools.show.text import printable
 from amdgcn_tools.targets import TARGETS
 
@@ -47,33 +46,27 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_input_options(parser)
 
 
-def _json_entry(waves: float | None, report: Report) -> tuple[bool, str]:
-    report.cycles = CyclesReport(report, waves)
-    return report.function.is_kernel, json_text(function_json(report, ["cycles", "hot_loops"]))
-
-
-def _view(waves: float | None, verbose: bool, with_timelines: bool, report: Report) -> tuple[str, list[str]]:
+def _view(verbose: bool, with_timelines: bool, kernel: Kernel) -> tuple[str, list[str]]:
     from amdgcn_tools.questions.audit.screen import missing_code_section
     from amdgcn_tools.questions.cycles.picture import timeline_svg
     from amdgcn_tools.questions.cycles.screen import listing, screen
     from amdgcn_tools.show.terminal import heading
 
-    if report.function.code_missing:
-        return rendered(heading(report.function), missing_code_section(report)), []
-    report.cycles = CyclesReport(report, waves)
-    text = rendered(heading(report.function), screen(report, verbose=verbose))
-    drawn = report.cycles.shown if with_timelines else []
-    return text + (listing(report) if verbose else ""), [timeline_svg(report, timed) for timed in drawn]
+    if kernel.function.code_missing:
+        return rendered(heading(kernel.function), missing_code_section(kernel)), []
+    text = rendered(heading(kernel.function), screen(kernel, verbose=verbose))
+    drawn = cycles_of(kernel).shown if with_timelines else []
+    return text + (listing(kernel) if verbose else ""), [timeline_svg(kernel, timed) for timed in drawn]
 
 
 def run(args: argparse.Namespace) -> int:
-    chosen, waves = options.input_options(args), args.waves_per_simd
+    chosen = options.input_options(args)
+    chosen = replace(chosen, given=replace(chosen.given, waves_per_simd=args.waves_per_simd))
     if args.json:
         if args.output is not None:
             raise UsageError("--json prints the figures and -o draws them; pass only one of them")
-        entries = Batch(args.paths, chosen, partial(_json_entry, waves), with_functions=True)
-        return print_json_entries(entries, entries)
-    batch = Batch(args.paths, chosen, partial(_view, waves, args.verbose, args.output is not None))
+        return print_json(args.paths, chosen, ["cycles", "hot_loops"])
+    batch = Batch(args.paths, chosen, partial(_view, args.verbose, args.output is not None))
     for index, (text, timelines) in enumerate(batch):
         print("\n" * (index > 0) + text, end="")
         for loop, timeline in enumerate(timelines):

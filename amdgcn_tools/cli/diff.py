@@ -31,7 +31,7 @@ from amdgcn_tools.gate.diff.pairing import KernelDiff, compare
 from amdgcn_tools.gate.diff.snapshot import Snapshot, snapshot
 from amdgcn_tools.gate.diff.words import diff_tally
 from amdgcn_tools.gate.report import SCHEMA_VERSION, function_json
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.reading import Options
 from amdgcn_tools.show.causes import json_text
 
@@ -56,8 +56,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_input_options(parser)
 
 
-def _view(report: Report) -> Snapshot:
-    return snapshot(Node(json.loads(json_text(function_json(report))), report.function.file))
+def _view(kernel: Kernel) -> Snapshot:
+    return snapshot(Node(json.loads(json_text(function_json(kernel))), kernel.function.file))
 
 
 def _read_file(path: str, chosen: Options) -> _Side:

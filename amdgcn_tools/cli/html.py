@@ -8,15 +8,15 @@ from functools import partial
 from amdgcn_tools.cli.batch import Batch
 from amdgcn_tools.cli.output import write_or_print
 from amdgcn_tools.inputs.sources import read_sources
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.reading import Options
-from amdgcn_tools.views.page import Section, kernel_section, page
+from amdgcn_tools.views.page import KernelPage, kernel_section, page
 from amdgcn_tools.views.page.table import page_query
 from amdgcn_tools.views.table import Query
 
 
-def _section(source_folders: Sequence[str], query: Query, report: Report) -> Section:
-    return kernel_section(report, read_sources(report.function, source_folders), query)
+def _section(source_folders: Sequence[str], query: Query, kernel: Kernel) -> KernelPage:
+    return kernel_section(kernel, read_sources(kernel.function, source_folders), query)
 
 
 def write_html(file: str, paths: Sequence[str], options: Options, sort: str | None) -> int:

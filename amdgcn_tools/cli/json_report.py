@@ -10,13 +10,13 @@ from functools import partial
 from amdgcn_tools.cli.batch import Batch, Result
 from amdgcn_tools.document.common import error_json
 from amdgcn_tools.gate.report import SCHEMA_VERSION, function_json
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.reading import Options
 from amdgcn_tools.show.causes import json_text
 
 
-def _json_entry(sections: Sequence[str] | None, report: Report) -> tuple[bool, str]:
-    return report.function.is_kernel, json_text(function_json(report, sections))
+def _json_entry(sections: Sequence[str] | None, kernel: Kernel) -> tuple[bool, str]:
+    return kernel.function.is_kernel, json_text(function_json(kernel, sections))
 
 
 def print_json(paths: Sequence[str], options: Options, sections: Sequence[str] | None = None) -> int:

@@ -14,7 +14,8 @@ from amdgcn_tools.cli.batch import Batch
 from amdgcn_tools.cli.json_report import print_json
 from amdgcn_tools.cli.output import print_apart, rendered
 from amdgcn_tools.errors import UsageError
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.questions.memory.ask import memory_of
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,29 +25,29 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_input_options(parser)
 
 
-def _view(verbose: bool, report: Report) -> str:
+def _view(verbose: bool, kernel: Kernel) -> str:
     from amdgcn_tools.questions.audit.screen import missing_code_section
     from amdgcn_tools.questions.memory.screen import memory_sections
     from amdgcn_tools.show.terminal import heading
 
     body = (
-        missing_code_section(report)
-        if report.function.code_missing
-        else memory_sections(report, each=verbose)
+        missing_code_section(kernel)
+        if kernel.function.code_missing
+        else memory_sections(kernel, each=verbose)
     )
-    return rendered(heading(report.function), body)
+    return rendered(heading(kernel.function), body)
 
 
-def _picture(line: int, report: Report) -> Picture | None:
+def _picture(line: int, kernel: Kernel) -> Picture | None:
     from amdgcn_tools.questions.memory import screen as memory
     from amdgcn_tools.questions.memory.picture import memory_svg
     from amdgcn_tools.show.terminal import heading
 
-    chosen = [access for access in report.memory.accesses if line in (WORST, access.instruction.line)]
+    chosen = [access for access in memory_of(kernel).accesses if line in (WORST, access.instruction.line)]
     if not chosen:
         return None
     access = max(chosen, key=lambda each: (each.excess_lines, each.loop is not None, each.at_least))
-    text = rendered(heading(report.function), memory.access_picture(access))
+    text = rendered(heading(kernel.function), memory.access_picture(access))
     return Picture(access.excess_lines, text, memory_svg(access))
 
 

@@ -24,12 +24,13 @@ from amdgcn_tools.cli.table import (
     whole_name,
 )
 from amdgcn_tools.errors import UsageError
-from amdgcn_tools.kernel import Report
-from amdgcn_tools.questions.occupancy.ask import imagined_kernel
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.questions.occupancy.ask import imagined_kernel, occupancy_of
 from amdgcn_tools.questions.occupancy.formula import Demand
+from amdgcn_tools.questions.occupancy.resources import resources_of
 from amdgcn_tools.reading import Options
 from amdgcn_tools.show.causes import json_text
-from amdgcn_tools.targets import MAX_WORKGROUP_SIZE, TARGETS, processor_name
+from amdgcn_tools.targets import MAX_WORKGROUP_SIZE, TARGETS
 
 _USUAL_WORKGROUP_SIZE = 256
 
@@ -53,12 +54,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _details(in_full: bool, report: Report) -> str:
+def _details(in_full: bool, kernel: Kernel) -> str:
     from amdgcn_tools.questions.occupancy.screen import occupancy_sections
     from amdgcn_tools.show.terminal import heading
 
-    function = report.function
-    sections = occupancy_sections(report.resources, report.occupancy, with_spills=bool(function.file))
+    function = kernel.function
+    sections = occupancy_sections(resources_of(kernel), occupancy_of(kernel), with_spills=bool(function.file))
     return rendered(heading(function), *whole_name(function) * in_full, sections)
 
 
@@ -81,12 +82,13 @@ def show_occupancy(paths: Sequence[str], chosen: Options, args: argparse.Namespa
     return listing.status
 
 
-def _from_numbers(args: argparse.Namespace) -> Report:
-    if args.target is None or args.vgprs is None:
+def _from_numbers(args: argparse.Namespace) -> Kernel:
+    name = options.input_options(args).read.target
+    if name is None or args.vgprs is None:
         raise UsageError("give a file, or --target and --vgprs; see 'amdgcn occupancy --help'")
-    target = TARGETS.get(processor_name(args.target) or "")
+    target = TARGETS.get(name)
     if target is None:
-        raise UsageError(f"there are no occupancy rules for {args.target}; choose from {', '.join(TARGETS)}")
+        raise UsageError(f"there are no occupancy rules for {name}; choose from {', '.join(TARGETS)}")
     wave_size = args.wave_size or target.wave_sizes[0]
     for is_missing, feature, flag in [
         (wave_size not in target.wave_sizes, f"wave{wave_size}", "--wave-size"),
@@ -102,7 +104,7 @@ def _from_numbers(args: argparse.Namespace) -> Report:
     size = args.workgroup_size or (_USUAL_WORKGROUP_SIZE,)
     threads = MAX_WORKGROUP_SIZE if size == "max" else prod(size)
     demand = Demand(args.vgprs, args.sgprs or 0, args.lds or 0, threads, wave_size, bool(args.cu_mode))
-    return Report(imagined_kernel(target, demand, args.agprs or 0))
+    return Kernel(imagined_kernel(target, demand, args.agprs or 0))
 
 
 def run(args: argparse.Namespace) -> int:
@@ -112,20 +114,20 @@ def run(args: argparse.Namespace) -> int:
         ):
             raise UsageError("register counts and modes come from the file; give either a file or numbers")
         return show_occupancy(args.paths, options.input_options(args), args)
-    report = _from_numbers(args)
+    kernel = _from_numbers(args)
     if asks_for_table(args):
         raise UsageError("--top, --where and --csv shape a table of kernels; give a file")
     if args.json:
         from amdgcn_tools.gate.report import report_json
 
-        print(json_text(report_json([report], ["occupancy"])))
+        print(json_text(report_json([kernel], ["occupancy"])))
         return EXIT_OK
     defaults = {
         "no LDS": args.lds,
         "few SGPRs": args.sgprs,
         f"{_USUAL_WORKGROUP_SIZE} threads": args.workgroup_size,
     }
-    print(_details(False, report), end="")
+    print(_details(False, kernel), end="")
     if assumed := [words for words, given in defaults.items() if given is None]:
         print(f"Assumed    {', '.join(assumed)}")
     return EXIT_OK

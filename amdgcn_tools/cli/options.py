@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import argparse
 import re
+from functools import partial
 from typing import Any
 
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.inputs import ReadOptions
-from amdgcn_tools.launch.given import WorkgroupSize, parse_workgroup_size
+from amdgcn_tools.launch.given import LAUNCH_KEYS, Given
+from amdgcn_tools.products import PRODUCTS
 from amdgcn_tools.reading import Options
 from amdgcn_tools.targets import processor_name, target_features
 
@@ -19,9 +21,9 @@ def count(text: str) -> int:
     return int(text, 16 if text.startswith("0x") else 10)
 
 
-def workgroup_size(text: str) -> WorkgroupSize:
+def _parsed(key: str, text: str) -> Any:
     try:
-        return parse_workgroup_size(text)
+        return LAUNCH_KEYS[key](text)
     except UsageError as error:
         raise argparse.ArgumentTypeError(error.message) from None
 
@@ -70,9 +72,15 @@ def add_input_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--lds", type=count, metavar="BYTES", help="dynamic LDS per workgroup")
     group.add_argument(
         "--workgroup-size",
-        type=workgroup_size,
+        type=partial(_parsed, "workgroup_size"),
         metavar="X[,Y[,Z]]",
         help="threads per workgroup; max is each kernel's declared bound",
+    )
+    group.add_argument(
+        "--grid", type=partial(_parsed, "grid"), metavar="X[,Y[,Z]]", help="workgroups of the launch"
+    )
+    group.add_argument(
+        "--gpu", type=partial(_parsed, "gpu"), metavar="NAME", help="the product, such as MI300X"
     )
     group.add_argument(
         "--arg",
@@ -91,7 +99,7 @@ def add_input_options(parser: argparse.ArgumentParser) -> None:
 
 
 def input_options(args: argparse.Namespace, *, needs_code: bool = True) -> Options:
-    target = args.target or ""
+    target = args.target or (PRODUCTS[args.gpu].target if args.gpu else "")
     read = ReadOptions(
         processor_name(target),
         tuple(args.include),
@@ -99,4 +107,6 @@ def input_options(args: argparse.Namespace, *, needs_code: bool = True) -> Optio
         needs_code,
         target_features=target_features(target),
     )
-    return Options(read, args.kernel, args.lds, args.workgroup_size, dict(args.arg))
+    return Options(
+        read, args.kernel, Given(args.lds, args.workgroup_size, dict(args.arg), args.grid, args.gpu)
+    )

@@ -13,7 +13,7 @@ from amdgcn_tools.cli.batch import Batch
 from amdgcn_tools.cli.json_report import print_json
 from amdgcn_tools.cli.output import OutputPrefix, rendered, write_file
 from amdgcn_tools.errors import UsageError
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.show.text import printable
 
 
@@ -25,19 +25,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_input_options(parser)
 
 
-def _view(verbose: bool, with_plot: bool, report: Report) -> tuple[str, str | None]:
+def _view(verbose: bool, with_plot: bool, kernel: Kernel) -> tuple[str, str | None]:
     from amdgcn_tools.questions.audit.screen import missing_code_section
     from amdgcn_tools.questions.pressure.picture import pressure_svg
     from amdgcn_tools.questions.pressure.screen import pressure_listing, pressure_sections
     from amdgcn_tools.show.terminal import heading
 
-    function = report.function
+    function = kernel.function
     if function.code_missing:
-        return rendered(heading(function), missing_code_section(report)), None
-    text = rendered(heading(function), pressure_sections(report))
+        return rendered(heading(function), missing_code_section(kernel)), None
+    text = rendered(heading(function), pressure_sections(kernel))
     if verbose:
-        text += pressure_listing(report)
-    return text, pressure_svg(report) if with_plot and function.instructions else None
+        text += pressure_listing(kernel)
+    return text, pressure_svg(kernel) if with_plot and function.instructions else None
 
 
 def run(args: argparse.Namespace) -> int:

@@ -33,8 +33,8 @@ from amdgcn_tools.cli.table import (
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.inputs.binaries import HEAD_BYTES, is_binary
 from amdgcn_tools.inputs.folders import has_several_files
-from amdgcn_tools.kernel import Report
-from amdgcn_tools.reading import Options, read_reports
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.reading import Options, read_kernels
 from amdgcn_tools.views.table import Query
 
 _MOST_SCREENS = 20  # of one binary
@@ -52,13 +52,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_table_options(parser)
     options.add_input_options(parser)
     options.keep_abbreviation(parser, "--t", "target", type=options.target_name)
-    options.keep_abbreviation(parser, "--w", "workgroup_size", type=options.workgroup_size)
 
 
-def _screen(verbose: bool, in_full: bool, report: Report) -> str:
+def _screen(verbose: bool, in_full: bool, kernel: Kernel) -> str:
     from amdgcn_tools.views.report import report_screen
 
-    return rendered(report_screen(report, verbose=verbose), *whole_name(report.function) * in_full)
+    return rendered(report_screen(kernel, verbose=verbose), *whole_name(kernel.function) * in_full)
 
 
 def _is_binary(path: str) -> bool:
@@ -73,7 +72,7 @@ def _is_too_large(binary: str, chosen: Options) -> bool:
     """Its notes tell, with no disassembly."""
     glance = replace(chosen, read=replace(chosen.read, needs_code=False, is_glance=True))
     kernels = (
-        each for each in read_reports(binary, glance) if isinstance(each, Report) and each.function.is_kernel
+        each for each in read_kernels(binary, glance) if isinstance(each, Kernel) and each.function.is_kernel
     )
     return next(islice(kernels, _MOST_ANALYSED, None), None) is not None
 

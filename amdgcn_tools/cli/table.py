@@ -16,7 +16,8 @@ from amdgcn_tools.cli.output import EXIT_OK, complain, console, print_apart
 from amdgcn_tools.cli.stored import is_stored, stored_kernels
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.gate.rules import parse_rule
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.launch.given import Given
 from amdgcn_tools.model import Function
 from amdgcn_tools.names import full_name, short_name
 from amdgcn_tools.reading import Options
@@ -33,7 +34,7 @@ from amdgcn_tools.views.table import (
     table_rows,
 )
 
-Screen = Callable[[Report], str]
+Screen = Callable[[Kernel], str]
 
 
 def add_table_options(parser: argparse.ArgumentParser) -> None:
@@ -84,14 +85,14 @@ class FirstScreens:
     def __init__(self, screen: Screen, most: int) -> None:
         self._screen, self._left = screen, most
 
-    def __call__(self, report: Report) -> str:
+    def __call__(self, kernel: Kernel) -> str:
         self._left -= 1
-        return self._screen(report) if self._left >= 0 else ""
+        return self._screen(kernel) if self._left >= 0 else ""
 
 
-def _view(query: Query, screen: Screen | None, report: Report) -> tuple[Summary, str]:
-    summary = summarize(query, report)
-    return summary, screen(report) if screen and summary.is_chosen is True else ""
+def _view(query: Query, screen: Screen | None, kernel: Kernel) -> tuple[Summary, str]:
+    summary = summarize(query, kernel)
+    return summary, screen(kernel) if screen and summary.is_chosen is True else ""
 
 
 class Listing:
@@ -109,11 +110,7 @@ class Listing:
         for are_stored, paths in groupby(self._paths, is_stored):
             viewed: Iterable[tuple[Summary, str]]
             if are_stored:
-                if (
-                    self._chosen.lds_bytes is not None
-                    or self._chosen.workgroup_shape
-                    or self._chosen.arguments
-                ):
+                if self._chosen.given != Given():
                     raise UsageError(
                         "a stored report is fixed; give launch options when you store it", next(paths)
                     )

@@ -25,13 +25,14 @@ from amdgcn_tools.cli.program import Event, Run, add_program_options, run_progra
 from amdgcn_tools.document.common import Json
 from amdgcn_tools.errors import AmdgcnError, InputError, UsageError
 from amdgcn_tools.gate.report import SCHEMA_VERSION, function_json
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.products import PRODUCTS, Product
+from amdgcn_tools.questions.occupancy.resources import resources_of
 from amdgcn_tools.questions.time.document import ranked_json
 from amdgcn_tools.questions.time.profile import Profile
 from amdgcn_tools.questions.time.ranking import RankCause, Workload, rank
 from amdgcn_tools.questions.time.tuning import Choice, Tuning
-from amdgcn_tools.reading import Options, read_reports
+from amdgcn_tools.reading import Options, read_kernels
 from amdgcn_tools.show.causes import json_text
 from amdgcn_tools.show.text import listed, printable
 from amdgcn_tools.triton.device import Device, find_device
@@ -113,8 +114,8 @@ class _Analysed:
     workloads: list[Workload | Unknown]  # of its launches, in order
 
 
-def _read(file: str) -> Report:
-    for item in read_reports(file, Options()):
+def _read(file: str) -> Kernel:
+    for item in read_kernels(file, Options()):
         if isinstance(item, AmdgcnError):
             raise item
         if item.function.is_kernel:
@@ -122,11 +123,11 @@ def _read(file: str) -> Report:
     raise InputError("it holds no kernel; compile it again", file)
 
 
-def _analyse(product: Product, item: tuple[Report, list[Json]]) -> _Analysed:
-    report, launches = item
-    workloads = [*map(Profile(report, product).workload, launches)]
-    entry = function_json(report, ["occupancy"])
-    return _Analysed(entry, report.function.launch.configuration, report.resources.vgpr_spills, workloads)
+def _analyse(product: Product, item: tuple[Kernel, list[Json]]) -> _Analysed:
+    kernel, launches = item
+    workloads = [*map(Profile(kernel, product).workload, launches)]
+    entry = function_json(kernel, ["occupancy"])
+    return _Analysed(entry, kernel.function.build.configuration, resources_of(kernel).vgpr_spills, workloads)
 
 
 def _analysed(done: Run, launches: list[Json], product: Product) -> dict[str, _Analysed]:

@@ -14,7 +14,7 @@ from amdgcn_tools.cli.batch import Batch
 from amdgcn_tools.cli.json_report import print_json
 from amdgcn_tools.cli.main import COMMANDS
 from amdgcn_tools.cli.output import print_apart, rendered
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,13 +24,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_input_options(parser)
 
 
-def _view(name: str, report: Report) -> str:
+def _view(name: str, kernel: Kernel) -> str:
     from amdgcn_tools.questions.audit.screen import missing_code_section
     from amdgcn_tools.show.terminal import heading
 
     screen = import_module(f"amdgcn_tools.questions.{name}.screen").screen
-    body = missing_code_section(report) if report.function.code_missing else screen(report)
-    return rendered(heading(report.function), body)
+    body = missing_code_section(kernel) if kernel.function.code_missing else screen(kernel)
+    return rendered(heading(kernel.function), body)
 
 
 def run(args: argparse.Namespace) -> int:

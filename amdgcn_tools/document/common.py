@@ -8,10 +8,10 @@ from math import isfinite
 from typing import Any
 
 from amdgcn_tools.errors import AmdgcnError
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.model import Function, Source
 
-Json = dict[str, Any]  # a cause stays an `Unknown` until `render.causes.json_text` words it
+Json = dict[str, Any]  # a cause stays an `Unknown` until `show.causes.json_text` words it
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Section:
     """Some keys of a kernel's entry. Each module of `document` lists its own in `SECTIONS`."""
 
     name: str
-    build: Callable[[Report], Json]
+    build: Callable[[Kernel], Json]
     schema: Mapping[str, Json]  # of each key that `build` can give
     rank: int = 100  # the lower comes first in the entry
     needs_code: bool = True  # its keys are then null where the instructions are not at hand
@@ -32,16 +32,16 @@ def source_json(source: Source | None) -> Json | None:
 
 
 def settings_json(function: Function) -> Json:
-    launch = function.launch
+    build = function.build
     # JSON has no infinity, which a constant that starts a maximum often is.
     constants = {
         name: str(value) if isinstance(value, float) and not isfinite(value) else value
-        for name, value in launch.constants.items()
+        for name, value in build.constants.items()
     }
     return {
-        "configuration": dict(launch.configuration),
+        "configuration": dict(build.configuration),
         "constants": constants,
-        "signature": dict(launch.signature),
+        "signature": dict(build.signature),
     }
 
 

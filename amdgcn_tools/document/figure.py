@@ -4,30 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from enum import auto
 from functools import cache
 from math import inf
 from typing import Literal, NamedTuple
 
 from amdgcn_tools.causes import Cause, Common, Unknown
 from amdgcn_tools.document.nodes import Node
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.registry import declared, in_each_question
 
 
 class FigureCause(Cause):
-    NO_INSTRUCTIONS = auto()
-    NO_LOADED_OPERAND = auto()
-    NO_MATRIX_INSTRUCTION = auto()
-    OF_OPERAND = auto()  # src0 or src1, and its cause
-    NO_LOOP = auto()
-    IRREDUCIBLE_LOOP = auto()
-    LOOP_IN_CALLEE = auto()  # its name
-    NEW_OPCODE = auto()  # the mnemonic
-    NO_OPCODE = auto()  # the same
-    FLAT_SCRATCH = auto()
-    ASSUMED_BANKS = auto()  # the mnemonic
-    STORED = auto()  # the words that a stored report has
+    NO_INSTRUCTIONS = "the kernel has no instructions"
+    NO_LOADED_OPERAND = "no matrix instruction there has an operand that is loaded from memory"
+    NO_MATRIX_INSTRUCTION = "there is no matrix instruction there"
+    OF_OPERAND = "for {0}, {1}"
+    NO_LOOP = "the kernel has no loop; write the rule without 'loop.'"
+    IRREDUCIBLE_LOOP = "the kernel has a loop with several entries; write the rule without 'loop.'"
+    LOOP_IN_CALLEE = "it calls {0}, which has a loop too; inline it, or write the rule without 'loops.'"
+    NEW_OPCODE = "line {line}: LLVM 22 has no '{0}'; correct it, or if it is newer, pass {new_opcodes}"
+    NO_OPCODE = "line {line}: '{0}' is no instruction and no macro; correct it, or define it"
+    FLAT_SCRATCH = "line {line} lets flat accesses reach scratch; write a rule on scratch_bytes"
+    ASSUMED_BANKS = "the lane groups of {0}, which no published measurement settles"
+    LAUNCHES_DIFFER = "it differs between the kernel's {0} launches; a rule is checked for each"
+    STORED = "{0}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +69,7 @@ class Figure:
     name: str  # in rules, in the diff and for --sort
     subject: str  # in sentences
     unit: str
-    measure: Callable[[Report, int | None], Measurement]  # takes a loop, or None for the whole kernel
+    measure: Callable[[Kernel, int | None], Measurement]  # takes a loop, or None for the whole kernel
     # resources: known without the code. kernel: only of the whole. any: of the whole, and of each loop.
     # loop: of each loop; the bare name means the main loop.
     scope: Literal["resources", "kernel", "any", "loop"]
@@ -100,15 +100,15 @@ def stored_cause(words: Node) -> Unknown:
     return Unknown(FigureCause.STORED, (words.text() or lacking,))
 
 
-def incomplete(report: Report, *, needs_code: bool) -> Measurement | None:
+def incomplete(kernel: Kernel, *, needs_code: bool) -> Measurement | None:
     """What any figure comes to if part of the input could not be read."""
-    function = report.function
+    function = kernel.function
     # A code object has its resources even where no disassembler is at hand.
-    problems = function.problems if function.code_missing and not needs_code else report.problems
+    problems = function.problems if function.code_missing and not needs_code else kernel.problems
     return Measurement(unknown=Unknown(Common.INCOMPLETE_INPUT, (problems[0].message,))) if problems else None
 
 
-def no_loop(report: Report) -> Measurement:
-    is_irreducible = bool(report.nest.irreducible)
+def no_loop(kernel: Kernel) -> Measurement:
+    is_irreducible = bool(kernel.nest.irreducible)
     kind = FigureCause.IRREDUCIBLE_LOOP if is_irreducible else FigureCause.NO_LOOP
     return Measurement(unknown=Unknown(kind), applies=is_irreducible)

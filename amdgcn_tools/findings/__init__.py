@@ -5,17 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
-from weakref import WeakKeyDictionary
 
 from amdgcn_tools.causes import Common, Unknown
 from amdgcn_tools.finding import SEVERITIES, Finder, Finding
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel, question
 from amdgcn_tools.questions.cycles.pricing import skipped_loops
 from amdgcn_tools.registry import declared, in_each_question, modules_of
 
 __all__ = ["Finding", "find", "finders", "in_callee", "unchecked"]
-
-_found: WeakKeyDictionary[Report, list[Finding]] = WeakKeyDictionary()
 
 
 @cache
@@ -24,7 +21,7 @@ def finders() -> list[Finder]:
     return sorted(declared("FINDERS", modules), key=lambda each: each.rank)
 
 
-def in_callee(callee: Report, finding: Finding) -> Finding:
+def in_callee(callee: Kernel, finding: Finding) -> Finding:
     name = callee.function.demangled_name or callee.function.name
     return replace(
         finding,
@@ -48,37 +45,35 @@ def _costliest(findings: Iterable[Finding]) -> list[Finding]:
     return kept
 
 
-def _findings(report: Report, finder: Finder) -> Iterator[Finding]:
-    if report.function.code_missing and finder.needs_code:
+def _findings(kernel: Kernel, finder: Finder) -> Iterator[Finding]:
+    if kernel.function.code_missing and finder.needs_code:
         return
-    yield from _costliest(finder.find(report))
-    for callee in report.callees().reports if finder.looks_into_callees else ():
+    yield from _costliest(finder.find(kernel))
+    for callee in kernel.callees().entered if finder.looks_into_callees else ():
         yield from (in_callee(callee, finding) for finding in _costliest(finder.find(callee)))
 
 
-def find(report: Report) -> list[Finding]:
+@question
+def find(kernel: Kernel) -> list[Finding]:
     """The most serious comes first, and of those the costliest. With no code, only resources are judged."""
-    if report not in _found:
-        found = [each for finder in finders() for each in _findings(report, finder)]
-        _found[report] = sorted(found, key=_order)
-    return _found[report]
+    return sorted((each for finder in finders() for each in _findings(kernel, finder)), key=_order)
 
 
-def _gap(report: Report, finder: Finder) -> Unknown | None:
-    if finder.needs_code and report.code_problems:
+def _gap(kernel: Kernel, finder: Finder) -> Unknown | None:
+    if finder.needs_code and kernel.code_problems:
         return Unknown(Common.UNREAD_CODE)
-    if finder.needs_code and finder.worst != "error" and (limit := skipped_loops(report)):
+    if finder.needs_code and finder.worst != "error" and (limit := skipped_loops(kernel)):
         return limit
-    if finder.needs_code and (callees := report.callees()).unknown:
+    if finder.needs_code and (callees := kernel.callees()).unknown:
         return callees.unknown
-    looked_at = (report, *(report.callees().reports if finder.looks_into_callees else ()))
+    looked_at = (kernel, *(kernel.callees().entered if finder.looks_into_callees else ()))
     return next(filter(None, map(finder.unchecked, looked_at)), None)
 
 
-def unchecked(report: Report) -> dict[Unknown, list[str]]:
+def unchecked(kernel: Kernel) -> dict[Unknown, list[str]]:
     """Why some findings may have been missed, with their ids."""
     gaps: dict[Unknown, list[str]] = {}
     for finder in finders():
-        if cause := _gap(report, finder):
+        if cause := _gap(kernel, finder):
             gaps.setdefault(cause, []).extend(finder.ids)
     return gaps

@@ -19,10 +19,12 @@ from amdgcn_tools.finding import (
 from amdgcn_tools.findings.addressing import address_arithmetic
 from amdgcn_tools.isa.describe import Unit
 from amdgcn_tools.isa.idioms import bf16_rounding, multiply_adds
-from amdgcn_tools.kernel import Report
-from amdgcn_tools.questions.cycles.ask import Timed
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.questions.banks.ask import banks_of
+from amdgcn_tools.questions.cycles.ask import TimedLoop, cycles_of
 from amdgcn_tools.questions.cycles.pricing import HotCode, hot_loops, priced
 from amdgcn_tools.questions.cycles.records import Change
+from amdgcn_tools.questions.memory.ask import memory_of
 from amdgcn_tools.questions.memory.records import GlobalAccess
 
 _MAX_LINES = 3
@@ -31,34 +33,34 @@ _MANY = 8
 _VECTOR_UNITS = (Unit.VALU, Unit.TRANSCENDENTAL)
 
 
-def _timed_loops(report: Report) -> Iterator[tuple[HotCode, Timed]]:
-    for hot in hot_loops(report):
-        if timed := report.cycles.loop(hot.loop):
+def _timed_loops(kernel: Kernel) -> Iterator[tuple[HotCode, TimedLoop]]:
+    for hot in hot_loops(kernel):
+        if timed := cycles_of(kernel).loop(hot.loop):
             yield hot, timed
 
 
-def _by_line(report: Report, positions: Sequence[int]) -> str:
+def _by_line(kernel: Kernel, positions: Sequence[int]) -> str:
     """`96 at attn.py:40, 64 at attn.py:35`, or with no source lines, the commonest instructions."""
-    counts = Counter(source for at in positions if (source := report.function.instructions[at].source))
+    counts = Counter(source for at in positions if (source := kernel.function.instructions[at].source))
     lines = ", ".join(f"{count} at {source}" for source, count in counts.most_common(_MAX_LINES))
-    return lines or tally(report, positions)
+    return lines or tally(kernel, positions)
 
 
-def _rounding_advice(report: Report) -> str:
+def _rounding_advice(kernel: Kernel) -> str:
     return advise(
-        report,
+        kernel,
         triton='If truncation will do, convert with fp_downcast_rounding="rtz"; or use fp16.',
         other="If truncation will do, keep the high 16 bits instead; or use fp16.",
     )
 
 
-def valu_bound(report: Report) -> Iterator[Finding]:
+def valu_bound(kernel: Kernel) -> Iterator[Finding]:
     """A softmax has to be computed, so this is a warning only for work that can go."""
-    code = report.function.instructions
-    for hot, timed in _timed_loops(report):
+    code = kernel.function.instructions
+    for hot, timed in _timed_loops(kernel):
         estimate = timed.estimate
-        matrix = where(report, hot.positions, lambda each: each.unit is Unit.MATRIX)
-        vector = where(report, hot.positions, lambda each: each.unit in _VECTOR_UNITS)
+        matrix = where(kernel, hot.positions, lambda each: each.unit is Unit.MATRIX)
+        vector = where(kernel, hot.positions, lambda each: each.unit in _VECTOR_UNITS)
         vector_cycles = estimate.loads["valu"] + estimate.loads["transcendental"]
         if (
             not matrix
@@ -72,8 +74,8 @@ def valu_bound(report: Report) -> Iterator[Finding]:
             "valu-bound",
             "note",
             f"{hot.name} has {len(vector)} VALU instructions against {len(matrix)} matrix ones: "
-            f"{_by_line(report, vector)}." + f" {len(rounding)} round to bf16 in software." * has_rounding,
-            _rounding_advice(report)
+            f"{_by_line(kernel, vector)}." + f" {len(rounding)} round to bf16 in software." * has_rounding,
+            _rounding_advice(kernel)
             if has_rounding
             else "Move scaling and masking out of the loop, or do them on the smaller operand.",
             {
@@ -81,70 +83,70 @@ def valu_bound(report: Report) -> Iterator[Finding]:
                 "matrix_instructions": len(matrix),
                 "rounding_instructions": len(rounding),
             },
-            typical(report, rounding if has_rounding else vector),
+            typical(kernel, rounding if has_rounding else vector),
         )
         change = Change(dropped=frozenset(rounding if has_rounding else vector))
-        yield priced(report, finding, hot.loop, change, at_most="warning" if has_rounding else "note")
+        yield priced(kernel, finding, hot.loop, change, at_most="warning" if has_rounding else "note")
 
 
-def address_bound(report: Report) -> Iterator[Finding]:
-    for hot, _ in _timed_loops(report):
-        found = address_arithmetic(report.function, hot.positions, report.wave_size or 64)
+def address_bound(kernel: Kernel) -> Iterator[Finding]:
+    for hot, _ in _timed_loops(kernel):
+        found = address_arithmetic(kernel.function, hot.positions, kernel.assumed_wave_size)
         if len(found) >= _MANY:
             finding = Finding(
                 "address-arithmetic",
                 "note",
                 f"{hot.name} computes addresses with {len(found)} VALU instructions: "
-                f"{_by_line(report, found)}.",
+                f"{_by_line(kernel, found)}.",
                 "Compute each lane's offsets and masks before the loop, in 32 bits, and advance only a base "
                 "pointer that all lanes share.",
                 {"instructions": len(found)},
-                typical(report, found),
+                typical(kernel, found),
             )
-            yield priced(report, finding, hot.loop, Change(dropped=frozenset(found)))
+            yield priced(kernel, finding, hot.loop, Change(dropped=frozenset(found)))
 
 
-def lds_bound(report: Report) -> Iterator[Finding]:
+def lds_bound(kernel: Kernel) -> Iterator[Finding]:
     """A tile of results that is twice as long on each side takes half the reads for each product."""
-    code = report.function.instructions
-    for hot, timed in _timed_loops(report):
+    code = kernel.function.instructions
+    for hot, timed in _timed_loops(kernel):
         reads = where(
-            report,
+            kernel,
             hot.positions,
             lambda each: each.memory and each.memory.space == "lds" and each.memory.action == "load",
         )
-        matrix = where(report, hot.positions, lambda each: each.unit is Unit.MATRIX)
+        matrix = where(kernel, hot.positions, lambda each: each.unit is Unit.MATRIX)
         products = len(matrix) or sum(multiply_adds(code[at].op) for at in hot.positions)
         # Conflicts have a finding of their own, which comes first.
         if (
             timed.estimate.bound_by != "lds"
             or min(len(reads), products) < _MANY
-            or report.lds.totals(hot.loop).at_least
+            or banks_of(kernel).totals(hot.loop).at_least
         ):
             continue
         finding = Finding(
             "lds-bound",
             "note",
-            f"{hot.name} is bound by LDS: {tally(report, reads)} feed {products} "
+            f"{hot.name} is bound by LDS: {tally(kernel, reads)} feed {products} "
             f"{'matrix instructions' if matrix else 'multiply-adds'}.",
             f"Give each {'wave' if matrix else 'thread'} a larger tile of results, so that what it reads is "
             "used more often.",
             {"instructions": len(reads), "products": products},
-            typical(report, reads),
+            typical(kernel, reads),
         )
         change = Change(dropped=frozenset(reads[1::2]))
-        yield priced(report, finding, hot.loop, change, at_most="note" if matrix else "warning")
+        yield priced(kernel, finding, hot.loop, change, at_most="note" if matrix else "warning")
 
 
-def no_reuse(report: Report) -> Iterator[Finding]:
+def no_reuse(kernel: Kernel) -> Iterator[Finding]:
     """The naive matrix product: a load for each multiply-add, of data that other lanes load as well."""
-    code = report.function.instructions
-    for hot, _ in _timed_loops(report):
-        accesses = where(report, hot.positions, lambda each: each.memory and each.memory.space != "scalar")
+    code = kernel.function.instructions
+    for hot, _ in _timed_loops(kernel):
+        accesses = where(kernel, hot.positions, lambda each: each.memory and each.memory.space != "scalar")
         products = sum(multiply_adds(code[at].op) for at in hot.positions)
         if not 0 < products < len(accesses):
             continue
-        loads = [each for at in accesses if (each := report.memory.by_position.get(at)) and each.is_read]
+        loads = [each for at in accesses if (each := memory_of(kernel).by_position.get(at)) and each.is_read]
         shared = [each.position for each in loads if _is_shared(each)]
         if len(loads) < len(accesses) or not shared:
             continue
@@ -155,12 +157,12 @@ def no_reuse(report: Report) -> Iterator[Finding]:
             f"and in {len(shared)} of them several lanes load the same bytes.",
             "Load a tile into LDS once for the workgroup, and keep a tile of results in each thread.",
             {"loads": len(loads), "products": products},
-            typical(report, shared),
+            typical(kernel, shared),
         )
-        addressing = address_arithmetic(report.function, hot.positions, report.wave_size or 64)
+        addressing = address_arithmetic(kernel.function, hot.positions, kernel.assumed_wave_size)
         change = Change(dropped=frozenset([*accesses, *addressing]))
         severity: Severity = "warning" if len(shared) == len(loads) else "note"
-        yield priced(report, finding, hot.loop, change, is_about_latency=True, at_most=severity)
+        yield priced(kernel, finding, hot.loop, change, is_about_latency=True, at_most=severity)
 
 
 def _is_shared(load: GlobalAccess) -> bool:
@@ -169,11 +171,11 @@ def _is_shared(load: GlobalAccess) -> bool:
     return 2 * load.bytes <= len(load.worst.places) * load.width_bytes
 
 
-def single_issue(report: Report) -> Iterator[Finding]:
+def single_issue(kernel: Kernel) -> Iterator[Finding]:
     """Pairs and banks both follow from which registers were chosen, so they are mended together."""
-    if report.target is None or report.target.generation < 10:
+    if kernel.target is None or kernel.target.generation < 10:
         return
-    for hot, timed in _timed_loops(report):
+    for hot, timed in _timed_loops(kernel):
         own = frozenset(hot.positions)
         unpaired = timed.changes.get("dual_issue", Change()).dropped & own
         conflicting = timed.changes.get("no_vgpr_bank_conflicts", Change()).unconflicted & own
@@ -189,15 +191,15 @@ def single_issue(report: Report) -> Iterator[Finding]:
                 "Keep an instruction's sources in different banks, and a pair's results in an even and an "
                 "odd VGPR. Only assembly controls that.",
                 {"instructions": 2 * len(unpaired), "bank_conflicts": len(conflicting)},
-                typical(report, sorted(unpaired | conflicting)),
+                typical(kernel, sorted(unpaired | conflicting)),
             )
             change = Change(dropped=unpaired, unconflicted=conflicting)
-            yield priced(report, finding, hot.loop, change, at_most="note")
+            yield priced(kernel, finding, hot.loop, change, at_most="note")
 
 
-def loop_overhead(report: Report) -> Iterator[Finding]:
+def loop_overhead(kernel: Kernel) -> Iterator[Finding]:
     """Where memory sets the pace, the counters and the branch run while it is awaited."""
-    for hot, timed in _timed_loops(report):
+    for hot, timed in _timed_loops(kernel):
         change = timed.changes.get("unrolled", Change())
         if len(change.dropped) > 1 and not timed.is_floor:
             found = sorted(change.dropped)
@@ -205,23 +207,24 @@ def loop_overhead(report: Report) -> Iterator[Finding]:
                 "loop-overhead",
                 "note",
                 f"{hot.name} spends {len(found)} instructions on counting and branching: "
-                f"{tally(report, found)}.",
+                f"{tally(kernel, found)}.",
                 "Unroll it, so that offsets become constants.",
                 {"instructions": len(found)},
-                report.function.instructions[found[-1]],
+                kernel.function.instructions[found[-1]],
             )
-            yield priced(report, finding, hot.loop, change, at_most="note")
+            yield priced(kernel, finding, hot.loop, change, at_most="note")
 
 
-def _untimed(report: Report) -> Unknown | None:
+def _untimed(kernel: Kernel) -> Unknown | None:
     """These findings come from the model, so what it could not time may hide one."""
-    if not report.nest.loops:
+    if not kernel.nest.loops:
         return None
-    return report.cycles.main.estimate.lower_bound if report.cycles.main else report.cycles.unknown
+    cycles = cycles_of(kernel)
+    return cycles.main.estimate.lower_bound if cycles.main else cycles.unknown
 
 
 def _finder(
-    find: Callable[[Report], Iterator[Finding]],
+    find: Callable[[Kernel], Iterator[Finding]],
     name: str,
     rank: int,
     least_share: float = WARNING_SHARE,
@@ -229,7 +232,7 @@ def _finder(
 ) -> Finder:
     """Every loop has some of this work. It is a finding only where it binds the loop."""
     return Finder(
-        lambda report: (each for each in find(report) if (each.cost_share or 0) >= least_share),
+        lambda kernel: (each for each in find(kernel) if (each.cost_share or 0) >= least_share),
         rank,
         (name,),
         worst,

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 
 from amdgcn_tools.causes import Unknown
 from amdgcn_tools.finding import Finder, Finding, tally, typical
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.questions.banks.ask import banks_of
 from amdgcn_tools.questions.banks.records import Totals
 from amdgcn_tools.questions.cycles.pricing import hot_code, hot_loops, priced
 from amdgcn_tools.questions.cycles.records import Change
 
 
-def _conflicts(report: Report, subject: str, loop: int | None, totals: Totals) -> Iterator[Finding]:
+def _conflicts(kernel: Kernel, subject: str, loop: int | None, totals: Totals) -> Iterator[Finding]:
     if (worst := totals.worst) is None:
         return
     reads, writes = (
@@ -34,35 +35,37 @@ def _conflicts(report: Report, subject: str, loop: int | None, totals: Totals) -
         worst.instruction,
     )
     proved = frozenset(access.position for access in totals.accesses if access.at_least)
-    yield priced(report, finding, loop, Change(unconflicted=proved)) if proved else finding
+    yield priced(kernel, finding, loop, Change(unconflicted=proved)) if proved else finding
 
 
-def bank_conflicts(report: Report) -> Iterator[Finding]:
+def bank_conflicts(kernel: Kernel) -> Iterator[Finding]:
     """What runs once, beside a loop that uses LDS, costs too little to be worth a finding."""
-    loops = [hot for hot in hot_loops(report) if report.lds.totals(hot.loop).accesses]
+    loops = [hot for hot in hot_loops(kernel) if banks_of(kernel).totals(hot.loop).accesses]
     for hot in loops:
-        own = tuple(access for access in report.lds.totals(hot.loop).accesses if access.loop == hot.loop)
-        yield from _conflicts(report, f"Each iteration of {hot.name.lower()}", hot.loop, Totals(own, None))
+        own = tuple(
+            access for access in banks_of(kernel).totals(hot.loop).accesses if access.loop == hot.loop
+        )
+        yield from _conflicts(kernel, f"Each iteration of {hot.name.lower()}", hot.loop, Totals(own, None))
     if not loops:
-        yield from _conflicts(report, "The kernel", None, report.lds.totals(None))
+        yield from _conflicts(kernel, "The kernel", None, banks_of(kernel).totals(None))
 
 
-def misaligned_lds_accesses(report: Report) -> Iterator[Finding]:
+def misaligned_lds_accesses(kernel: Kernel) -> Iterator[Finding]:
     """The model has no price for these, so only their place tells whether they matter."""
-    if positions := [access.position for access in report.lds.accesses if access.is_misaligned]:
-        is_hot = any(not set(hot.positions).isdisjoint(positions) for hot in hot_code(report))
+    if positions := [access.position for access in banks_of(kernel).accesses if access.is_misaligned]:
+        is_hot = any(not set(hot.positions).isdisjoint(positions) for hot in hot_code(kernel))
         yield Finding(
             "misaligned-lds-access",
             "warning" if is_hot else "note",
-            f"LDS accesses are not aligned to their size: {tally(report, positions)}.",
+            f"LDS accesses are not aligned to their size: {tally(kernel, positions)}.",
             "They are served far more slowly. Make each row pitch and padding a multiple of the access size.",
             {"instructions": len(positions)},
-            typical(report, positions),
+            typical(kernel, positions),
         )
 
 
-def _unresolved(report: Report) -> Unknown | None:
-    return report.lds.totals(None).unknown
+def _unresolved(kernel: Kernel) -> Unknown | None:
+    return banks_of(kernel).totals(None).unknown
 
 
 FINDERS = (

@@ -6,10 +6,12 @@ from collections.abc import Hashable, Iterable, Iterator
 
 from amdgcn_tools.causes import Unknown
 from amdgcn_tools.finding import Finder, Finding, advise, tally
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.cycles.pricing import HotCode, hot_code, priced
 from amdgcn_tools.questions.cycles.records import Change
+from amdgcn_tools.questions.memory.ask import memory_of
 from amdgcn_tools.questions.memory.records import LINE_BYTES, GlobalAccess
+from amdgcn_tools.questions.operands.ask import verdicts_of
 
 DWORD_BYTES = 4
 LARGE_SHARE = 1 / 4  # of the bytes; less is the odd index, bias or scale
@@ -26,27 +28,29 @@ def positions(accesses: Iterable[GlobalAccess]) -> list[int]:
     return [each.position for each in accesses]
 
 
-def wave_bytes(report: Report, accesses: Iterable[GlobalAccess]) -> int:
+def wave_bytes(kernel: Kernel, accesses: Iterable[GlobalAccess]) -> int:
     """The distinct bytes of each. Where they are not known, as if no two lanes shared any."""
-    lanes = report.wave_size or 64
+    lanes = kernel.assumed_wave_size
     return sum((each.width_bytes or 0) * lanes if each.bytes is None else each.bytes for each in accesses)
 
 
-def streaming_code(report: Report) -> list[HotCode]:
+def streaming_code(kernel: Kernel) -> list[HotCode]:
     """The hot code. With no matrix work, also the rest: a busy loop over LDS may move nothing itself."""
-    found = hot_code(report)
-    if found[0].loop is None or report.counts.matrix_count:
+    found = hot_code(kernel)
+    if found[0].loop is None or kernel.counts.matrix_count:
         return found
     taken = {at for hot in found for at in hot.positions}
-    rest = [at for at in report.cfg.positions(report.cfg.order) if at not in taken]
+    rest = [at for at in kernel.cfg.positions(kernel.cfg.order) if at not in taken]
     return [*found, HotCode(None, "The code outside the hot loops", rest)]
 
 
-def judged(report: Report, hot: HotCode) -> list[GlobalAccess]:
+def judged(kernel: Kernel, hot: HotCode) -> list[GlobalAccess]:
     """Without per-block scales, which are narrow and scattered by design, and what other findings cover."""
-    by_position = report.memory.by_position
+    by_position = memory_of(kernel).by_position
     accesses = [each for at in hot.positions if (each := by_position.get(at)) and each.width_bytes]
-    products = [each for verdict in report.verdicts if verdict.loop == hot.loop for each in verdict.products]
+    products = [
+        each for verdict in verdicts_of(kernel) if verdict.loop == hot.loop for each in verdict.products
+    ]
     if not products:
         return accesses
     operands = [operand for product in products for operand in product.operands]
@@ -61,7 +65,7 @@ def judged(report: Report, hot: HotCode) -> list[GlobalAccess]:
     ]
     has_8_bit_tiles = all(each.kind and each.kind.source_types[0] not in _WIDE_TYPES for each in products)
     counted = (each for each in small if not has_8_bit_tiles or each.width_bytes != DWORD_BYTES)
-    is_little = wave_bytes(report, counted) < LARGE_SHARE * wave_bytes(report, accesses)
+    is_little = wave_bytes(kernel, counted) < LARGE_SHARE * wave_bytes(kernel, accesses)
     if is_little and len(small) < len(accesses):
         excused.update(positions(small))
     return [each for each in accesses if each.position not in excused]
@@ -76,7 +80,7 @@ def statements(accesses: Iterable[GlobalAccess]) -> list[list[GlobalAccess]]:
     return list(groups.values())
 
 
-def _is_uncoalesced(report: Report, group: list[GlobalAccess]) -> bool:
+def _is_uncoalesced(kernel: Kernel, group: list[GlobalAccess]) -> bool:
     """Most of what is fetched goes unused, or each lane asks for a line of its own."""
     first = group[0]
     lines, pattern = first.cache_lines or 0, first.pattern
@@ -84,31 +88,31 @@ def _is_uncoalesced(report: Report, group: list[GlobalAccess]) -> bool:
         return False
     if (first.bytes or 0) > _POOR_USE * LINE_BYTES * lines:
         return False
-    if report.memory.may_be_dense(first):
+    if memory_of(kernel).may_be_dense(first):
         return False
     if lines >= len(first.worst.places) > 2 * _FEW_LINES:
         return True
     poor_use = _POOR_USE / 2 if pattern.longest_bytes >= _SECTOR_BYTES else _POOR_USE
-    return (report.memory.together(group).line_use or 1) <= poor_use
+    return (memory_of(kernel).together(group).line_use or 1) <= poor_use
 
 
-def uncoalesced(report: Report, accesses: Iterable[GlobalAccess]) -> list[GlobalAccess]:
+def uncoalesced(kernel: Kernel, accesses: Iterable[GlobalAccess]) -> list[GlobalAccess]:
     groups = statements(each for each in accesses if each.cache_lines)
-    return [each for group in groups if _is_uncoalesced(report, group) for each in group]
+    return [each for group in groups if _is_uncoalesced(kernel, group) for each in group]
 
 
-def _is_bandwidth_wasted(report: Report, hot: HotCode, found: list[GlobalAccess]) -> bool:
+def _is_bandwidth_wasted(kernel: Kernel, hot: HotCode, found: list[GlobalAccess]) -> bool:
     """The cycle model ends at L1. Past it, a kernel with no matrix work is bound by the lines it moves."""
-    around = report.memory.totals(hot.loop).accesses
+    around = memory_of(kernel).totals(hot.loop).accesses
     is_beside_loops = hot.loop is None and any(each.loop is not None for each in around)
-    if report.counts.matrix_count or (is_beside_loops and all(each.loop is None for each in found)):
+    if kernel.counts.matrix_count or (is_beside_loops and all(each.loop is None for each in found)):
         return False
     return sum(each.excess_lines for each in found) >= LARGE_SHARE * sum(each.at_least for each in around)
 
 
-def uncoalesced_accesses(report: Report) -> Iterator[Finding]:
-    for hot in streaming_code(report):
-        if not (found := uncoalesced(report, judged(report, hot))):
+def uncoalesced_accesses(kernel: Kernel) -> Iterator[Finding]:
+    for hot in streaming_code(kernel):
+        if not (found := uncoalesced(kernel, judged(kernel, hot))):
             continue
         worst = max(found, key=lambda each: each.excess_lines)
         stride_bytes = worst.pattern and worst.pattern.stride_bytes
@@ -120,9 +124,9 @@ def uncoalesced_accesses(report: Report) -> Iterator[Finding]:
             "uncoalesced-access",
             "warning",
             f"{hot.name} touches {worst.cache_lines} cache lines to use {worst.bytes:,} B a wave{apart}: "
-            f"{tally(report, positions(found))}.",
+            f"{tally(kernel, positions(found))}.",
             advise(
-                report,
+                kernel,
                 triton="Move a 2D tile with at least 128 bytes along the dimension whose stride is 1; "
                 "tl.trans can turn it.",
                 other="Let adjacent threads take adjacent elements: put threadIdx.x in the innermost index, "
@@ -136,19 +140,19 @@ def uncoalesced_accesses(report: Report) -> Iterator[Finding]:
             },
             worst.instruction,
         )
-        modelled = priced(report, finding, hot.loop, Change(unconflicted=frozenset(positions(found))))
-        is_underpriced = modelled.severity == "note" and _is_bandwidth_wasted(report, hot, found)
+        modelled = priced(kernel, finding, hot.loop, Change(unconflicted=frozenset(positions(found))))
+        is_underpriced = modelled.severity == "note" and _is_bandwidth_wasted(kernel, hot, found)
         yield finding if is_underpriced else modelled
 
 
-def hot_spot_strides(report: Report) -> Iterator[Finding]:
-    period_bytes = _HOT_SPOT_STRIDE_BYTES.get(report.target.architecture) if report.target else None
+def hot_spot_strides(kernel: Kernel) -> Iterator[Finding]:
+    period_bytes = _HOT_SPOT_STRIDE_BYTES.get(kernel.target.architecture) if kernel.target else None
     if period_bytes is None:
         return
     found = [
         (each, pattern)
-        for hot in hot_code(report)
-        for each in judged(report, hot)
+        for hot in hot_code(kernel)
+        for each in judged(kernel, hot)
         if (pattern := each.pattern) and each.is_read and each.cache_lines == pattern.runs >= _FEW_LINES
         if pattern.stride_bytes and pattern.stride_bytes % period_bytes == 0 and not each.has_assumed_stride
     ]
@@ -165,8 +169,8 @@ def hot_spot_strides(report: Report) -> Iterator[Finding]:
         )
 
 
-def _unresolved(report: Report) -> Unknown | None:
-    causes = (report.memory.totals(hot.loop).unknown for hot in streaming_code(report))
+def _unresolved(kernel: Kernel) -> Unknown | None:
+    causes = (memory_of(kernel).totals(hot.loop).unknown for hot in streaming_code(kernel))
     return next(filter(None, causes), None)
 
 

@@ -28,19 +28,19 @@ from amdgcn_tools.document.schema import (
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.finding import SEVERITIES
 from amdgcn_tools.findings import Finding, find, finders, unchecked
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 
 _BROAD_KINDS = ("*", *SEVERITIES)
 
 
-def finding_json(report: Report, finding: Finding) -> Json:
+def finding_json(kernel: Kernel, finding: Finding) -> Json:
     return {
         "id": finding.id,
         "severity": finding.severity,
         "message": finding.message,
         "advice": finding.advice,
         "evidence": dict(finding.evidence),
-        "line": finding.instruction.line if finding.instruction else report.function.line,
+        "line": finding.instruction.line if finding.instruction else kernel.function.line,
         "source": finding.instruction and source_json(finding.instruction.source),
         "cost_share": finding.cost_share,
         "cost_loop": finding.cost_loop,
@@ -50,10 +50,10 @@ def finding_json(report: Report, finding: Finding) -> Json:
     }
 
 
-def _findings_json(report: Report) -> Json:
+def _findings_json(kernel: Kernel) -> Json:
     return {
-        "findings": [finding_json(report, finding) for finding in find(report)],
-        "unchecked": [{"ids": ids, "cause": cause} for cause, ids in unchecked(report).items()],
+        "findings": [finding_json(kernel, finding) for finding in find(kernel)],
+        "unchecked": [{"ids": ids, "cause": cause} for cause, ids in unchecked(kernel).items()],
     }
 
 
@@ -104,15 +104,15 @@ def _gap(kind: str, gaps: Iterable[tuple[Unknown, Sequence[str | None]]]) -> Unk
     return next((cause for cause, ids in gaps if meant.intersection(ids)), None)
 
 
-def shown_findings(report: Report, kind: str = "*") -> list[Finding]:
+def shown_findings(kernel: Kernel, kind: str = "*") -> list[Finding]:
     """A finding whose cost the loop hides counts only where it is asked for by its id."""
-    return [each for each in find(report) if not (each.is_hidden and kind in _BROAD_KINDS)]
+    return [each for each in find(kernel) if not (each.is_hidden and kind in _BROAD_KINDS)]
 
 
-def _count(kind: str, report: Report, _: int | None) -> Measurement:
-    found = [each for each in shown_findings(report, kind) if _is_meant(kind, each.id, each.severity)]
-    total = _total([each.id for each in found], _gap(kind, unchecked(report).items()))
-    code, first = report.function.instructions, found and found[0].instruction
+def _count(kind: str, kernel: Kernel, _: int | None) -> Measurement:
+    found = [each for each in shown_findings(kernel, kind) if _is_meant(kind, each.id, each.severity)]
+    total = _total([each.id for each in found], _gap(kind, unchecked(kernel).items()))
+    code, first = kernel.function.instructions, found and found[0].instruction
     return replace(total, position=code.index(first) if first and first in code else None)
 
 

@@ -22,9 +22,10 @@ from amdgcn_tools.findings.coalescing import (
 from amdgcn_tools.isa.defuse import effects
 from amdgcn_tools.isa.describe import Unit
 from amdgcn_tools.isa.registers import SGPRS, VCC
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.cycles.pricing import HotCode, priced
 from amdgcn_tools.questions.cycles.records import Change
+from amdgcn_tools.questions.memory.ask import memory_of
 from amdgcn_tools.questions.memory.idioms import lane_divisions, lds_copies
 from amdgcn_tools.questions.memory.records import LINE_BYTES, GlobalAccess
 from amdgcn_tools.questions.operands.records import WIDEST_ACCESS_BYTES
@@ -62,19 +63,19 @@ _WORDS: dict[_Cause, _Words] = {
 }
 
 
-def _are_adjacent(report: Report, group: list[GlobalAccess]) -> bool:
+def _are_adjacent(kernel: Kernel, group: list[GlobalAccess]) -> bool:
     """Whether each lane's accesses lie side by side, so that together they use their lines better."""
     lines, used_bytes = group[0].cache_lines, group[0].bytes
     if not lines or not used_bytes:
         return False
-    return 2 * used_bytes / (lines * LINE_BYTES) <= (report.memory.together(group).line_use or 0)
+    return 2 * used_bytes / (lines * LINE_BYTES) <= (memory_of(kernel).together(group).line_use or 0)
 
 
-def narrow_accesses(report: Report, hot: HotCode) -> list[GlobalAccess]:
+def narrow_accesses(kernel: Kernel, hot: HotCode) -> list[GlobalAccess]:
     """None unless they carry much of the data. Gathers and broadcasts cannot be wider."""
-    accesses = judged(report, hot)
-    excused = set(positions(uncoalesced(report, accesses)))
-    excused.update(where(report, positions(accesses), lambda each: each.memory and each.memory.transposing))
+    accesses = judged(kernel, hot)
+    excused = set(positions(uncoalesced(kernel, accesses)))
+    excused.update(where(kernel, positions(accesses), lambda each: each.memory and each.memory.transposing))
     narrow = [
         each
         for each in accesses
@@ -83,85 +84,87 @@ def narrow_accesses(report: Report, hot: HotCode) -> list[GlobalAccess]:
         if each.bytes is None or each.bytes > width_bytes
     ]
     # Outside a loop, a dword for each thread is what its author meant, unless Triton was held back.
-    is_masked = report.function.launch.is_triton and any(each.is_masked for each in narrow)
-    if hot.loop is None and not is_masked and not _odd_arguments(report):
+    is_masked = kernel.function.build.is_triton and any(each.is_masked for each in narrow)
+    if hot.loop is None and not is_masked and not _odd_arguments(kernel):
         narrow = [
             each
             for group in statements(narrow)
-            if (group[0].width_bytes or 0) < DWORD_BYTES or _are_adjacent(report, group)
+            if (group[0].width_bytes or 0) < DWORD_BYTES or _are_adjacent(kernel, group)
             for each in group
         ]
     tiny = [each for each in narrow if (each.width_bytes or 0) < DWORD_BYTES]
     is_all_tiny = len(tiny) == len(accesses) > 1
-    is_much = wave_bytes(report, narrow) >= LARGE_SHARE * wave_bytes(report, accesses)
+    is_much = wave_bytes(kernel, narrow) >= LARGE_SHARE * wave_bytes(kernel, accesses)
     return narrow if is_much and (len(narrow) >= MANY_ACCESSES or is_all_tiny) else []
 
 
-def copies_to_lds(report: Report, hot: HotCode, narrow: list[GlobalAccess]) -> list[int]:
+def copies_to_lds(kernel: Kernel, hot: HotCode, narrow: list[GlobalAccess]) -> list[int]:
     """The LDS writes that are narrow only because the loads of their data are."""
     widths_bytes = {each.position: each.width_bytes or 0 for each in narrow if each.is_read}
-    return lds_copies(report.function, hot.positions, widths_bytes, report.wave_size or 64)
+    return lds_copies(kernel.function, hot.positions, widths_bytes, kernel.assumed_wave_size)
 
 
-def _likely_cause(report: Report, hot: HotCode, narrow: list[GlobalAccess]) -> _Cause:
+def _likely_cause(kernel: Kernel, hot: HotCode, narrow: list[GlobalAccess]) -> _Cause:
     if max(Counter(each.action for each in narrow).values()) < MANY_ACCESSES and hot.loop is None:
         return "few elements"
-    function, wave_size = report.function, report.wave_size or 64
-    if set(lane_divisions(function, report.cfg, wave_size).quotients).intersection(hot.positions):
+    function, wave_size = kernel.function, kernel.assumed_wave_size
+    if set(lane_divisions(function, kernel.cfg, wave_size).quotients).intersection(hot.positions):
         return "alignment"
-    if 2 * sum(each.is_masked for each in narrow) <= len(narrow) and not function.launch.arguments:
+    if 2 * sum(each.is_masked for each in narrow) <= len(narrow) and not kernel.launch.integers:
         return "alignment"
     # A launch decides the masks, and a row's mask leaves it whole. A test for each element shows the rest.
-    valus = where(report, hot.positions, lambda each: each.unit is Unit.VALU)
+    valus = where(kernel, hot.positions, lambda each: each.unit is Unit.VALU)
     written = (effects(function.instructions[at].op, wave_size).defs for at in valus)
     tests = sum(bool(defs & (SGPRS | 1 << VCC)) for defs in written)
     return "mask" if 2 * tests >= (sum(each.is_read for each in narrow) or len(narrow)) else "alignment"
 
 
-def _odd_arguments(report: Report) -> str:
+def _odd_arguments(kernel: Kernel) -> str:
     """`K=4095 is not a multiple of 16, so `, where a launch of a Triton kernel gave such a value."""
-    launch, metadata = report.function.launch, report.function.metadata
+    values, metadata = kernel.launch.integers, kernel.function.metadata
     odd = [
         f"{argument.name or f'argument {place}'}={value}"
-        for place, argument in enumerate(metadata.args if metadata and launch.is_triton else ())
-        if (value := launch.arguments.get(place, 0)) % _TRITON_DIVISOR
+        for place, argument in enumerate(
+            metadata.args if metadata and kernel.function.build.is_triton else ()
+        )
+        if (value := values.get(place, 0)) % _TRITON_DIVISOR
     ]
     verb = "is not a multiple" if len(odd) == 1 else "are not multiples"
     return f"{', '.join(odd[:_MAX_NAMED])} {verb} of {_TRITON_DIVISOR}, so " if odd else ""
 
 
-def _widening(report: Report, hot: HotCode, narrow: list[int], width_bytes: int) -> Change:
+def _widening(kernel: Kernel, hot: HotCode, narrow: list[int], width_bytes: int) -> Change:
     """One wide access needs one address and one mask."""
-    function, wave_size, widened = report.function, report.wave_size or 64, frozenset(narrow)
+    function, wave_size, widened = kernel.function, kernel.assumed_wave_size, frozenset(narrow)
     others = set(address_arithmetic(function, [at for at in hot.positions if at not in widened], wave_size))
     own = [at for at in address_arithmetic(function, hot.positions, wave_size) if at not in others]
     kept = own[:: WIDEST_ACCESS_BYTES // width_bytes]
     return Change(widened=widened, dropped=frozenset(own).difference(kept))
 
 
-def narrow_global_accesses(report: Report) -> Iterator[Finding]:
-    for hot in streaming_code(report):
-        if not (narrow := narrow_accesses(report, hot)):
+def narrow_global_accesses(kernel: Kernel) -> Iterator[Finding]:
+    for hot in streaming_code(kernel):
+        if not (narrow := narrow_accesses(kernel, hot)):
             continue
-        found, cause = positions(narrow), _likely_cause(report, hot, narrow)
+        found, cause = positions(narrow), _likely_cause(kernel, hot, narrow)
         width_bytes, words = min(each.width_bytes or 0 for each in narrow), _WORDS[cause]
-        copies = copies_to_lds(report, hot, narrow)
+        copies = copies_to_lds(kernel, hot, narrow)
         finding = Finding(
             "narrow-global-access",
             "warning" if width_bytes <= DWORD_BYTES else "note",
-            f"{hot.name} moves under 16 bytes a lane at a time: {tally(report, found + copies)}. "
-            f"Likely cause: {_odd_arguments(report) * (cause != 'few elements')}{words.reason}.",
-            advise(report, triton=words.triton, other=words.other),
+            f"{hot.name} moves under 16 bytes a lane at a time: {tally(kernel, found + copies)}. "
+            f"Likely cause: {_odd_arguments(kernel) * (cause != 'few elements')}{words.reason}.",
+            advise(kernel, triton=words.triton, other=words.other),
             {"instructions": len(narrow), "width_bytes": width_bytes, "likely_cause": cause},
-            typical(report, found),
+            typical(kernel, found),
         )
         if cause == "few elements":  # the mended code has fewer waves, which the cycle model cannot price
             yield replace(finding, severity="note")
         else:
             # More writes than loads rearrange the data, and may have to stay narrow.
             worst: Severity = "note" if len(copies) > len(found) else "warning"
-            change = _widening(report, hot, found + copies, width_bytes)
-            yield priced(report, finding, hot.loop, change, at_most=worst)
+            change = _widening(kernel, hot, found + copies, width_bytes)
+            yield priced(kernel, finding, hot.loop, change, at_most=worst)
 
 
 FINDERS = (Finder(narrow_global_accesses, ids=("narrow-global-access",), rank=50, looks_into_callees=True),)

@@ -9,9 +9,12 @@ from amdgcn_tools.finding import Finder, Finding, advise, tally, typical, where
 from amdgcn_tools.flow.paths import execution_order
 from amdgcn_tools.isa.describe import Unit, describe
 from amdgcn_tools.isa.waits import VMEM_LOAD_COUNTERS, drains_loads
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.cycles.pricing import hot_loops, priced
 from amdgcn_tools.questions.cycles.records import Change
+from amdgcn_tools.questions.occupancy.ask import occupancy_of
+from amdgcn_tools.questions.operands.ask import verdicts_of
+from amdgcn_tools.questions.pressure.ask import pressure_of, vgpr_steps_of
 
 _ARCHITECTURAL_VGPRS = 256
 _REGISTER_BYTES = 4
@@ -21,45 +24,45 @@ _COPIES_PER_MATRIX_INSTRUCTION = 1 / 4
 _LITTLE_OVERLAP = 1 / 8
 
 
-def _agpr_advice(report: Report) -> str:
-    if report.target and report.target.agprs == "separate":
+def _agpr_advice(kernel: Kernel) -> str:
+    if kernel.target and kernel.target.agprs == "separate":
         return "Matrix results live in AGPRs on this GPU, so move other work on them out of the loop."
-    if report.pressure.peak_vgprs > _ARCHITECTURAL_VGPRS:
-        live = report.pressure.peak_vgprs
+    if pressure_of(kernel).peak_vgprs > _ARCHITECTURAL_VGPRS:
+        live = pressure_of(kernel).peak_vgprs
         return f"Give each wave a smaller tile: {live} registers are live, and only 256 can be VGPRs."
     # Triton's option is a ceiling too, so it must not be below what the kernel has.
-    waves = max(2, int(report.occupancy.at_most or 0))
+    waves = max(2, int(occupancy_of(kernel).at_most or 0))
     return advise(
-        report,
+        kernel,
         triton=f"Try waves_per_eu={waves}: within 256 registers, LLVM keeps accumulators in VGPRs.",
         other="Keep the accumulators in VGPRs, where they fit. LLVM 22 does so by itself.",
     )
 
 
-def agpr_copies(report: Report) -> Iterator[Finding]:
-    for hot in hot_loops(report):
+def agpr_copies(kernel: Kernel) -> Iterator[Finding]:
+    for hot in hot_loops(kernel):
         assert hot.loop is not None
-        matrix_count = report.loop_counts[hot.loop].matrix_count
-        copies = where(report, hot.positions, lambda each: each.is_agpr_copy)
+        matrix_count = kernel.loop_counts[hot.loop].matrix_count
+        copies = where(kernel, hot.positions, lambda each: each.is_agpr_copy)
         if len(copies) > matrix_count * _COPIES_PER_MATRIX_INSTRUCTION:
             finding = Finding(
                 "agpr-copies-in-loop",
                 "warning" if len(copies) >= matrix_count else "note",
-                f"{hot.name} copies to and from AGPRs: {tally(report, copies)}.",
-                _agpr_advice(report),
+                f"{hot.name} copies to and from AGPRs: {tally(kernel, copies)}.",
+                _agpr_advice(kernel),
                 {"instructions": len(copies), "matrix_instructions": matrix_count},
-                typical(report, copies),
+                typical(kernel, copies),
             )
-            yield priced(report, finding, hot.loop, Change(dropped=frozenset(copies)))
+            yield priced(kernel, finding, hot.loop, Change(dropped=frozenset(copies)))
 
 
-def _overlaps(report: Report, loop: int, work: Unit) -> dict[int, int]:
+def _overlaps(kernel: Kernel, loop: int, work: Unit) -> dict[int, int]:
     """For each drain that waits for loads: the instructions on that unit since the first of them."""
     overlaps: dict[int, int] = {}
     since_load: int | None = None
     # The second time round sees the loads of the iteration before.
-    for position in report.cfg.positions(execution_order(report.cfg, report.nest, loop)) * 2:
-        found = describe(report.function.instructions[position].op, report.target)
+    for position in kernel.cfg.positions(execution_order(kernel.cfg, kernel.nest, loop)) * 2:
+        found = describe(kernel.function.instructions[position].op, kernel.target)
         if since_load is None:
             if found.memory and found.memory.is_vmem and found.memory.action in ("load", "load_to_lds"):
                 since_load = 0
@@ -70,32 +73,32 @@ def _overlaps(report: Report, loop: int, work: Unit) -> dict[int, int]:
     return overlaps
 
 
-def _load_waits(report: Report, positions: list[int]) -> frozenset[int]:
+def _load_waits(kernel: Kernel, positions: list[int]) -> frozenset[int]:
     """A drain is often only the last of several waits, and the first of them takes the latency."""
-    waits = ((at, describe(report.function.instructions[at].op, report.target).waits) for at in positions)
+    waits = ((at, describe(kernel.function.instructions[at].op, kernel.target).waits) for at in positions)
     return frozenset(at for at, counters in waits if not counters.keys().isdisjoint(VMEM_LOAD_COUNTERS))
 
 
-def _prefetch_advice(report: Report, loop: int) -> str:
+def _prefetch_advice(kernel: Kernel, loop: int) -> str:
     """The loads of a second iteration need registers. Without room for them, it spills or loses waves."""
-    loaded = (report.loop_counts[loop].bytes_per_lane.get("vmem_load") or 0) // _REGISTER_BYTES
-    waves = report.occupancy.at_most or 0
-    room = max((step.vgprs for step in report.vgpr_steps if step.waves_per_simd >= waves), default=None)
-    if room is not None and report.pressure.peak_vgprs + loaded > room:
+    loaded = (kernel.loop_counts[loop].bytes_per_lane.get("vmem_load") or 0) // _REGISTER_BYTES
+    waves = occupancy_of(kernel).at_most or 0
+    room = max((step.vgprs for step in vgpr_steps_of(kernel) if step.waves_per_simd >= waves), default=None)
+    if room is not None and pressure_of(kernel).peak_vgprs + loaded > room:
         return f"Issue loads an iteration before their use, once {loaded} more VGPRs are free for them."
-    is_unpipelined = report.function.launch.configuration.get("num_stages") == 1
-    stages = advise(report, triton=", as num_stages=2 does" * is_unpipelined, other="")
+    is_unpipelined = kernel.function.build.configuration.get("num_stages") == 1
+    stages = advise(kernel, triton=", as num_stages=2 does" * is_unpipelined, other="")
     return f"Issue loads an iteration before their use{stages}."
 
 
-def early_drains(report: Report) -> Iterator[Finding]:
-    for hot in hot_loops(report):
+def early_drains(kernel: Kernel) -> Iterator[Finding]:
+    for hot in hot_loops(kernel):
         assert hot.loop is not None
-        counts = report.loop_counts[hot.loop]
+        counts = kernel.loop_counts[hot.loop]
         if any(kind.space == "scratch" for kind in counts.accesses):
             continue  # each reload forces a drain, and the spills have a finding already
         work = Unit.MATRIX if counts.matrix_count else Unit.VALU
-        overlaps, total = _overlaps(report, hot.loop, work), counts.units[work]
+        overlaps, total = _overlaps(kernel, hot.loop, work), counts.units[work]
         # A loop that only streams has nothing to overlap with, but its loads could be in flight together.
         is_tiled = counts.matrix_count or counts.units[Unit.BARRIER]
         limit = total * _LITTLE_OVERLAP if is_tiled else (len(overlaps) > 1) * (total + 1)
@@ -109,20 +112,20 @@ def early_drains(report: Report) -> Iterator[Finding]:
         if is_tiled:
             name = "matrix" if counts.matrix_count else "VALU"
             evidence = f"with {overlap} of its {total} {name} instructions between them and the wait"
-            advice = _prefetch_advice(report, hot.loop)
+            advice = _prefetch_advice(kernel, hot.loop)
         else:
             evidence, advice = "with new loads between", "Issue independent loads together, before using any."
         finding = Finding(
             "vmem-drain-in-loop",
-            "warning" if report.occupancy.at_most is not None and report.occupancy.at_most <= 1 else "note",
+            "warning" if (waves := occupancy_of(kernel).at_most) is not None and waves <= 1 else "note",
             f"{hot.name} waits {times} for all its loads, {evidence}.",
             advice,
             {"drains": len(early), "overlapped_matrix_instructions": overlap if counts.matrix_count else 0},
-            report.function.instructions[early[0]],
+            kernel.function.instructions[early[0]],
         )
-        waits = _load_waits(report, hot.positions)
+        waits = _load_waits(kernel, hot.positions)
         change = Change(dropped=waits if is_tiled else waits - {early[-1]})
-        finding = priced(report, finding, hot.loop, change, is_about_latency=True)
+        finding = priced(kernel, finding, hot.loop, change, is_about_latency=True)
         # Loading ahead takes registers and LDS, which would cost the very waves that hide the wait.
         yield (
             replace(finding, advice="Other waves run meanwhile, so leave it.")
@@ -131,9 +134,9 @@ def early_drains(report: Report) -> Iterator[Finding]:
         )
 
 
-def ttgir_mismatches(report: Report) -> Iterator[Finding]:
+def ttgir_mismatches(kernel: Kernel) -> Iterator[Finding]:
     products = [
-        product for verdict in report.verdicts for product in verdict.products if product.disagreements
+        product for verdict in verdicts_of(kernel) for product in verdict.products if product.disagreements
     ]
     if products:
         sentences = dict.fromkeys(each for product in products for each in product.disagreements)
@@ -143,7 +146,7 @@ def ttgir_mismatches(report: Report) -> Iterator[Finding]:
             " ".join(f"{sentence}." for sentence in sentences),
             "If both files are of one build, the shared layout or its alignment splits or merges the reads.",
             {"disagreements": len(sentences)},
-            typical(report, products[0].positions),
+            typical(kernel, products[0].positions),
         )
 
 

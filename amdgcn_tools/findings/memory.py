@@ -5,40 +5,44 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from amdgcn_tools.finding import Finder, Finding, advise, tally, typical, where
+from amdgcn_tools.flow.declared import static_lds_bytes
 from amdgcn_tools.flow.paths import heaviest_path
 from amdgcn_tools.isa.describe import positions_of
 from amdgcn_tools.isa.emulation import has_native_atomic
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.questions.banks.ask import banks_of
 from amdgcn_tools.questions.cycles.pricing import hot_code, priced
 from amdgcn_tools.questions.cycles.records import Change
+from amdgcn_tools.questions.memory.ask import memory_of
 from amdgcn_tools.questions.memory.idioms import lane_divisions, serial_rounds, swap_loops
-from amdgcn_tools.questions.occupancy.resources import static_lds_bytes
+from amdgcn_tools.questions.occupancy.ask import occupancy_of
+from amdgcn_tools.questions.occupancy.resources import resources_of
 from amdgcn_tools.targets import MAX_WORKGROUP_SIZE
 
 _MANY_ROUNDS = 4
 
 
-def serial_loads(report: Report) -> Iterator[Finding]:
-    accesses, cfg = report.memory.by_position, report.cfg
+def serial_loads(kernel: Kernel) -> Iterator[Finding]:
+    accesses, cfg = memory_of(kernel).by_position, kernel.cfg
     if len(accesses) < _MANY_ROUNDS:
         return
-    for hot in hot_code(report):
+    for hot in hot_code(kernel):
         own = set(hot.positions)
-        if where(report, own, lambda each: each.memory and each.memory.space == "scratch"):
+        if where(kernel, own, lambda each: each.memory and each.memory.space == "scratch"):
             continue  # each reload forces a wait, and the spills have a finding already
         path = heaviest_path(
-            cfg, report.nest, hot.loop, lambda block: cfg.blocks[block].end - cfg.blocks[block].start
+            cfg, kernel.nest, hot.loop, lambda block: cfg.blocks[block].end - cfg.blocks[block].start
         )
         positions = [at for at in path.positions if at in own] if path else []
         dependent = {at for at in positions if (each := accesses.get(at)) and each.is_gather and each.is_read}
-        rounds = serial_rounds(report.function, report.target, positions, dependent)
+        rounds = serial_rounds(kernel.function, kernel.target, positions, dependent)
         if len(rounds) < _MANY_ROUNDS:
             continue
         loads = [position for each in rounds for position in each.loads]
         may_alias = sum(each.follows_store for each in rounds) > len(rounds) / 2
         if may_alias:
             advice = advise(
-                report,
+                kernel,
                 triton="Do all the loads before the first tl.store.",
                 other="Mark the pointers __restrict__, or load everything before the first store.",
             )
@@ -48,18 +52,18 @@ def serial_loads(report: Report) -> Iterator[Finding]:
             "serial-loads",
             "warning",
             f"{hot.name} waits for memory {len(rounds)} times in a row, each time before it issues the next "
-            f"load: {tally(report, loads)}." + " The stores between them may alias the loads." * may_alias,
+            f"load: {tally(kernel, loads)}." + " The stores between them may alias the loads." * may_alias,
             advice,
             {"loads": len(loads), "waits": len(rounds)},
-            report.function.instructions[rounds[0].wait],
+            kernel.function.instructions[rounds[0].wait],
         )
         change = Change(dropped=frozenset(each.wait for each in rounds[:-1]))
-        yield priced(report, finding, hot.loop, change, is_about_latency=True)
+        yield priced(kernel, finding, hot.loop, change, is_about_latency=True)
 
 
-def swap_loops_with_native_atomics(report: Report) -> Iterator[Finding]:
-    target = report.target
-    loops = swap_loops(report.function, report.cfg, report.nest, report.memory.blanks.values())
+def swap_loops_with_native_atomics(kernel: Kernel) -> Iterator[Finding]:
+    target = kernel.target
+    loops = swap_loops(kernel.function, kernel.cfg, kernel.nest, memory_of(kernel).blanks.values())
     found = [(each, update) for each, update in loops if target and has_native_atomic(target, update)]
     if not found:
         return
@@ -68,7 +72,7 @@ def swap_loops_with_native_atomics(report: Report) -> Iterator[Finding]:
         advice = f"That takes two adjacent elements. Accumulate scattered {update.type} in a float32 array."
     else:
         advice = advise(
-            report,
+            kernel,
             triton=f"Use tl.atomic_{update.verb} in place of a loop around tl.atomic_cas.",
             other="Use the built-in atomic. For memory from hipMalloc, compile with -munsafe-fp-atomics.",
         )
@@ -76,39 +80,41 @@ def swap_loops_with_native_atomics(report: Report) -> Iterator[Finding]:
         "cas-loop",
         "warning",
         f"An atomic {update.verb} of {update.type} is a loop of compare-and-swap, which every colliding "
-        f"lane repeats, though {report.function.target} has an atomic {update.atomic}.",
+        f"lane repeats, though {kernel.function.target} has an atomic {update.atomic}.",
         advice,
         {"loops": len(found), "native": update.atomic},
         first.instruction,
     )
 
 
-def flat_accesses(report: Report) -> Iterator[Finding]:
-    flat = where(report, report.memory.by_position, lambda each: each.memory and each.memory.space == "flat")
+def flat_accesses(kernel: Kernel) -> Iterator[Finding]:
+    flat = where(
+        kernel, memory_of(kernel).by_position, lambda each: each.memory and each.memory.space == "flat"
+    )
     if not flat:
         return
     hot = next(
-        (each for each in hot_code(report) if each.loop is not None and set(flat) & set(each.positions)), None
+        (each for each in hot_code(kernel) if each.loop is not None and set(flat) & set(each.positions)), None
     )
     flat = sorted(set(flat) & set(hot.positions)) if hot else flat
     yield Finding(
         "flat-access",
         "warning" if hot else "note",
-        f"{hot.name if hot else 'The code'} uses pointers with no address space: {tally(report, flat)}. "
+        f"{hot.name if hot else 'The code'} uses pointers with no address space: {tally(kernel, flat)}. "
         "A wait for one waits for all memory and LDS accesses.",
         advise(
-            report,
+            kernel,
             triton="Inline the function that takes the pointers: drop noinline=True.",
             other="Pass the pointers as kernel arguments, or declare them __attribute__((address_space(1))).",
         ),
         {"instructions": len(flat)},
-        typical(report, flat),
+        typical(kernel, flat),
     )
 
 
-def divisions_in_lanes(report: Report) -> Iterator[Finding]:
-    quotients, work = lane_divisions(report.function, report.cfg, report.wave_size or 64)
-    for hot in hot_code(report) if quotients else ():
+def divisions_in_lanes(kernel: Kernel) -> Iterator[Finding]:
+    quotients, work = lane_divisions(kernel.function, kernel.cfg, kernel.assumed_wave_size)
+    for hot in hot_code(kernel) if quotients else ():
         own = set(hot.positions)
         if found := sorted(own.intersection(quotients)):
             dropped = frozenset(own.intersection(work))
@@ -118,20 +124,20 @@ def divisions_in_lanes(report: Report) -> Iterator[Finding]:
                 f"{hot.name} divides integers in each lane by a value that is known only at run time, "
                 f"in about {len(dropped):,} instructions.",
                 advise(
-                    report,
+                    kernel,
                     triton="Make the divisor a tl.constexpr, and keep the index in 32 bits.",
                     other="Make the divisor a template parameter, and keep the index in 32 bits.",
                 ),
                 {"instructions": len(dropped)},
-                typical(report, found),
+                typical(kernel, found),
             )
-            yield priced(report, finding, hot.loop, Change(dropped=dropped))
+            yield priced(kernel, finding, hot.loop, Change(dropped=dropped))
 
 
-def private_arrays_in_lds(report: Report) -> Iterator[Finding]:
+def private_arrays_in_lds(kernel: Kernel) -> Iterator[Finding]:
     """LLVM gives each possible thread a slice, and indexes it by the flat thread id. So the kernel reads all
     three ids and the dispatch packet's sizes, and needs no barrier."""
-    function, lds_bytes = report.function, static_lds_bytes(report.function)
+    function, lds_bytes = kernel.function, static_lds_bytes(kernel.function)
     descriptor, metadata = function.descriptor, function.metadata
     if not (lds_bytes and descriptor and metadata and descriptor.user_sgpr_dispatch_ptr):
         return
@@ -142,17 +148,17 @@ def private_arrays_in_lds(report: Report) -> Iterator[Finding]:
         or positions_of(function, lambda each: each.barrier)
     ):
         return
-    launched = report.resources.workgroup_size
-    if (launched or MAX_WORKGROUP_SIZE - 1) >= threads or not report.lds.accesses:
+    launched = resources_of(kernel).workgroup_size
+    if (launched or MAX_WORKGROUP_SIZE - 1) >= threads or not banks_of(kernel).accesses:
         return
     yield Finding(
         "private-array-in-lds",
-        "warning" if "lds" in report.occupancy.limited_by else "note",
+        "warning" if "lds" in occupancy_of(kernel).limited_by else "note",
         f"LLVM seems to have moved a private array into LDS: {lds_bytes // threads:,} B for each of the "
         f"{threads:,} threads that a workgroup may have, {lds_bytes:,} B in all.",
         f"Declare the real workgroup size with __launch_bounds__{f'({launched})' * bool(launched)}.",
         {"lds_bytes": lds_bytes, "bytes_per_thread": lds_bytes // threads, "sized_for_threads": threads},
-        report.lds.accesses[0].instruction,
+        banks_of(kernel).accesses[0].instruction,
     )
 
 

@@ -7,12 +7,15 @@ from math import ceil
 
 from amdgcn_tools.causes import Unknown
 from amdgcn_tools.finding import Finder, Finding, advise, tally, typical, where
-from amdgcn_tools.flow.callees import all_callees
 from amdgcn_tools.flow.scratch import sgpr_spill_positions
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel, all_callees
+from amdgcn_tools.questions.cycles.ask import cycles_of
 from amdgcn_tools.questions.cycles.pricing import hot_loops, priced
 from amdgcn_tools.questions.cycles.records import Change
-from amdgcn_tools.questions.occupancy.formula import Step, cuts_in_words
+from amdgcn_tools.questions.occupancy.ask import occupancy_of
+from amdgcn_tools.questions.occupancy.formula import NextStep, cuts_in_words
+from amdgcn_tools.questions.occupancy.resources import resources_of
+from amdgcn_tools.questions.pressure.ask import pressure_of
 from amdgcn_tools.targets import MAX_WORKGROUP_SIZE
 
 # What a small change to the code or a hint to the compiler can plausibly save.
@@ -24,40 +27,40 @@ _PLENTY_OF_WAVES = 8
 _USE_FEWER_SGPRS = "Keep fewer masks and scalar arguments alive, or make some compile-time constants."
 
 
-def _use_less_lds(report: Report) -> str:
-    stages = report.function.launch.configuration.get("num_stages")
+def _use_less_lds(kernel: Kernel) -> str:
+    stages = kernel.function.build.configuration.get("num_stages")
     has_spare_stage = isinstance(stages, int) and stages > 2  # the first two hide the loads
     return advise(
-        report,
+        kernel,
         triton="Try num_stages=2, or a smaller K tile." if has_spare_stage else "Use a smaller K tile.",
         other="Shrink or reuse the shared arrays, or swizzle them in place of padding.",
     )
 
 
-def _use_fewer_registers(report: Report) -> str:
-    function = report.function
-    if function.launch.is_triton:
-        hint, warps = (function.launch.configuration.get(name) for name in ("waves_per_eu", "num_warps"))
+def _use_fewer_registers(kernel: Kernel) -> str:
+    function = kernel.function
+    if function.build.is_triton:
+        hint, warps = (function.build.configuration.get(name) for name in ("waves_per_eu", "num_warps"))
         if isinstance(hint, int) and hint > 1:
             return f"Its waves_per_eu of {hint} caps the registers: try waves_per_eu={hint // 2}."
         # Up to one wave a SIMD, more waves bring more registers. Past that, they share those that there are.
-        if isinstance(warps, int) and report.target and warps < report.target.simds_per_unit:
-            return f"Try num_warps={report.target.simds_per_unit}, or shrink the tile."
+        if isinstance(warps, int) and kernel.target and warps < kernel.target.simds_per_unit:
+            return f"Try num_warps={kernel.target.simds_per_unit}, or shrink the tile."
         return "Shrink the tile" + ", or lower waves_per_eu if it is set" * (hint is None) + "."
     if function.metadata and function.metadata.max_flat_workgroup_size == MAX_WORKGROUP_SIZE:
         return "If it runs with under 1024 threads, say so with __launch_bounds__, which frees registers."
     return "Give each thread less work, or unroll less."
 
 
-def cannot_launch(report: Report) -> Iterator[Finding]:
-    occupancy = report.occupancy
+def cannot_launch(kernel: Kernel) -> Iterator[Finding]:
+    occupancy = occupancy_of(kernel)
     if occupancy.waves_per_simd != 0 or occupancy.fit is None or occupancy.demand is None:
         return
     if "lds" in occupancy.limited_by:
-        advice = _use_less_lds(report)
+        advice = _use_less_lds(kernel)
     else:
         advice = advise(
-            report,
+            kernel,
             triton="Shrink the tile.",
             other="Launch smaller workgroups, or declare the size with __launch_bounds__.",
         )
@@ -71,51 +74,55 @@ def cannot_launch(report: Report) -> Iterator[Finding]:
     )
 
 
-def _may_not_fit(report: Report) -> Unknown | None:
-    if report.occupancy.waves_per_simd == 0:
+def _may_not_fit(kernel: Kernel) -> Unknown | None:
+    if occupancy_of(kernel).waves_per_simd == 0:
         return None
-    return report.resources.unknown.get("lds_bytes") if report.occupancy.fit else report.occupancy.unknown
+    return (
+        resources_of(kernel).unknown.get("lds_bytes")
+        if occupancy_of(kernel).fit
+        else occupancy_of(kernel).unknown
+    )
 
 
-def _scratch_accesses(report: Report, positions: list[int]) -> list[int]:
-    return where(report, positions, lambda each: each.memory and each.memory.space == "scratch")
+def _scratch_accesses(kernel: Kernel, positions: list[int]) -> list[int]:
+    return where(kernel, positions, lambda each: each.memory and each.memory.space == "scratch")
 
 
-def _calls_with_scratch(report: Report, positions: list[int]) -> list[int]:
+def _calls_with_scratch(kernel: Kernel, positions: list[int]) -> list[int]:
     """A callee that saves registers does so each time that it is called."""
     return [
         at
-        for at in sorted(report.call_sites.keys() & positions)
-        if any(callee.slots.spills for callee in all_callees([report.call_sites[at]]).reports)
+        for at in sorted(kernel.call_sites.keys() & positions)
+        if any(callee.slots.spills for callee in all_callees([kernel.call_sites[at]]).entered)
     ]
 
 
-def _scratch_in_loop(report: Report, subject: str, loop: int | None, found: list[int]) -> Finding:
-    resources, slots = report.resources, report.slots
-    if report.function.is_kernel:
+def _scratch_in_loop(kernel: Kernel, subject: str, loop: int | None, found: list[int]) -> Finding:
+    resources, slots = resources_of(kernel), kernel.slots
+    if kernel.function.is_kernel:
         is_array = resources.vgpr_spills == 0 and not resources.sgpr_spills
     else:
         is_array = {*slots.spills, *slots.reloads}.isdisjoint(found)
     finding = Finding(
         "scratch-in-loop" if is_array else "spills-in-loop",
         "warning",
-        f"{subject} goes to scratch memory: {tally(report, found)}.",
+        f"{subject} goes to scratch memory: {tally(kernel, found)}.",
         "Index private arrays only by constants, so that they stay in registers."
         if is_array
-        else _spill_advice(report),
-        _spill_evidence(report, found),
-        typical(report, found),
+        else _spill_advice(kernel),
+        _spill_evidence(kernel, found),
+        typical(kernel, found),
     )
     # What a loop spills it soon reads again, so these loads hit the cache.
-    return finding if loop is None else priced(report, finding, loop, Change(dropped=frozenset(found)))
+    return finding if loop is None else priced(kernel, finding, loop, Change(dropped=frozenset(found)))
 
 
-def _spill_advice(report: Report) -> str:
-    return f"{_use_fewer_registers(report)} `amdgcn pressure` shows what is live."
+def _spill_advice(kernel: Kernel) -> str:
+    return f"{_use_fewer_registers(kernel)} `amdgcn pressure` shows what is live."
 
 
-def _spill_evidence(report: Report, found: list[int]) -> dict[str, int | None]:
-    resources = report.resources
+def _spill_evidence(kernel: Kernel, found: list[int]) -> dict[str, int | None]:
+    resources = resources_of(kernel)
     return {
         "instructions": len(found),
         "vgpr_spills": resources.vgpr_spills,
@@ -123,19 +130,19 @@ def _spill_evidence(report: Report, found: list[int]) -> dict[str, int | None]:
     }
 
 
-def spills(report: Report) -> Iterator[Finding]:
-    if not (report.call_sites or any(kind.space == "scratch" for kind in report.counts.accesses)):
+def spills(kernel: Kernel) -> Iterator[Finding]:
+    if not (kernel.call_sites or any(kind.space == "scratch" for kind in kernel.counts.accesses)):
         return
-    cfg, nest = report.cfg, report.nest
+    cfg, nest = kernel.cfg, kernel.nest
     repeated = cfg.positions(sorted({*nest.innermost, *nest.irreducible_blocks}))
     hot = [
-        (each, found) for each in hot_loops(report) if (found := _scratch_accesses(report, each.positions))
+        (each, found) for each in hot_loops(kernel) if (found := _scratch_accesses(kernel, each.positions))
     ]
     if hot:
-        yield from (_scratch_in_loop(report, each.name, each.loop, found) for each, found in hot)
-    elif found := _scratch_accesses(report, repeated):
-        yield _scratch_in_loop(report, "A loop", nest.innermost.get(cfg.block_at(found[0])), found)
-    elif found := _calls_with_scratch(report, repeated):
+        yield from (_scratch_in_loop(kernel, each.name, each.loop, found) for each, found in hot)
+    elif found := _scratch_accesses(kernel, repeated):
+        yield _scratch_in_loop(kernel, "A loop", nest.innermost.get(cfg.block_at(found[0])), found)
+    elif found := _calls_with_scratch(kernel, repeated):
         message = "A loop calls a function that spills registers to scratch memory each time."
         advice = "Inline it, or move the call out of the loop."
         yield Finding(
@@ -143,62 +150,62 @@ def spills(report: Report) -> Iterator[Finding]:
             "warning",
             message,
             advice,
-            _spill_evidence(report, found),
-            typical(report, found),
+            _spill_evidence(kernel, found),
+            typical(kernel, found),
         )
-    elif report.resources.vgpr_spills and (
-        found := _scratch_accesses(report, cfg.positions(sorted(cfg.order)))
+    elif resources_of(kernel).vgpr_spills and (
+        found := _scratch_accesses(kernel, cfg.positions(sorted(cfg.order)))
     ):
-        message = f"Registers are spilled, though in no loop: {tally(report, found)}."
-        evidence = _spill_evidence(report, found)
+        message = f"Registers are spilled, though in no loop: {tally(kernel, found)}."
+        evidence = _spill_evidence(kernel, found)
         yield Finding(
-            "spills-outside-loops", "note", message, _spill_advice(report), evidence, typical(report, found)
+            "spills-outside-loops", "note", message, _spill_advice(kernel), evidence, typical(kernel, found)
         )
 
 
-def sgpr_spills(report: Report) -> Iterator[Finding]:
-    if not report.resources.sgpr_spills and report.function.is_kernel:
+def sgpr_spills(kernel: Kernel) -> Iterator[Finding]:
+    if not resources_of(kernel).sgpr_spills and kernel.function.is_kernel:
         return
-    spill_code = set(sgpr_spill_positions(report.function))
-    for hot in hot_loops(report) if spill_code else ():
+    spill_code = set(sgpr_spill_positions(kernel.function))
+    for hot in hot_loops(kernel) if spill_code else ():
         if found := sorted(spill_code.intersection(hot.positions)):
             finding = Finding(
                 "sgpr-spills-in-loop",
                 "note",
-                f"{hot.name} keeps spilled SGPRs in the lanes of VGPRs: {tally(report, found)}.",
+                f"{hot.name} keeps spilled SGPRs in the lanes of VGPRs: {tally(kernel, found)}.",
                 _USE_FEWER_SGPRS,
-                {"instructions": len(found), "sgpr_spills": report.resources.sgpr_spills},
-                typical(report, found),
+                {"instructions": len(found), "sgpr_spills": resources_of(kernel).sgpr_spills},
+                typical(kernel, found),
             )
-            yield priced(report, finding, hot.loop, Change(dropped=frozenset(found)))
+            yield priced(kernel, finding, hot.loop, Change(dropped=frozenset(found)))
 
 
-def _is_near(report: Report, step: Step) -> bool:
-    few_bytes = report.resources.lds_bytes_at_least * _SMALL_SHARE_OF_LDS
+def _is_near(kernel: Kernel, step: NextStep) -> bool:
+    few_bytes = resources_of(kernel).lds_bytes_at_least * _SMALL_SHARE_OF_LDS
     return bool(step.cuts) and all(
         cut <= (few_bytes if name == "lds" else _FEW_REGISTERS) for name, cut in step.cuts.items()
     )
 
 
-def near_occupancy_step(report: Report) -> Iterator[Finding]:
-    now, step = report.occupancy.waves_per_simd, report.occupancy.next_step
-    if not now or now >= _PLENTY_OF_WAVES or step is None or not _is_near(report, step):
+def near_occupancy_step(kernel: Kernel) -> Iterator[Finding]:
+    now, step = occupancy_of(kernel).waves_per_simd, occupancy_of(kernel).next_step
+    if not now or now >= _PLENTY_OF_WAVES or step is None or not _is_near(kernel, step):
         return
-    if report.occupancy.is_grid_resident or ("vgprs" in step.cuts and report.resources.vgpr_spills):
+    if occupancy_of(kernel).is_grid_resident or ("vgprs" in step.cuts and resources_of(kernel).vgpr_spills):
         return  # there is no wave to add, or no register left to give
-    advice = [_use_less_lds(report)] if "lds" in step.cuts else []
+    advice = [_use_less_lds(kernel)] if "lds" in step.cuts else []
     waves = ceil(step.waves_per_simd)
     if "vgprs" in step.cuts:
         # The hint only caps the registers. If more are live than the cap, the rest are spilled.
-        room = (report.resources.vgprs or 0) - step.cuts["vgprs"]
-        fits = report.function.code_missing or report.pressure.peak_vgprs + _ALIGNMENT_VGPRS <= room
-        hint = advise(report, triton=f"waves_per_eu={waves}", other=f"amdgpu_waves_per_eu({waves})")
+        room = (resources_of(kernel).vgprs or 0) - step.cuts["vgprs"]
+        fits = kernel.function.code_missing or pressure_of(kernel).peak_vgprs + _ALIGNMENT_VGPRS <= room
+        hint = advise(kernel, triton=f"waves_per_eu={waves}", other=f"amdgpu_waves_per_eu({waves})")
         advice.append(f"Try {hint}." if fits else "`amdgcn pressure` shows what is live.")
     if "sgprs" in step.cuts:
         advice.append(_USE_FEWER_SGPRS)
     at_peak = None
-    if "vgprs" in step.cuts and report.function.instructions:
-        at_peak = report.function.instructions[report.pressure.peak_position]
+    if "vgprs" in step.cuts and kernel.function.instructions:
+        at_peak = kernel.function.instructions[pressure_of(kernel).peak_position]
     finding = Finding(
         "near-occupancy-step",
         "note",
@@ -207,11 +214,11 @@ def near_occupancy_step(report: Report) -> Iterator[Finding]:
         {"waves_per_simd": now, "next_waves_per_simd": step.waves_per_simd, **step.cuts},
         at_peak,
     )
-    if report.function.code_missing or report.cycles.unknown:
+    if kernel.function.code_missing or cycles_of(kernel).unknown:
         yield finding
     else:  # more waves pay only on a grid that fills the GPU, which the code does not show
-        change = Change(workgroups=round(report.cycles.residents.workgroups * step.waves_per_simd / now))
-        yield priced(report, finding, report.main_loop, change, is_about_latency=True, at_most="note")
+        change = Change(workgroups=round(cycles_of(kernel).residents.workgroups * step.waves_per_simd / now))
+        yield priced(kernel, finding, kernel.main_loop, change, is_about_latency=True, at_most="note")
 
 
 FINDERS = (
@@ -236,6 +243,6 @@ FINDERS = (
         rank=120,
         worst="note",
         needs_code=False,
-        unchecked=lambda report: report.occupancy.unknown,
+        unchecked=lambda kernel: occupancy_of(kernel).unknown,
     ),
 )

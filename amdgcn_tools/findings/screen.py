@@ -11,7 +11,10 @@ from rich.text import Text
 from amdgcn_tools.causes import Unknown
 from amdgcn_tools.finding import cost_words
 from amdgcn_tools.findings import Finding, find, unchecked
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.questions.banks.ask import banks_of
+from amdgcn_tools.questions.occupancy.ask import occupancy_of
+from amdgcn_tools.questions.occupancy.resources import resources_of
 from amdgcn_tools.show.causes import worded
 from amdgcn_tools.show.terminal import BAD, FAINT, GOOD, WARNING, Cell, plain, section
 from amdgcn_tools.show.text import listed, place
@@ -56,18 +59,18 @@ def _folded(findings: Sequence[Finding]) -> list[Cell]:
     return lines
 
 
-def _gap_words(report: Report, cause: Unknown) -> str:
+def _gap_words(kernel: Kernel, cause: Unknown) -> str:
     """A cause that another section of the screen gives is not told twice."""
-    if cause in (report.occupancy.unknown, report.resources.unknown.get("lds_bytes")):
+    if cause in (occupancy_of(kernel).unknown, resources_of(kernel).unknown.get("lds_bytes")):
         return "see Occupancy"
-    is_told = not report.function.code_missing and cause == report.lds.totals(None).unknown
+    is_told = not kernel.function.code_missing and cause == banks_of(kernel).totals(None).unknown
     return "see Banks" if is_told else worded(cause)
 
 
-def _gap_lines(report: Report, *, in_full: bool) -> Iterator[Cell]:
+def _gap_lines(kernel: Kernel, *, in_full: bool) -> Iterator[Cell]:
     gaps: dict[str, list[str]] = {}
-    for cause, ids in unchecked(report).items():
-        gaps.setdefault(_gap_words(report, cause), []).extend(ids)
+    for cause, ids in unchecked(kernel).items():
+        gaps.setdefault(_gap_words(kernel, cause), []).extend(ids)
     if len(gaps) > _MAX_CAUSES and not in_full:
         gaps = {"see -v": [name for ids in gaps.values() for name in ids]}
     for words, ids in gaps.items():
@@ -76,9 +79,9 @@ def _gap_lines(report: Report, *, in_full: bool) -> Iterator[Cell]:
         yield plain(f"Not checked in full for {names}: {words}.", WARNING)
 
 
-def findings_section(report: Report, *, in_full: bool = False) -> RenderableType:
-    found = find(report)
+def findings_section(kernel: Kernel, *, in_full: bool = False) -> RenderableType:
+    found = find(kernel)
     content = [line for each in found for line in finding_lines(each)] if in_full else _folded(found)
-    gaps = list(_gap_lines(report, in_full=in_full))
+    gaps = list(_gap_lines(kernel, in_full=in_full))
     nothing = plain("none in what could be checked") if gaps else plain("none", GOOD)
     return section("Findings", *content or [nothing], *gaps)

@@ -9,10 +9,11 @@ from amdgcn_tools.finding import Finder, Finding, advise, tally, typical
 from amdgcn_tools.findings.coalescing import DWORD_BYTES, LARGE_SHARE
 from amdgcn_tools.findings.global_widths import MANY_ACCESSES, copies_to_lds, narrow_accesses
 from amdgcn_tools.isa.opcodes import Access, access
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.cycles.pricing import HotCode, hot_loops, priced
 from amdgcn_tools.questions.cycles.records import Change
-from amdgcn_tools.questions.operands.records import WIDEST_ACCESS_BYTES, MatrixOperand, Product
+from amdgcn_tools.questions.operands.ask import verdicts_of
+from amdgcn_tools.questions.operands.records import WIDEST_ACCESS_BYTES, MatrixOperand, MatrixProduct
 
 _Found = Iterator[tuple[Finding, Sequence[int]]]
 
@@ -26,34 +27,34 @@ class _Narrow(NamedTuple):
         return {"instructions": len(self.positions), "width_bytes": self.width_bytes}
 
 
-def _products(report: Report, hot: HotCode) -> tuple[Product, ...]:
-    return next((verdict.products for verdict in report.verdicts if verdict.loop == hot.loop), ())
+def _products(kernel: Kernel, hot: HotCode) -> tuple[MatrixProduct, ...]:
+    return next((verdict.products for verdict in verdicts_of(kernel) if verdict.loop == hot.loop), ())
 
 
-def _in_hot_loops(find: Callable[[Report, HotCode], _Found]) -> Callable[[Report], Iterator[Finding]]:
+def _in_hot_loops(find: Callable[[Kernel, HotCode], _Found]) -> Callable[[Kernel], Iterator[Finding]]:
     """Each finding is priced by moving the same bytes 16 to a lane."""
 
-    def find_in_each(report: Report) -> Iterator[Finding]:
-        for hot in hot_loops(report):
-            for finding, positions in find(report, hot):
-                yield priced(report, finding, hot.loop, Change(widened=frozenset(positions)))
+    def find_in_each(kernel: Kernel) -> Iterator[Finding]:
+        for hot in hot_loops(kernel):
+            for finding, positions in find(kernel, hot):
+                yield priced(kernel, finding, hot.loop, Change(widened=frozenset(positions)))
 
     return find_in_each
 
 
 def _narrow(
-    report: Report,
+    kernel: Kernel,
     hot: HotCode,
     is_of_kind: Callable[[Access], bool],
     below_bytes: int,
     excused: frozenset[int] = frozenset(),
 ) -> _Narrow | None:
     """A loop's narrow accesses of one kind, if they matter. Transposing ones are narrow by design."""
-    excused = excused.union(*(product.scale_loads for product in _products(report, hot)))
+    excused = excused.union(*(product.scale_loads for product in _products(kernel, hot)))
     all_bytes = narrow_bytes = 0
     widths = {}
     for position in hot.positions:
-        memory = access(report.function.instructions[position].op)
+        memory = access(kernel.function.instructions[position].op)
         if memory and memory.width_bytes and memory.bytes_per_lane and is_of_kind(memory):
             all_bytes += memory.bytes_per_lane
             if memory.width_bytes < below_bytes and not memory.transposing and position not in excused:
@@ -65,40 +66,40 @@ def _narrow(
 
 
 @_in_hot_loops
-def narrow_lds_dma(report: Report, hot: HotCode) -> _Found:
-    target = report.target
+def narrow_lds_dma(kernel: Kernel, hot: HotCode) -> _Found:
+    target = kernel.target
     if target is None or WIDEST_ACCESS_BYTES not in target.lds_dma_bytes:
         return
-    if narrow := _narrow(report, hot, lambda each: each.action == "load_to_lds", WIDEST_ACCESS_BYTES):
+    if narrow := _narrow(kernel, hot, lambda each: each.action == "load_to_lds", WIDEST_ACCESS_BYTES):
         finding = Finding(
             "narrow-lds-dma",
             "warning",
             f"{hot.name} loads into LDS {8 * narrow.width_bytes} bits a lane at a time, and {target.name} "
-            f"can do 128: {tally(report, narrow.positions)}.",
+            f"can do 128: {tally(kernel, narrow.positions)}.",
             advise(
-                report,
+                kernel,
                 triton="Let Triton prove 16 contiguous, aligned bytes a lane: pass an inner stride of 1, and "
                 "pad the other strides and the masks' bounds to multiples of 16.",
                 other="Give each thread 16 contiguous, aligned bytes, as with float4.",
             ),
             narrow.evidence,
-            typical(report, narrow.positions),
+            typical(kernel, narrow.positions),
         )
         yield finding, narrow.positions
 
 
 @_in_hot_loops
-def narrow_lds_accesses(report: Report, hot: HotCode) -> _Found:
+def narrow_lds_accesses(kernel: Kernel, hot: HotCode) -> _Found:
     # The reads behind matrix operands have findings of their own, and so do copies of narrow loads.
-    operands = (operand for product in _products(report, hot) for operand in product.operands)
+    operands = (operand for product in _products(kernel, hot) for operand in product.operands)
     feeding = frozenset(position for operand in operands for position in operand.positions)
-    copies = frozenset(copies_to_lds(report, hot, narrow_accesses(report, hot)))
+    copies = frozenset(copies_to_lds(kernel, hot, narrow_accesses(kernel, hot)))
     found = [
         _narrow(
-            report, hot, lambda each: each.space == "lds" and each.action == "load", 2 * DWORD_BYTES, feeding
+            kernel, hot, lambda each: each.space == "lds" and each.action == "load", 2 * DWORD_BYTES, feeding
         ),
         _narrow(
-            report, hot, lambda each: each.space == "lds" and each.action == "store", 2 * DWORD_BYTES, copies
+            kernel, hot, lambda each: each.space == "lds" and each.action == "store", 2 * DWORD_BYTES, copies
         ),
     ]
     if positions := [position for narrow in found if narrow for position in narrow.positions]:
@@ -106,21 +107,21 @@ def narrow_lds_accesses(report: Report, hot: HotCode) -> _Found:
         finding = Finding(
             "narrow-lds-access",
             "warning" if narrow.width_bytes < DWORD_BYTES else "note",
-            f"{hot.name}'s LDS accesses are narrow: {tally(report, positions)}.",
+            f"{hot.name}'s LDS accesses are narrow: {tally(kernel, positions)}.",
             advise(
-                report,
+                kernel,
                 triton="A tile probably changes its order in LDS. Keep each tensor contiguous along the "
                 "dimension that it is used in: K, for tl.dot.",
                 other="Order the shared tile so that each lane's elements are adjacent, and keep its rows "
                 "aligned to 16 bytes.",
             ),
             narrow.evidence,
-            typical(report, positions),
+            typical(kernel, positions),
         )
         yield finding, positions
 
 
-def _streamed(products: Iterable[Product]) -> Iterator[tuple[str, MatrixOperand]]:
+def _streamed(products: Iterable[MatrixProduct]) -> Iterator[tuple[str, MatrixOperand]]:
     """The operands that the loop loads anew each time, with their names."""
     for product in products:
         for slot, operand in enumerate(product.operands):
@@ -128,21 +129,21 @@ def _streamed(products: Iterable[Product]) -> Iterator[tuple[str, MatrixOperand]
                 yield operand.supply.name or f"src{slot}", operand
 
 
-def _transposing_advice(report: Report, operand: MatrixOperand) -> str:
+def _transposing_advice(kernel: Kernel, operand: MatrixOperand) -> str:
     if operand.supply.source == "global":
         return "Store it with K contiguous, or bring it through LDS."
-    if report.target and report.target.has_transposing_lds_reads:
-        return f"Store it with K contiguous, or read it with {report.target.name}'s transposing LDS reads."
+    if kernel.target and kernel.target.has_transposing_lds_reads:
+        return f"Store it with K contiguous, or read it with {kernel.target.name}'s transposing LDS reads."
     return "Store it with K contiguous, or transpose it on its way into LDS."
 
 
-def _packed(report: Report, hot: HotCode) -> list[tuple[str, MatrixOperand]]:
-    return [pair for pair in _streamed(_products(report, hot)) if pair[1].supply.form == "packed"]
+def _packed(kernel: Kernel, hot: HotCode) -> list[tuple[str, MatrixOperand]]:
+    return [pair for pair in _streamed(_products(kernel, hot)) if pair[1].supply.form == "packed"]
 
 
 @_in_hot_loops
-def operands_not_k_contiguous(report: Report, hot: HotCode) -> _Found:
-    if packed := _packed(report, hot):
+def operands_not_k_contiguous(kernel: Kernel, hot: HotCode) -> _Found:
+    if packed := _packed(kernel, hot):
         # Tuned kernels do transpose wide loads in registers, which costs only the permutes.
         is_narrow = any((operand.access_bytes or 0) < DWORD_BYTES for _, operand in packed)
         names = " and ".join(sorted({name for name, _ in packed}))
@@ -150,24 +151,24 @@ def operands_not_k_contiguous(report: Report, hot: HotCode) -> _Found:
         finding = Finding(
             "operand-not-k-contiguous",
             "warning" if is_narrow else "note",
-            f"{hot.name} packs {names} by hand, as K is not contiguous: {tally(report, loads)}.",
-            _transposing_advice(report, packed[0][1]),
+            f"{hot.name} packs {names} by hand, as K is not contiguous: {tally(kernel, loads)}.",
+            _transposing_advice(kernel, packed[0][1]),
             {"operands": names, "instructions": len(loads)},
-            typical(report, loads),
+            typical(kernel, loads),
         )
         yield finding, loads
 
 
-def _widening_advice(report: Report, operand: MatrixOperand) -> str:
-    launch = report.function.launch
-    if not launch.is_triton:
+def _widening_advice(kernel: Kernel, operand: MatrixOperand) -> str:
+    build = kernel.function.build
+    if not build.is_triton:
         return "Keep 16 bytes along K together and aligned, and feed several instructions from one read."
-    if operand.supply.kpack == 1 and launch.configuration.get("kpack", 1) == 1:
+    if operand.supply.kpack == 1 and build.configuration.get("kpack", 1) == 1:
         return "Try kpack=2 (in Gluon, twice the k_width), so that one read feeds two matrix instructions."
     return "Use a larger K tile, and a shared layout that keeps 16 bytes together."
 
 
-def _could_be_wider(report: Report, product: Product) -> bool:
+def _could_be_wider(kernel: Kernel, product: MatrixProduct) -> bool:
     """WMMA fixes its runs along K, and so does an operand in registers for its partner."""
     kind = product.kind
     if (
@@ -176,17 +177,17 @@ def _could_be_wider(report: Report, product: Product) -> bool:
         or any(each.supply.source == "registers" for each in product.operands)
     ):
         return False
-    if report.target is None or report.target.honours_kpack:
+    if kernel.target is None or kernel.target.honours_kpack:
         return all((each.supply.kpack or 1) == 1 for each in product.operands)
     # Without kpack, a wider read takes an instruction with a larger K, and there is none for these types.
     return kind.source_types[0] not in ("f32", "f64", "fp6", "bf6")
 
 
 @_in_hot_loops
-def narrow_k_width(report: Report, hot: HotCode) -> _Found:
+def narrow_k_width(kernel: Kernel, hot: HotCode) -> _Found:
     narrow = [
         operand
-        for _, operand in _streamed(each for each in _products(report, hot) if _could_be_wider(report, each))
+        for _, operand in _streamed(each for each in _products(kernel, hot) if _could_be_wider(kernel, each))
         if operand.supply.source in ("lds", "lds_dma")
         and operand.supply.form == "contiguous"
         and not operand.supply.is_converted
@@ -199,10 +200,10 @@ def narrow_k_width(report: Report, hot: HotCode) -> _Found:
             "narrow-k-width",
             "note",
             f"{hot.name} reads operands {first.access_bytes} bytes at a time, of a possible 16: "
-            f"{tally(report, loads)}.",
-            _widening_advice(report, first),
+            f"{tally(kernel, loads)}.",
+            _widening_advice(kernel, first),
             {"instructions": len(loads), "width_bytes": first.access_bytes, "k_width": first.supply.k_width},
-            typical(report, loads),
+            typical(kernel, loads),
         )
         yield finding, loads
 

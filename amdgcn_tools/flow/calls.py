@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from enum import auto
 from typing import TYPE_CHECKING
 
 from amdgcn_tools.causes import Cause
@@ -18,10 +17,10 @@ if TYPE_CHECKING:
 
 
 class CallCause(Cause):
-    INDIRECT = auto()
-    EXTERNAL = auto()  # the callee's name
-    UNREAD = auto()  # the callee's name
-    UNSEEN = auto()
+    INDIRECT = "line {line} calls a function that the code does not name; inline it"
+    EXTERNAL = "line {line} calls {0}, which is not in this file; inline it, or give the linked code"
+    UNREAD = "line {line} calls {0}, whose code could not be read"
+    UNSEEN = "it may call functions that spill, and its instructions are not at hand"
 
 
 def _names_held(function: Function, reaching: Reaching, position: int, operand: Operand) -> set[str | None]:

@@ -16,7 +16,7 @@ from amdgcn_tools.gate.rules import Rule
 from amdgcn_tools.isa.aliases import common_name, common_names
 from amdgcn_tools.isa.families import families, family_names
 from amdgcn_tools.isa.opcodes import base_mnemonic, known_mnemonics
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.model import Operation
 from amdgcn_tools.questions.audit.document import flat_scratch_line
 
@@ -96,13 +96,13 @@ def _misspelt(rule: Rule) -> UsageError:
     return UsageError(f"'{name}' is no instruction, family or figure; {advice}", rule.file, rule.line)
 
 
-def _operations(report: Report, loop: int | None) -> list[_Placed]:
+def _operations(kernel: Kernel, loop: int | None) -> list[_Placed]:
     """Each operation of a loop or of the whole kernel, with its position. A VOPD pair is two."""
-    cfg, code = report.cfg, report.function.instructions
+    cfg, code = kernel.cfg, kernel.function.instructions
     if loop is None:
         positions = cfg.positions(block for block in range(len(cfg.blocks)) if block not in cfg.padding)
     else:
-        positions = report.loop_positions(loop)
+        positions = kernel.loop_positions(loop)
     return [(place, op) for place in positions for op in (code[place].op, code[place].op.partner) if op]
 
 
@@ -112,26 +112,26 @@ def _listed(operations: list[_Placed]) -> str:
     return shown + ", ..." * (len(counts) > _MAX_LISTED)
 
 
-def check_name(report: Report, rule: Rule) -> None:
+def check_name(kernel: Kernel, rule: Rule) -> None:
     """Raise UsageError for a name that neither LLVM nor this kernel has, since it would always count 0."""
     pattern = _pattern(rule.name)
     if pattern.is_known:
         return
-    scope = () if report.function.code_missing else (report, *report.callees().reports)
+    scope = () if kernel.function.code_missing else (kernel, *kernel.callees().entered)
     if not any(pattern.matches(op) for each in scope for _, op in _operations(each, None)):
         raise _misspelt(rule)
 
 
-def count_matches(report: Report, rule: Rule, loop: int | None) -> Measurement:
+def count_matches(kernel: Kernel, rule: Rule, loop: int | None) -> Measurement:
     """The count in one loop or in the whole kernel, with callees, and what stands there instead."""
     name, pattern = rule.name, _pattern(rule.name)
-    callees, unknown = report.callees(loop)
-    own = _operations(report, loop)
+    callees, unknown = kernel.callees(loop)
+    own = _operations(kernel, loop)
     called = [(None, op) for callee in callees for _, op in _operations(callee, None)]
     found = [(place, op) for place, op in own + called if pattern.matches(op)]
     relatives = [(place, op) for place, op in own + called if pattern.is_relative(op)]
     has_flat = pattern.counts_scratch and any(_pattern("flat_*").matches(op) for _, op in own + called)
-    if has_flat and (line := flat_scratch_line(report)) is not None:
+    if has_flat and (line := flat_scratch_line(kernel)) is not None:
         unknown = unknown or Unknown(FigureCause.FLAT_SCRATCH, line=line)
     detail = f"{len(found)} {name}"
     if any(op.mnemonic != name for _, op in found):
@@ -140,7 +140,7 @@ def count_matches(report: Report, rule: Rule, loop: int | None) -> Measurement:
         detail += f", {elsewhere} of them in functions that it calls"
     instead = f", but {_listed(relatives)}" if relatives else ""
     if rule.scope == "loop." and not found:
-        outside = sum(pattern.matches(op) for _, op in _operations(report, None))
+        outside = sum(pattern.matches(op) for _, op in _operations(kernel, None))
         instead += f"; there are {outside} outside the main loop" if outside else ""
     position = next((place for place, _ in found or relatives), None)
     # What is in sight meets a floor, whatever an unseen callee adds.

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Literal
 
 from amdgcn_tools.causes import Unknown, Wording
@@ -18,9 +17,12 @@ from amdgcn_tools.gate.counting import check_name, count_matches
 from amdgcn_tools.gate.rules import Rule
 from amdgcn_tools.isa.mnemonics import unknown_opcodes
 from amdgcn_tools.isa.opcodes import base_mnemonic, has_known_prefix
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel, question
+from amdgcn_tools.launch.gather import scalar_names
+from amdgcn_tools.launch.record import Launch
 from amdgcn_tools.model import Function, Source
 from amdgcn_tools.names import without_code
+from amdgcn_tools.show.text import listed
 
 Status = Literal["passed", "failed", "undecided"]
 _WORST_FIRST = ("failed", "undecided", "passed")
@@ -54,17 +56,17 @@ class CheckedKernel:
     results: tuple[CheckResult, ...]
 
 
-@lru_cache(maxsize=1)  # each rule asks about the same report
-def _unknown_opcodes(report: Report) -> dict[str, int]:
-    functions = [each.function for each in (report, *report.callees().reports)]
+@question
+def _unknown_opcodes(kernel: Kernel) -> dict[str, int]:
+    functions = [each.function for each in (kernel, *kernel.callees().entered)]
     return {name: line for each in functions for name, line in unknown_opcodes(each).items()}
 
 
-def _unread(report: Report, rule: Rule) -> Measurement | None:
+def _unread(kernel: Kernel, rule: Rule) -> Measurement | None:
     """Why no figure of this kernel can be trusted. An opcode that the rule itself spells out is meant."""
-    if gap := incomplete(report, needs_code=rule.needs_code):
+    if gap := incomplete(kernel, needs_code=rule.needs_code):
         return gap
-    for name, line in _unknown_opcodes(report).items():
+    for name, line in _unknown_opcodes(kernel).items():
         may_be_new = has_known_prefix(name)
         if rule.name != base_mnemonic(name) and not (may_be_new and rule.accepts_new_opcodes):
             kind = FigureCause.NEW_OPCODE if may_be_new else FigureCause.NO_OPCODE
@@ -72,32 +74,32 @@ def _unread(report: Report, rule: Rule) -> Measurement | None:
     return None
 
 
-def _loops_elsewhere(report: Report) -> Unknown | None:
+def _loops_elsewhere(kernel: Kernel) -> Unknown | None:
     """A loop takes in the functions that it calls. One that no loop calls may have loops of its own."""
-    callees, unknown = report.callees()
-    in_loops = {each for loop in report.nest.inside_out for each in report.callees(loop).reports}
+    callees, unknown = kernel.callees()
+    in_loops = {each for loop in kernel.nest.inside_out for each in kernel.callees(loop).entered}
     others = (each for each in callees if each not in in_loops and (each.nest.loops or each.nest.irreducible))
     return unknown or next(
         (Unknown(FigureCause.LOOP_IN_CALLEE, (each.function.name,)) for each in others), None
     )
 
 
-def measure(report: Report, rule: Rule) -> dict[int | None, Measurement]:
+def measure(kernel: Kernel, rule: Rule) -> dict[int | None, Measurement]:
     """What the rule's name comes to, by loop. Raises UsageError if it names nothing that exists."""
     figure = rule.figure
     if figure is None:
-        check_name(report, rule)
-    if gap := _unread(report, rule):
+        check_name(kernel, rule)
+    if gap := _unread(kernel, rule):
         return {None: gap}
     loops: Sequence[int | None] = [None]
     if rule.scope or (figure and figure.scope == "loop"):
-        if report.main_loop is None or (rule.scope == "loops." and report.nest.irreducible):
-            return {None: no_loop(report)}
-        loops = report.nest.inside_out if rule.scope == "loops." else [report.main_loop]
+        if kernel.main_loop is None or (rule.scope == "loops." and kernel.nest.irreducible):
+            return {None: no_loop(kernel)}
+        loops = kernel.nest.inside_out if rule.scope == "loops." else [kernel.main_loop]
     found = {
-        each: figure.measure(report, each) if figure else count_matches(report, rule, each) for each in loops
+        each: figure.measure(kernel, each) if figure else count_matches(kernel, rule, each) for each in loops
     }
-    if rule.scope == "loops." and (cause := _loops_elsewhere(report)):
+    if rule.scope == "loops." and (cause := _loops_elsewhere(kernel)):
         found[None] = Measurement(unknown=cause)
     return {loop: each for loop, each in found.items() if each.applies} or found
 
@@ -143,16 +145,16 @@ def _source_from(function: Function, position: int) -> Source | None:
     return next((item.source for item in function.instructions[position:] if item.source), None)
 
 
-def evaluate(report: Report, rule: Rule, worded: Wording) -> CheckResult:
-    """Raises UsageError if the rule names nothing that exists."""
-    function, by_loop = report.function, measure(report, rule)
+def _evaluate(kernel: Kernel, rule: Rule, worded: Wording, which_launch: str) -> CheckResult:
+    function, by_loop = kernel.function, measure(kernel, rule)
     loop = min(by_loop, key=lambda each: _WORST_FIRST.index(rule_status(rule, by_loop[each])))
     measured, position = by_loop[loop], by_loop[loop].position
     status, message = rule_status(rule, measured), _message(rule, measured, worded)
     if loop is not None and position is None:
-        position = report.loop_positions(loop)[0]
+        position = kernel.loop_positions(loop)[0]
     if loop is not None and rule.scope == "loops.":
-        message += f"; that is the loop at line {report.loop_line(loop)}, of {len(report.nest.loops)}"
+        message += f"; that is the loop at line {kernel.loop_line(loop)}, of {len(kernel.nest.loops)}"
+    message += which_launch
     resting = by_loop.values() if status == "passed" else [measured]
     assumed = next((worded(each.assumed) for each in resting if each.assumed), None)
     return CheckResult(
@@ -169,12 +171,42 @@ def evaluate(report: Report, rule: Rule, worded: Wording) -> CheckResult:
     )
 
 
-def check_kernel(report: Report, rules: Iterable[Rule], worded: Wording) -> CheckedKernel:
-    """A rule that is given twice is decided once."""
-    function = report.function
-    distinct = {rule.text: rule for rule in rules}
-    return CheckedKernel(
-        without_code(function),
-        _source_from(function, 0),
-        tuple(evaluate(report, rule, worded) for rule in distinct.values()),
+def _which_launch(kernel: Kernel, launch: Launch) -> str:
+    """Names a launch by its grid, and by the arguments that tell it from the others."""
+    if len(kernel.launches) == 1:
+        return ""
+    names = scalar_names(kernel.function)
+    facts = [f"grid {','.join(map(str, launch.grid))}"] if launch.grid else []
+    facts += (
+        f"{names[at]}={value}" for at, value in launch.arguments.items() if at not in kernel.launch.arguments
+    )
+    return f"; that is the launch with {listed(facts)}, of {len(kernel.launches)}"
+
+
+def check_kernel(kernel: Kernel, rules: Iterable[Rule], worded: Wording) -> CheckedKernel:
+    """A rule has to hold for each launch, and the worst gives its result.
+
+    A rule that is given twice is decided once. Raises UsageError if a rule names nothing that exists.
+    """
+    distinct = {rule.text: rule for rule in rules}.values()
+    by_launch = [
+        [_evaluate(each, rule, worded, _which_launch(kernel, each.launch)) for rule in distinct]
+        for each in kernel.each_launch()
+    ]
+    worst = (
+        min(own, key=lambda each: (_WORST_FIRST.index(each.status), each.assumed is None))
+        for own in zip(*by_launch, strict=True)
+    )
+    return CheckedKernel(without_code(kernel.function), _source_from(kernel.function, 0), tuple(worst))
+
+
+def measure_launches(kernel: Kernel, rule: Rule) -> Measurement:
+    """Of a rule that is not on every loop. Where the launches differ, it has only bounds."""
+    found = [one for each in kernel.each_launch() for one in measure(each, rule).values()]
+    if len({(each.value, each.low, each.high) for each in found}) == 1:
+        return max(found, key=lambda each: each.assumed is not None)
+    return Measurement(
+        unknown=Unknown(FigureCause.LAUNCHES_DIFFER, (len(kernel.launches),)),
+        at_least=min(each.low for each in found),
+        at_most=max(each.high for each in found),
     )

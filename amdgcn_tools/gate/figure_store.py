@@ -8,7 +8,7 @@ from amdgcn_tools.document.common import Json, Section
 from amdgcn_tools.document.figure import Figure, Measurement, figures, stored_cause
 from amdgcn_tools.document.nodes import Node
 from amdgcn_tools.document.schema import array, count, flag, mapping, maybe, number, record, text
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 
 _KEYS = {
     "value": maybe(number()),
@@ -45,19 +45,19 @@ def _measurement_json(found: Measurement) -> Json:
     return {"value": found.value} | kept
 
 
-def _scope_json(report: Report, loop: int | None) -> Json:
+def _scope_json(kernel: Kernel, loop: int | None) -> Json:
     # The sections describe the kernel's own code, and figures take in its callees.
     wanted = (
         each
         for each in figures().values()
-        if _has_scope(each, loop) and (not each.stored or (report.call_sites and each.in_loops))
+        if _has_scope(each, loop) and (not each.stored or (kernel.call_sites and each.in_loops))
     )
-    return {each.name: _measurement_json(each.measure(report, loop)) for each in wanted}
+    return {each.name: _measurement_json(each.measure(kernel, loop)) for each in wanted}
 
 
-def _figures_json(report: Report) -> Json:
-    loops = [_scope_json(report, loop) for loop in range(len(report.nest.loops))]
-    return {"figures": {"kernel": _scope_json(report, None), "loops": loops}}
+def _figures_json(kernel: Kernel) -> Json:
+    loops = [_scope_json(kernel, loop) for loop in range(len(kernel.nest.loops))]
+    return {"figures": {"kernel": _scope_json(kernel, None), "loops": loops}}
 
 
 _SCHEMA = record(

@@ -10,7 +10,7 @@ from functools import cache
 
 from amdgcn_tools.document.common import Json, Section, settings_json
 from amdgcn_tools.document.schema import array, count, flag, mapping, maybe, record, scalar, text
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.registry import declared, in_each_question
 
 SCHEMA_VERSION = 1
@@ -29,8 +29,8 @@ _IDENTITY = {
 _MESSAGE = {"line": maybe(count()), "message": text()}
 
 
-def _identity(report: Report) -> Json:
-    function = report.function
+def _identity(kernel: Kernel) -> Json:
+    function = kernel.function
     return {
         "name": function.name,
         "demangled_name": function.demangled_name,
@@ -51,25 +51,25 @@ def _sections() -> Mapping[str, Section]:
     return {each.name: each for each in sorted(found, key=lambda each: each.rank)}
 
 
-def function_json(report: Report, sections: Iterable[str] | None = None) -> Json:
+def function_json(kernel: Kernel, sections: Iterable[str] | None = None) -> Json:
     """One entry of `kernels` or `functions`, with the keys of these sections, or of the whole report."""
-    function, entry = report.function, _identity(report)
+    function, entry = kernel.function, _identity(kernel)
     problems = function.problems
     whole = (each for each in _sections().values() if each.in_report)
     for section in whole if sections is None else (_sections()[name] for name in sections):
         if function.is_kernel or section.for_device_functions:
             is_blank = section.needs_code and function.code_missing
-            entry |= dict.fromkeys(section.schema) if is_blank else section.build(report)
-            problems = report.problems if section.needs_code else problems
+            entry |= dict.fromkeys(section.schema) if is_blank else section.build(kernel)
+            problems = kernel.problems if section.needs_code else problems
     return entry | {"problems": [{"line": problem.line, "message": problem.message} for problem in problems]}
 
 
-def report_json(reports: Iterable[Report], sections: Sequence[str] | None = None) -> Json:
+def report_json(kernels: Iterable[Kernel], sections: Sequence[str] | None = None) -> Json:
     """What `amdgcn report --json` prints."""
     document: Json = {"schema": SCHEMA_VERSION, "kernels": [], "functions": [], "errors": []}
-    for report in reports:
-        document["kernels" if report.function.is_kernel else "functions"].append(
-            function_json(report, sections)
+    for kernel in kernels:
+        document["kernels" if kernel.function.is_kernel else "functions"].append(
+            function_json(kernel, sections)
         )
     return document
 

@@ -22,7 +22,8 @@ from pathlib import Path
 from amdgcn_tools.errors import InputError, UsageError
 from amdgcn_tools.gate.rules import Rule, parse_forbidden, parse_rule
 from amdgcn_tools.gate.stored import read_stored
-from amdgcn_tools.launch.given import Given, parse_given
+from amdgcn_tools.launch.given import LAUNCH_KEYS, Given
+from amdgcn_tools.launch.record import Origin
 from amdgcn_tools.limits import MAX_RULES_FILE_BYTES
 from amdgcn_tools.reading import Selector
 
@@ -30,8 +31,7 @@ RULES_VERSION = 1
 RULES_FILE, PYPROJECT = "amdgcn.toml", "pyproject.toml"
 
 _FILE_KEYS = ("version", "rules")
-_LAUNCH_KEYS = ("workgroup_size", "lds_bytes", "arguments")
-_TABLE_KEYS = ("kernel", "target", "require", "forbid", *_LAUNCH_KEYS, "accept_new_opcodes")
+_TABLE_KEYS = ("kernel", "target", "require", "forbid", *LAUNCH_KEYS, "accept_new_opcodes")
 _PARSERS: dict[str, Callable[[str], Rule]] = {"require": parse_rule, "forbid": parse_forbidden}
 _TABLE_HEADER = re.compile(r"\s*\[\[\s*(tool\.amdgcn\.)?rules\s*\]\]")
 
@@ -98,13 +98,14 @@ def _glob(table: Mapping[str, object], key: str, span: _Span) -> str:
 
 
 def _given(table: Mapping[str, object], span: _Span) -> Given:
-    given = Given()
-    for key in (key for key in _LAUNCH_KEYS if key in table):
+    facts = {}
+    for key in (key for key in LAUNCH_KEYS if key in table):
         try:
-            given |= parse_given(key, table[key])
+            facts[key] = LAUNCH_KEYS[key](table[key])
         except UsageError as error:
             raise span.error(error.message, key) from None
-    return given
+    place = f"{span.file}:{span.first_line}" if span.first_line else span.file
+    return Given(**facts, origin=Origin("user", place))
 
 
 def _table(table: Mapping[str, object], span: _Span) -> RuleTable:

@@ -12,7 +12,7 @@ from amdgcn_tools.document.figure import figures
 from amdgcn_tools.gate.evaluate import measure
 from amdgcn_tools.gate.rules import parse_rule
 from amdgcn_tools.gate.rules_file import RULES_VERSION
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.launch.given import Given
 
 # Only the widest accesses are held to a count. A floor under narrow ones would fail when they get wider.
@@ -34,15 +34,15 @@ class Reading:
     is_size_given: bool  # its workgroup size is not the kernel's own
 
 
-def take_reading(accepts_new_opcodes: bool, report: Report) -> Reading:
+def _reading(accepts_new_opcodes: bool, kernel: Kernel) -> Reading:
     def known(name: str) -> float | None:
         (found,) = measure(
-            report, replace(parse_rule(name), accepts_new_opcodes=accepts_new_opcodes)
+            kernel, replace(parse_rule(name), accepts_new_opcodes=accepts_new_opcodes)
         ).values()
         return None if found.is_guess else found.value
 
-    function = report.function
-    loop = "loop." if not function.code_missing and report.main_loop is not None else ""
+    function = kernel.function
+    loop = "loop." if not function.code_missing and kernel.main_loop is not None else ""
     floors, ceilings = {}, {}
     for figure in figures().values():
         name = loop * (figure.init == "loop" and figure.scope == "any") + figure.name
@@ -53,7 +53,12 @@ def take_reading(accepts_new_opcodes: bool, report: Report) -> Reading:
             else:
                 ceilings[name] = _rounded(value + slack, ceil) if slack else value
     floors |= {loop + name: known(loop + name) or 0 for name in _WANTED}
-    return Reading(function.name, function.target, floors, ceilings, function.launch.workgroup_is_total)
+    return Reading(function.name, function.target, floors, ceilings, kernel.launch.workgroup_is_total)
+
+
+def take_readings(accepts_new_opcodes: bool, kernel: Kernel) -> list[Reading]:
+    """One for each launch, as the rules have to hold for each."""
+    return [_reading(accepts_new_opcodes, each) for each in kernel.each_launch()]
 
 
 def _rounded(bound: float, outwards: Callable[[float], int]) -> float:
@@ -86,6 +91,10 @@ def _launch_lines(given: Given, readings: Sequence[Reading]) -> list[str]:
         lines.append(f"workgroup_size = {json.dumps(size[0] if len(size) == 1 else size)}")
     if given.lds_bytes is not None:
         lines.append(f"lds_bytes = {given.lds_bytes}")
+    if given.grid:
+        lines.append(f"grid = {list(given.grid)}")
+    if given.gpu:
+        lines.append(f"gpu = {_string(given.gpu)}")
     if given.arguments:
         values = ", ".join(f"{_string(name)} = {value}" for name, value in given.arguments.items())
         lines.append(f"arguments = {{ {values} }}")

@@ -10,7 +10,7 @@ import webencodings
 from amdgcn_tools.document.nodes import Node
 from amdgcn_tools.errors import InputError
 from amdgcn_tools.gate.report import SCHEMA_VERSION
-from amdgcn_tools.model import Function, Launch
+from amdgcn_tools.model import BuildFacts, Function
 
 _CHUNK_BYTES = 1 << 20
 
@@ -61,7 +61,7 @@ def stored_function(entry: Node) -> Function:
     return Function(
         name, file, int(entry["line"].number() or 0), (), {},
         target=entry["target"].text(),
-        launch=Launch(**options),
+        build=BuildFacts(**options),
         demangled_name=entry["demangled_name"].text(),
         problems=tuple(InputError(message, file) for message in messages),
     )  # fmt: skip

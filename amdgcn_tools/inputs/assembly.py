@@ -87,14 +87,14 @@ def _kernel_by_kernel(
     """The functions of a large file from a compiler, and their C++ names. None for any other text."""
     if len(text) < _MIN_CHARS_TO_DEFER:
         return None
-    from amdgcn_tools.parse.modules import Kernel, Module
+    from amdgcn_tools.parse.modules import KernelText, Module
 
     module = Module(text, file, first_line, options.symbols)
     if not module.kernels:
         return None
     whole = cache(partial(_whole, text, file, first_line, options))
 
-    def read(kernel: Kernel) -> list[Item]:
+    def read(kernel: KernelText) -> list[Item]:
         if function := module.read(kernel, options.target):
             return [function]
         lines = range(kernel.line, kernel.line + kernel.size_lines)
@@ -122,8 +122,8 @@ def _unseen_problems(functions: list[Function], text: str, options: ReadOptions)
 def _with_names(names: dict[str, str], is_triton: bool, function: Function) -> Function:
     if not (names or is_triton):
         return function
-    launch = replace(function.launch, is_triton=is_triton)
-    return replace(function, demangled_name=names.get(function.name), launch=launch)
+    build = replace(function.build, is_triton=is_triton)
+    return replace(function, demangled_name=names.get(function.name), build=build)
 
 
 def _preprocessor_line(text: str, file: str) -> int | None:

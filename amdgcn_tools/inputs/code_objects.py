@@ -15,7 +15,7 @@ from amdgcn_tools.inputs.objdump import FILE_FORMAT, disassemble, without_remain
 from amdgcn_tools.inputs.options import ReadOptions
 from amdgcn_tools.inputs.spans import Span, reading
 from amdgcn_tools.inputs.tools import demangle, scratch_folder
-from amdgcn_tools.model import Function, Launch
+from amdgcn_tools.model import BuildFacts, Function
 from amdgcn_tools.parse.assembly import with_callee_facts
 from amdgcn_tools.parse.disassembly import ADDRESS, HEADER, SECTION, Disassembly
 from amdgcn_tools.parse.metadata import ModuleMetadata, read_metadata
@@ -73,7 +73,9 @@ class _CodeObject:
             raise InputError(f"kernel {min(missing)} is declared but has no code here; build it again")
         target = processor_of(elf) or metadata.target or self._options.target
         producer = elf.section(".debug_str")
-        launch = Launch(is_triton=producer is not None and b"\0triton\0" in b"\0" + elf.span(producer).copy())
+        build = BuildFacts(
+            is_triton=producer is not None and b"\0triton\0" in b"\0" + elf.span(producer).copy()
+        )
         data = elf.program_data()
         is_stripped = elf.section(".symtab") is None  # then it does not name its device functions
 
@@ -94,7 +96,7 @@ class _CodeObject:
                 target=target,
                 descriptor=descriptor,
                 metadata=own,
-                launch=Launch(is_graphics=True) if entry.name in metadata.graphics else launch,
+                build=BuildFacts(is_graphics=True) if entry.name in metadata.graphics else build,
                 demangled_name=self._demangled.get(entry.name),
                 callables=None if is_stripped else {},
                 data=data,

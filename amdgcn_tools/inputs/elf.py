@@ -30,7 +30,7 @@ _ADDRESS_IN_HEADER = 16  # of a section
 _FIELDS = {4: (0, 4), 5: (0, 8), 10: (0, 4), 11: (32, 4)}
 
 
-class Section(NamedTuple):
+class ElfSection(NamedTuple):
     name: str
     kind: int
     is_code: bool
@@ -44,7 +44,7 @@ class Section(NamedTuple):
 
 class ElfSymbol(NamedTuple):
     name: str
-    section: Section
+    section: ElfSection
     address: int
     size_bytes: int
     is_function: bool
@@ -77,21 +77,21 @@ class Elf:
         ends = (each.offset + each.size_bytes for each in self.sections)
         self.size_bytes: int = max([table + count * stride, *ends])  # other data may follow in `file`
 
-    def _section(self, names: int, *header: int) -> Section:
+    def _section(self, names: int, *header: int) -> ElfSection:
         name, kind, flags, address, offset, size, link, info = header
         is_data = flags & (_SHF_ALLOC | _SHF_EXECINSTR) == _SHF_ALLOC and kind in (_SHT_PROGBITS, _SHT_NOBITS)
         data_bytes = size if is_data else 0
         offset, size = (offset, size) if kind and kind != _SHT_NOBITS else (0, 0)
         self._file.part(offset, size)
         is_code = bool(flags & _SHF_EXECINSTR)
-        return Section(
+        return ElfSection(
             self._file.string(names + name), kind, is_code, address, offset, size, link, info, data_bytes
         )
 
-    def section(self, name: str) -> Section | None:
+    def section(self, name: str) -> ElfSection | None:
         return next((section for section in self.sections if section.name == name), None)
 
-    def span(self, section: Section) -> Span:
+    def span(self, section: ElfSection) -> Span:
         return self._file.part(section.offset, section.size_bytes)
 
     def read(self, symbol: ElfSymbol, size: int) -> bytes:
@@ -131,7 +131,7 @@ class Elf:
                         yield notes.part(place, size).copy()
                     place += _padded(size)
 
-    def _pointers(self, table: Section) -> Iterator[tuple[int, int]]:
+    def _pointers(self, table: ElfSection) -> Iterator[tuple[int, int]]:
         symbols = self.span(self.sections[table.link])
         for offset, kind, symbol, addend in _RELOCATION.iter_unpack(self.span(table).copy()):
             if kind == _RELATIVE_64:

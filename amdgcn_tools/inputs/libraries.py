@@ -52,8 +52,8 @@ def _read_build(build: Build, file: str, options: ReadOptions) -> Iterator[Funct
         if not is_for_gpu(head):
             raise InputError(why_binary_is_not_read(head) or "it is not a code object; build it again")
         for each in read_code_object(code, file, options):
-            launch = replace(each.launch, configuration={"variant": variant})
-            yield replace(each, launch=launch) if variant else each
+            facts = replace(each.build, configuration={"variant": variant})
+            yield replace(each, build=facts) if variant else each
     except InputError as error:
         place = " for ".join(filter(None, [build.member or "the build", _spelled(build.target_id)]))
         yield InputError(f"in {place}: {error.message}", file)

@@ -11,7 +11,7 @@ from amdgcn_tools.errors import InputError
 from amdgcn_tools.inputs.formats import END_OF_METADATA, holds_code
 from amdgcn_tools.inputs.lines import line_prefix, without_prefix
 from amdgcn_tools.limits import MAX_ASSEMBLY_CHARS, MIB
-from amdgcn_tools.model import Function, Launch
+from amdgcn_tools.model import BuildFacts, Function
 
 # Before a quote it is being quoted, as in a traceback through Triton. Output can share its line.
 _BANNER = re.compile(
@@ -28,7 +28,7 @@ _MAX_WAITING_MODULES = 8
 _MAX_OTHER_OUTPUT_CHARS = 4 * MIB
 
 
-class Section(NamedTuple):
+class LogSection(NamedTuple):
     line: int
     text: str
     kind: Literal["dump", "other", "whole"]  # the whole of a file is no log
@@ -61,18 +61,18 @@ class Log:
     def next_line(self) -> int:
         return self._line + sum(piece.count("\n") for piece in self._held)
 
-    def _release(self) -> Section:
-        section = Section(self._line, "".join(self._held), "dump" if self._holds == "dump" else "other")
+    def _release(self) -> LogSection:
+        section = LogSection(self._line, "".join(self._held), "dump" if self._holds == "dump" else "other")
         self._held.clear()
         self._size_chars, self._holds, self._is_cut = 0, "other", True
         return section
 
-    def _cut(self) -> Section:
+    def _cut(self) -> LogSection:
         section = self._release()
         self._line += section.text.count("\n")
         return section
 
-    def feed(self, block: str) -> Iterator[Section]:
+    def feed(self, block: str) -> Iterator[LogSection]:
         """It is cut at each header, at the end of each dump, and wherever other output grows large."""
         starts = [found.start() for found in _HEADER.finditer(block)]
         for index, (start, end) in enumerate(zip([0, *starts], [*starts, len(block)], strict=True)):
@@ -95,12 +95,12 @@ class Log:
                 message = f"assembly is limited to {MAX_ASSEMBLY_CHARS:,} characters; split it"
                 raise InputError(message, self._file, self._line)
 
-    def close(self, *, is_alone: bool) -> Section:
+    def close(self, *, is_alone: bool) -> LogSection:
         is_whole = is_alone and not self._is_cut
         section = self._release()
         return section._replace(kind="whole") if is_whole else section
 
-    def assembly(self, dump: Section) -> str:
+    def assembly(self, dump: LogSection) -> str:
         self._prefix = line_prefix(dump.text)
         return without_prefix(_BANNER.sub("", dump.text, 1), self._prefix)
 
@@ -119,23 +119,23 @@ class Log:
         others = [module for module in self._modules if module.names and not module.names & names]
         self._modules = [*others[-_MAX_WAITING_MODULES:], _Module(names, attributes, ttgir)]
 
-    def with_launch(self, function: Function) -> Function:
+    def with_build(self, function: Function) -> Function:
         """`function`, from the latest dump, with the facts of its module. A module serves one kernel."""
-        launch = Launch(is_triton=True)
+        build = BuildFacts(is_triton=True)
         own = [module for module in self._modules if function.name in module.names or not module.names]
         if own and function.is_kernel:
             self._modules.remove(own[-1])
-            launch = self._launch(own[-1], function)
-        return replace(function, launch=launch)
+            build = self._build(own[-1], function)
+        return replace(function, build=build)
 
-    def _launch(self, module: _Module, function: Function) -> Launch:
+    def _build(self, module: _Module, function: Function) -> BuildFacts:
         attributes = module.attributes
         warps = attributes.get("total-num-warps") or attributes.get("num-warps")
         # Modules of 2023 say 32 threads per warp, or nothing, whatever the GPU has.
         wave_size = (function.metadata and function.metadata.wavefront_size) or attributes.get(
             "threads-per-warp"
         )
-        return Launch(
+        return BuildFacts(
             dynamic_lds_bytes=attributes.get("shared"),
             workgroup_shape=(warps * wave_size, 1, 1) if warps and wave_size else None,
             is_triton=True,

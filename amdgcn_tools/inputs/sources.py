@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from enum import auto
 from pathlib import Path
 
 import webencodings
@@ -22,14 +21,16 @@ _SOURCE_SUFFIXES = frozenset(
 
 
 class SourceCause(Cause):
-    NO_LINES = auto()
-    NO_TRITON_LINES = auto()
-    NOT_FOUND = auto()
-    NO_FOLDER = auto()  # the folder in which it was to be looked for
-    NOT_SOURCE = auto()
-    TOO_LARGE = auto()  # the limit, in bytes
-    UNREADABLE = auto()  # the system's reason
-    TOO_SHORT = auto()  # its number of lines, and the last line that is cited
+    NO_LINES = "the input has no source lines; if a compiler made it, compile with -gline-tables-only"
+    NO_TRITON_LINES = (
+        "the input has no source lines; give the .amdgcn, compiled without TRITON_DISABLE_LINE_INFO"
+    )
+    NOT_FOUND = "it was not read, as there is no such file; if it has moved, pass its folder as -I DIR"
+    NO_FOLDER = "it was not read, as there is no such file, and no folder {0}; correct -I"
+    NOT_SOURCE = "it was not read, as its suffix is not that of a programming language"
+    TOO_LARGE = "it was not read, as it is larger than {0:,} bytes"
+    UNREADABLE = "it was not read: {0}"
+    TOO_SHORT = "it ends at line {0:,}, but line {1:,} is cited, so it has changed; compile again"
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def _lines(name: str, folders: Sequence[str]) -> list[str] | Unknown:
 def _own_spellings(function: Function) -> Sources:
     """Hand-written assembly is its own source, where a macro or a symbol hides the instruction."""
     code = function.instructions
-    is_written = code and code[0].address is None and not function.launch.is_triton
+    is_written = code and code[0].address is None and not function.build.is_triton
     found = _lines(function.file, ()) if is_written else []
     lines = dict(enumerate(found, 1)) if isinstance(found, list) else {}
     text = {
@@ -71,7 +72,7 @@ def _own_spellings(function: Function) -> Sources:
         if (line := lines.get(item.line)) and "".join(item.op.text.split()) not in "".join(line.split())
     }
     by_line = {source.line: source for source in text}
-    cause = SourceCause.NO_TRITON_LINES if function.launch.is_triton else SourceCause.NO_LINES
+    cause = SourceCause.NO_TRITON_LINES if function.build.is_triton else SourceCause.NO_LINES
     return Sources([by_line.get(item.line) for item in code], text, {}, None if text else Unknown(cause))
 
 

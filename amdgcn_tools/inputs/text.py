@@ -17,7 +17,7 @@ from amdgcn_tools.inputs.formats import (
 )
 from amdgcn_tools.inputs.items import Deferred, Item, changed
 from amdgcn_tools.inputs.lines import line_prefix, plain, plain_blocks, without_prefix
-from amdgcn_tools.inputs.logs import Log, Section
+from amdgcn_tools.inputs.logs import Log, LogSection
 from amdgcn_tools.inputs.options import ReadOptions
 from amdgcn_tools.inputs.ranks import by_rank
 from amdgcn_tools.inputs.triton import SideFiles
@@ -27,7 +27,7 @@ from amdgcn_tools.parse.assembly import NOT_AMDGCN
 from amdgcn_tools.parse.listing import CutOffError
 
 
-def _sections(pieces: Iterable[str], file: str) -> Iterator[tuple[Log, Section]]:
+def _sections(pieces: Iterable[str], file: str) -> Iterator[tuple[Log, LogSection]]:
     logs = {0: Log(file, 1)}
     for parts in by_rank(plain_blocks(pieces, file)):
         for rank in sorted(parts.keys() - logs.keys()):
@@ -37,13 +37,13 @@ def _sections(pieces: Iterable[str], file: str) -> Iterator[tuple[Log, Section]]
     yield from ((log, log.close(is_alone=len(logs) == 1)) for log in logs.values())
 
 
-def _read_dump(log: Log, dump: Section, file: str, options: ReadOptions) -> Iterator[Item]:
+def _read_dump(log: Log, dump: LogSection, file: str, options: ReadOptions) -> Iterator[Item]:
     text = log.assembly(dump)
     is_whole = text.endswith(END_OF_METADATA)
     cut_off = CutOffError("this dump is cut off; capture the whole output of the program", file, dump.line)
     for item in read_assembly(text, file, options, dump.line):
         if isinstance(item, Function):
-            yield log.with_launch(item if is_whole else replace(item, problems=(cut_off,)))
+            yield log.with_build(item if is_whole else replace(item, problems=(cut_off,)))
         elif is_whole:
             yield item
     if not is_whole:

@@ -13,7 +13,7 @@ from amdgcn_tools.errors import AmdgcnError, InputError
 from amdgcn_tools.inputs.options import ReadOptions
 from amdgcn_tools.isa.control import Flow, branch_label, flow
 from amdgcn_tools.isa.describe import Unit, describe_opcode
-from amdgcn_tools.model import Function, Instruction, Metadata, Source, Trace
+from amdgcn_tools.model import Function, Instruction, Metadata, Source, ThreadTrace
 from amdgcn_tools.parse.assembly import functions_of
 from amdgcn_tools.parse.disassembly import Disassembly
 from amdgcn_tools.parse.listing import Label, Listing
@@ -169,7 +169,7 @@ def _function(name: str, rows: list[Row], file: str, target: str | None, waves: 
         problems=tuple(
             InputError(each.message, file, rows[each.line or 0].line) for each in function.problems
         ),
-        trace=Trace(
+        trace=ThreadTrace(
             tuple(row.hits for row in own),
             tuple(_cycles(row, waves) for row in own),
             stalls,
@@ -188,9 +188,7 @@ def _with_resources(function: Function, code_object: int | None, output: Path) -
     paths = beside(output, f"*_code_object_id_{code_object}.out")
     for found in read_file(str(paths[0]), ReadOptions(needs_code=False)) if len(paths) == 1 else ():
         if isinstance(found, Function) and found.name == function.name:
-            return replace(
-                function, descriptor=found.descriptor, metadata=found.metadata, launch=found.launch
-            )
+            return replace(function, descriptor=found.descriptor, metadata=found.metadata, build=found.build)
     return function
 
 

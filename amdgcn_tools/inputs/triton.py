@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from amdgcn_tools.inputs.assembly import read_assembly
 from amdgcn_tools.inputs.lines import decoded, plain
 from amdgcn_tools.inputs.options import ReadOptions
 from amdgcn_tools.limits import MAX_SIDE_FILE_BYTES
-from amdgcn_tools.model import Function, Launch
+from amdgcn_tools.model import BuildFacts, Function, RecordedLaunch
 from amdgcn_tools.targets import processor_name
 
 # The options that autotuning varies. Tile sizes are constexprs, which only a record has.
@@ -36,10 +35,10 @@ def with_metadata(function: Function, facts: Mapping[str, Any], ttgir: str | Non
     # The target was a list, then a map with `gfx_arch`, then one with `arch`.
     target = function.target or processor_name(f"{facts.get('target')} {facts.get('arch')}")
     if not function.is_kernel:
-        return replace(function, target=target, launch=Launch(is_triton=True))
+        return replace(function, target=target, build=BuildFacts(is_triton=True))
     warps = _count(facts.get("num_warps"))
     wave_size = (function.metadata and function.metadata.wavefront_size) or _count(facts.get("warp_size"))
-    launch = Launch(
+    build = BuildFacts(
         dynamic_lds_bytes=_count(facts.get("shared")),
         workgroup_shape=(warps * wave_size, 1, 1) if warps and wave_size else None,
         is_triton=True,
@@ -48,21 +47,18 @@ def with_metadata(function: Function, facts: Mapping[str, Any], ttgir: str | Non
         },
         ttgir=ttgir,
     )
-    return replace(function, target=target, launch=launch)
+    return replace(function, target=target, build=build)
 
 
-def argument_values(function: Function, launches: Sequence[Mapping[str, Any]]) -> dict[int, int]:
-    """The integers on which these recorded launches agree, as `Launch.arguments` has them."""
-    values = {}
-    for place, argument in enumerate(function.metadata.args if function.metadata else ()):
-        value, *others = {each["arguments"].get(argument.name) for each in launches} or {None}
-        if isinstance(value, int) and not others and argument.value_kind == "by_value":
-            values[place] = int(value)
-    return values
+def recorded_launch(facts: Mapping[str, Any]) -> RecordedLaunch:
+    """From what `triton.launches.describe_launch` wrote down."""
+    x, y, z = map(int, facts["grid"])
+    scalars = {name: value for name, value in facts["arguments"].items() if isinstance(value, int | float)}
+    return RecordedLaunch((x, y, z), scalars, facts.get("tensor_bytes") and int(facts["tensor_bytes"]))
 
 
 def with_record(function: Function, record: Mapping[str, Any]) -> Function:
-    """`function` with its constexprs, the names and values of its arguments, and its largest grid."""
+    """`function` with its constexprs, the names of its arguments, and its launches."""
     launches, metadata = record["launches"], function.metadata
     if not function.is_kernel or metadata is None:
         return function
@@ -74,15 +70,9 @@ def with_record(function: Function, record: Mapping[str, Any]) -> Function:
         name: value if isinstance(value, int | float | None) else str(value)
         for name, value in record["constants"].items()
     }
-    grid = max(
-        ((int(x), int(y), int(z)) for x, y, z in (each["grid"] for each in launches)), key=prod, default=None
-    )
-    arguments = argument_values(function, launches)
     signature = {name: str(kind) for name, kind in record.get("signature", {}).items()}
-    launch = replace(
-        function.launch, constants=constants, signature=signature, arguments=arguments, grid=grid
-    )
-    return replace(function, launch=launch)
+    build = replace(function.build, constants=constants, signature=signature)
+    return replace(function, build=build, recorded_launches=tuple(map(recorded_launch, launches)))
 
 
 def compiled_kernel_functions(kernel: Any) -> list[Function]:
@@ -180,9 +170,9 @@ class SideFiles:
             function = self._with_record(with_metadata(function, self._facts, self._ttgir))
             return replace(function, problems=(*function.problems, problem)) if problem else function
         has_static_lds = function.descriptor is not None and function.descriptor.group_segment_fixed_size != 0
-        is_triton = function.launch.is_triton or (self._path.suffix == ".amdgcn" and not has_static_lds)
+        is_triton = function.build.is_triton or (self._path.suffix == ".amdgcn" and not has_static_lds)
         return replace(
             function,
-            launch=replace(function.launch, is_triton=is_triton, ttgir=self._ttgir),
+            build=replace(function.build, is_triton=is_triton, ttgir=self._ttgir),
             problems=(*function.problems, problem) if problem else function.problems,
         )

@@ -66,7 +66,7 @@ class Hold(NamedTuple):
     is_advice: bool = False  # only LLVM keeps it: the other half of a 16-bit load's register, on gfx11
 
 
-class Step(NamedTuple):
+class HoldEffect(NamedTuple):
     """What an instruction does to the holds, in the order of the fields."""
 
     reads: int
@@ -86,7 +86,7 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Machine:
+class HoldContext:
     target: Target
     wave_size: int
     mode: Mode
@@ -110,7 +110,7 @@ class Machine:
         return self.target.generation < 12 and not self.marks_masks
 
 
-machine = cache(Machine)
+machine = cache(HoldContext)
 
 
 @lru_cache(maxsize=8192)
@@ -133,7 +133,7 @@ def _memory_queues(
     return tuple(_queue(counter, generation, order) for counter in counters)
 
 
-def _memory_step(step: Step, found: Description, machine: Machine) -> Step:
+def _memory_step(step: HoldEffect, found: Description, machine: HoldContext) -> HoldEffect:
     generation = machine.target.generation
     own = memory_queues(found, generation)
     results = step.writes if "graphics" not in step.kinds else 0
@@ -177,7 +177,7 @@ def caller_holds(target: Target) -> list[Hold]:
     return [Hold(own, own, (_queue(counter, target.generation),)) for counter, own in held.items()]
 
 
-def _expert_step(step: Step, generation: int) -> Step:
+def _expert_step(step: HoldEffect, generation: int) -> HoldEffect:
     """Each of the VALU's four pipelines completes in order."""
     pipeline = next((kind for kind in ("xdl_wmma", "trans", "float64") if kind in step.kinds), "core")
     queue = _queue(Counter.VA_VDST, generation, pipeline)
@@ -186,7 +186,7 @@ def _expert_step(step: Step, generation: int) -> Step:
     return step._replace(queues=(queue,), holds=(hold,))
 
 
-def _scalar_step(step: Step, op: Operation, machine: Machine) -> Step:
+def _scalar_step(step: HoldEffect, op: Operation, machine: HoldContext) -> HoldEffect:
     """Once a VALU instruction has read an SGPR, later results in it are not interlocked.
 
     On gfx11 that takes a read as a lane mask of 64 bits.
@@ -228,10 +228,10 @@ def _mode_after(op: Operation, mode: Mode) -> Mode:
 
 
 @lru_cache(maxsize=131072)
-def step_of(op: Operation, machine: Machine) -> Step:
+def step_of(op: Operation, machine: HoldContext) -> HoldEffect:
     target, kinds = machine.target, kinds_of(op, machine.target.name)
     defs, uses, _ = half_effects(op, machine.wave_size)
-    step = Step(uses, defs, kinds)
+    step = HoldEffect(uses, defs, kinds)
     if not kinds.isdisjoint(ALU):
         if machine.mode and "valu" in kinds and Mode.EXPERT in machine.mode:
             step = _expert_step(step, target.generation)

@@ -15,6 +15,7 @@ from amdgcn_tools.lanes.forms import Form, Kind, Symbol
 from amdgcn_tools.lanes.states import State
 from amdgcn_tools.lanes.values import Blame, Value
 from amdgcn_tools.lanes.words import Words
+from amdgcn_tools.launch.record import Launch
 from amdgcn_tools.launch.start import (
     CLUSTER_PLACE,
     WAVE_ID,
@@ -59,6 +60,7 @@ def _is_pointer(argument: Argument) -> bool:
 @dataclass(frozen=True)
 class Start:
     function: Function
+    launch: Launch
     target: Target
     wave_size: int
     shape: tuple[int, int, int]
@@ -78,11 +80,12 @@ class Start:
     @cached_property
     def _memory(self) -> dict[tuple[int, int], int]:
         """Known bytes, by their page and offset."""
-        grid, shape = self.function.launch.grid, self.shape if self.is_shape_known else None
+        grid, shape = self.launch.grid, self.shape if self.is_shape_known else None
         hidden = hidden_arguments(grid, shape, None)
         fields = [(_DISPATCH_PAGE, *each) for each in dispatch_packet(grid, shape)]
+        integers = self.launch.integers
         for index, argument in enumerate(self._arguments):
-            value = self.function.launch.arguments.get(index, hidden.get(argument.value_kind))
+            value = integers.get(index, hidden.get(argument.value_kind))
             if value is None and self.sample and _is_pointer(argument):
                 value = _BUFFER_PAGE + 64 * index << 32
             elif value is None and self.sample and self.sample.stride and argument.size_bytes == 8:

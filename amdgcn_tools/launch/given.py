@@ -3,100 +3,81 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from math import prod
-from typing import Literal, TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
 
 from amdgcn_tools.errors import UsageError
-from amdgcn_tools.model import Function, Launch, Metadata
-from amdgcn_tools.questions.occupancy.resources import workgroup_shape
+from amdgcn_tools.launch.record import Origin
+from amdgcn_tools.products import PRODUCTS
 
 # One number is a count of threads, which says nothing of the shape. "max" is the kernel's declared bound.
 WorkgroupSize: TypeAlias = tuple[int, ...] | Literal["max"]
+COMMAND_LINE = Origin("user", "the command line")
 
 
 @dataclass(frozen=True)
 class Given:
+    """Some facts of a launch, before they are checked against a kernel."""
+
     lds_bytes: int | None = None  # dynamic LDS
     workgroup_size: WorkgroupSize | None = None
-    arguments: Mapping[str, int] = field(default_factory=dict)  # by name, or by place from 0
+    arguments: Mapping[str, int | float] = field(default_factory=dict)  # by name, or by place from 0
+    grid: tuple[int, int, int] | None = None  # in workgroups
+    gpu: str | None = None
+    waves_per_simd: float | None = None
+    origin: Origin = field(default=COMMAND_LINE, compare=False)
 
-    def __or__(self, later: Given) -> Given:
-        return Given(
-            self.lds_bytes if later.lds_bytes is None else later.lds_bytes,
-            later.workgroup_size or self.workgroup_size,
-            {**self.arguments, **later.arguments},
-        )
+
+def _sizes(value: object, most_digits: int) -> tuple[int, ...]:
+    """One to three sizes, from a list or from text. Empty for anything else."""
+    if isinstance(value, Sequence) and not isinstance(value, str):
+        value = ",".join(map(str, value))
+    sizes = re.split("[,x]", str(value))
+    is_right = len(sizes) <= 3 and all(
+        re.fullmatch("[1-9][0-9]*", each) and len(each) <= most_digits for each in sizes
+    )
+    return tuple(map(int, sizes)) if is_right else ()
 
 
 def parse_workgroup_size(value: object) -> WorkgroupSize:
     if value == "max":
         return "max"
-    text = (
-        ",".join(map(str, value))
-        if isinstance(value, Sequence) and not isinstance(value, str)
-        else str(value)
-    )
-    if not re.fullmatch(r"[1-9][0-9]{0,5}([,x][1-9][0-9]{0,5}){0,2}", text):
+    if not (sizes := _sizes(value, 6)):
         raise UsageError(f"the workgroup size {value!r} is not a size such as 256, 16,16 or max")
-    return tuple(map(int, re.split("[,x]", text)))
+    return sizes
 
 
-def parse_given(key: str, value: object) -> Given:
-    """One field of `Given`, from a value that a file or a program supplied."""
-    if key == "workgroup_size":
-        return Given(workgroup_size=parse_workgroup_size(value))
-    if key == "lds_bytes":
-        if not str(value).isdecimal() or isinstance(value, str):
-            raise UsageError(f"lds_bytes is {value!r}; give 0 or more")
-        return Given(lds_bytes=int(str(value)))
+def parse_grid(value: object) -> tuple[int, int, int]:
+    if not (sizes := _sizes(value, 10)) or max(sizes) >> 32:
+        raise UsageError(f"the grid {value!r} is not a number of workgroups such as 1024 or 32,32")
+    x, y, z = (*sizes, 1, 1)[:3]
+    return x, y, z
+
+
+def parse_gpu(value: object) -> str:
+    if (name := str(value).upper()) not in PRODUCTS:
+        raise UsageError(f"there are no figures for the GPU {value!r}; choose from {', '.join(PRODUCTS)}")
+    return name
+
+
+def _parse_lds_bytes(value: object) -> int:
+    if not str(value).isdecimal() or isinstance(value, str):
+        raise UsageError(f"lds_bytes is {value!r}; give 0 or more")
+    return int(str(value))
+
+
+def _parse_arguments(value: object) -> dict[str, int]:
     if not isinstance(value, Mapping) or not all(isinstance(each, int) for each in value.values()):
         raise UsageError("arguments has to give a whole number for each name or place")
-    return Given(arguments={str(name): int(each) for name, each in value.items()})
+    return {str(name): int(each) for name, each in value.items()}
 
 
-def _argument_values(function: Function, given: Mapping[str, int]) -> dict[int, int]:
-    arguments = function.metadata.args if function.metadata else ()
-    scalars = {place: each for place, each in enumerate(arguments) if each.value_kind == "by_value"}
-    places = {str(place): place for place in scalars} | {each.name: place for place, each in scalars.items()}
-    if wrong := [name for name in given if name not in places]:
-        choices = ", ".join(each.name or str(place) for place, each in scalars.items())
-        remedy = f"choose from {choices}" if choices else "its metadata lists none"
-        message = (
-            f"{function.name} has no scalar argument '{wrong[0]}'; {remedy}, or give it to other kernels only"
-        )
-        raise UsageError(message, function.file, function.line)
-    return {places[name]: value for name, value in given.items()}
-
-
-def _with_size(function: Function, size: WorkgroupSize) -> Launch:
-    launch, declared = function.launch, workgroup_shape(function)
-    bound = (function.metadata or Metadata()).max_flat_workgroup_size
-    if size == "max":
-        if declared or not bound:
-            return launch
-        size = (bound,)
-    if bound and prod(size) > bound:
-        message = (
-            f"{function.name} allows at most {bound} threads in a workgroup, not {prod(size)}; "
-            "give a smaller size, or max for each kernel's own bound"
-        )
-        raise UsageError(message, function.file, function.line)
-    if declared and size == (prod(declared),):
-        return launch
-    x, y, z = (*size, 1, 1)[:3]
-    is_total = len(size) == 1 and not launch.is_triton
-    return replace(launch, workgroup_shape=(x, y, z), workgroup_is_total=is_total)
-
-
-def given_launch(function: Function, given: Given) -> Launch:
-    """Raises UsageError for what the kernel cannot be launched with."""
-    launch = _with_size(function, given.workgroup_size) if given.workgroup_size else function.launch
-    if given.lds_bytes is not None:
-        launch = replace(launch, dynamic_lds_bytes=given.lds_bytes, is_lds_size_given=True)
-    if given.arguments and function.is_kernel:
-        launch = replace(
-            launch, arguments={**launch.arguments, **_argument_values(function, given.arguments)}
-        )
-    return launch
+# The keys of a rules table and the keywords of `load`, each of which is a field of `Given`.
+LAUNCH_KEYS: Mapping[str, Callable[[object], Any]] = {
+    "workgroup_size": parse_workgroup_size,
+    "lds_bytes": _parse_lds_bytes,
+    "arguments": _parse_arguments,
+    "grid": parse_grid,
+    "gpu": parse_gpu,
+}

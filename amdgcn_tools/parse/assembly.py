@@ -12,7 +12,7 @@ from pathlib import PurePath
 from amdgcn_tools.errors import InputError
 from amdgcn_tools.isa.control import DIRECT_BRANCHES, GET_PC, Flow, branch_label, flow, is_padding
 from amdgcn_tools.isa.opcodes import has_known_prefix
-from amdgcn_tools.model import Descriptor, Function, Instruction, Launch, Operand, ProgramData, Symbol
+from amdgcn_tools.model import BuildFacts, Descriptor, Function, Instruction, Operand, ProgramData, Symbol
 from amdgcn_tools.parse.comments import without_block_comments
 from amdgcn_tools.parse.expressions import resource_functions, settle, substitute
 from amdgcn_tools.parse.listing import LOCAL_LABEL, SAVE_AGAIN, CutOffError, Label, Listing
@@ -270,9 +270,9 @@ def functions_of(listing: Listing, target: str | None, code_missing: str | None 
             target=target,
             descriptor=descriptor,
             metadata=metadata,
-            launch=Launch(is_graphics=True)
+            build=BuildFacts(is_graphics=True)
             if listing.metadata and name in listing.metadata.graphics
-            else Launch(),
+            else BuildFacts(),
             compiler_occupancy=formulas.comment(listing.occupancy_comments[comment])
             if comment <= end
             else None,

@@ -25,7 +25,7 @@ _ASSIGNMENT = re.compile(r"^[ \t]*+[\w.$]++[ \t]*+=", re.MULTILINE)
 _INLINE_ASSEMBLY = re.compile(r";;#ASMSTART((?:[^;]++|;(?!;#ASM))*+)")
 
 
-class Kernel(NamedTuple):
+class KernelText(NamedTuple):
     name: str
     start: int
     end: int
@@ -73,7 +73,7 @@ class Module:
             if not _is_plain(self._rest) or any(each.problems or each.is_kernel for each in self.functions):
                 self.kernels = []
 
-    def _kernels(self, entries: dict[str, str], line: int) -> Iterator[Kernel]:
+    def _kernels(self, entries: dict[str, str], line: int) -> Iterator[KernelText]:
         text, counted = self._text, 0
         begins = list(_BEGIN.finditer(text)) if entries else []
         for found, limit in zip(begins, [*(each.start() for each in begins[1:]), len(text)], strict=False):
@@ -82,10 +82,10 @@ class Module:
                 start = text.rfind("\n", 0, found.start()) + 1
                 line += text.count("\n", counted, start)
                 counted, size_lines = comments.end(), text.count("\n", start, comments.end())
-                yield Kernel(found[1], start, counted, line, size_lines, entries[found[1]])
+                yield KernelText(found[1], start, counted, line, size_lines, entries[found[1]])
                 line += size_lines
 
-    def read(self, kernel: Kernel, target: str | None) -> Function | None:
+    def read(self, kernel: KernelText, target: str | None) -> Function | None:
         """None if it takes the whole text to tell what the kernel is, or what is wrong with it."""
         metadata = f".amdgpu_metadata\namdhsa.kernels:{kernel.metadata}.end_amdgpu_metadata"
         lines = numbered_lines(self._text[kernel.start : kernel.end] + metadata, kernel.line)

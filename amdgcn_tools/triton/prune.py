@@ -11,7 +11,7 @@ from typing import Any
 from amdgcn_tools.causes import Unknown
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.inputs.triton import compiled_kernel_functions, with_record
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.products import Product
 from amdgcn_tools.questions.time.profile import Profile
 from amdgcn_tools.questions.time.ranking import Workload, rank
@@ -49,14 +49,14 @@ def _active_device(gpu: str | None) -> Device | None:
     return device if device.product else None
 
 
-def compiled_report(compiled: Any, launches: Sequence[Mapping[str, Any]]) -> Report:
+def compiled_kernel(compiled: Any, launches: Sequence[Mapping[str, Any]]) -> Kernel:
     function = next(each for each in compiled_kernel_functions(compiled) if each.is_kernel)
-    return Report(with_record(function, {**describe_kernel(compiled), "launches": launches}))
+    return Kernel(with_record(function, {**describe_kernel(compiled), "launches": launches}))
 
 
 def _workload(outcome: Outcome, product: Product) -> Workload | Unknown:
     assert outcome.launch is not None
-    return Profile(compiled_report(outcome.compiled, [outcome.launch]), product).workload(outcome.launch)
+    return Profile(compiled_kernel(outcome.compiled, [outcome.launch]), product).workload(outcome.launch)
 
 
 def best_configs(

@@ -7,7 +7,7 @@ from collections import Counter
 from amdgcn_tools.flow.counts import Counts
 from amdgcn_tools.isa.families import access_families
 from amdgcn_tools.isa.opcodes import Access
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 
 
 def space_group(kind: Access) -> str | None:
@@ -33,15 +33,15 @@ def count_lines(counts: Counts) -> dict[str, list[str]]:
     }
 
 
-def block_title(report: Report, index: int) -> str:
+def block_title(kernel: Kernel, index: int) -> str:
     """`B4 .LBB0_3 (exit)`."""
-    cfg = report.cfg
+    cfg = kernel.cfg
     roles = {
         "entry": index == 0,
         "subroutine": index in cfg.roots[1:],
         "exit": not cfg.successors[index],
         "unreachable": index not in cfg.rank,
-        "irreducible loop": index in report.nest.irreducible_blocks,
+        "irreducible loop": index in kernel.nest.irreducible_blocks,
     }
     words = [f"B{index}", cfg.blocks[index].label, *(f"({role})" for role, has in roles.items() if has)]
     return " ".join(filter(None, words))

@@ -12,7 +12,7 @@ import graphviz
 
 from amdgcn_tools.errors import ToolError
 from amdgcn_tools.flow.cfg import Cfg, Edge
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.model import Instruction
 from amdgcn_tools.show import svg
 from amdgcn_tools.show.text import plural, printable, source_lines
@@ -57,18 +57,18 @@ def _source_rows(code: Sequence[Instruction]) -> list[str]:
     return rows if len(rows) <= _MAX_SOURCE_ROWS else [*rows[:_MAX_SOURCE_ROWS], "..."]
 
 
-def _label(report: Report, index: int, notes: Sequence[str], verbose: bool) -> str:
-    block = report.cfg.blocks[index]
-    code = report.function.instructions[block.start : block.end]
+def _label(kernel: Kernel, index: int, notes: Sequence[str], verbose: bool) -> str:
+    block = kernel.cfg.blocks[index]
+    code = kernel.function.instructions[block.start : block.end]
     facts = [f"{plural(len(code), 'instruction')}, line {code[0].line}", *_source_rows(code)]
     facts += dict.fromkeys(notes)
-    is_reachable = index in report.cfg.rank
+    is_reachable = index in kernel.cfg.rank
     rows = [
-        _row(f"<B>{_text(block_title(report, index))}</B>", "#dde3ea" if is_reachable else None),
+        _row(f"<B>{_text(block_title(kernel, index))}</B>", "#dde3ea" if is_reachable else None),
         _row("<BR/>".join(map(_faint, facts))),
         *(
             _row("<BR/>".join(map(_text, lines)), svg.tint(GROUP_COLOURS[group], 0.25))
-            for group, lines in count_lines(report.block_counts[index]).items()
+            for group, lines in count_lines(kernel.block_counts[index]).items()
         ),
     ]
     if verbose:
@@ -79,29 +79,29 @@ def _label(report: Report, index: int, notes: Sequence[str], verbose: bool) -> s
     return f"<<TABLE {frame} {style}>{''.join(rows)}</TABLE>>"
 
 
-def _loop_title(report: Report, index: int) -> str:
-    title = f"<B>loop {index + 1}{' (main loop)' * (index == report.main_loop)}</B>"
-    loop = report.nest.loops[index]
+def _loop_title(kernel: Kernel, index: int) -> str:
+    title = f"<B>loop {index + 1}{' (main loop)' * (index == kernel.main_loop)}</B>"
+    loop = kernel.nest.loops[index]
     if len(loop.own_blocks) == 1 and not loop.children:
         return f"<{title}>"  # its one block shows the same counts
-    counts = report.loop_counts[index]
+    counts = kernel.loop_counts[index]
     totals = [plural(counts.instruction_count, "instruction")]
     totals += [f"{found.total()} {group}" for group, found in count_groups(counts).items()]
     return f"<{title}  {_faint(', '.join(totals))}>"
 
 
-def _add_loop(graph: graphviz.Digraph, report: Report, index: int) -> None:
-    loop, is_main = report.nest.loops[index], index == report.main_loop
+def _add_loop(graph: graphviz.Digraph, kernel: Kernel, index: int) -> None:
+    loop, is_main = kernel.nest.loops[index], index == kernel.main_loop
     colour = svg.ORANGE if is_main else svg.BLUE
     with graph.subgraph(name=f"cluster_loop{index + 1}") as box:
-        box.attr(label=_loop_title(report, index), labeljust="l", fontsize="11", margin="12")
+        box.attr(label=_loop_title(kernel, index), labeljust="l", fontsize="11", margin="12")
         box.attr(style="rounded,filled", color=colour, fillcolor=svg.tint(colour, 0.1))
         box.attr(penwidth="2" if is_main else "1")
         is_innermost_box = loop.depth == _MAX_BOXED_DEPTH
-        for block in report.nest.blocks(index) if is_innermost_box else loop.own_blocks:
+        for block in kernel.nest.blocks(index) if is_innermost_box else loop.own_blocks:
             box.node(f"B{block}")
         for child in () if is_innermost_box else loop.children:
-            _add_loop(box, report, child)
+            _add_loop(box, kernel, child)
 
 
 def _overlong_edges(cfg: Cfg) -> set[Edge]:
@@ -117,14 +117,14 @@ def _overlong_edges(cfg: Cfg) -> set[Edge]:
     return {edge for edge, total in zip(long_edges, totals, strict=True) if total > _MAX_PASSED_ROWS}
 
 
-def _add_edges(graph: graphviz.Digraph, report: Report, left_out: set[Edge]) -> None:
-    cfg = report.cfg
-    back_edges = report.nest.back_edges
+def _add_edges(graph: graphviz.Digraph, kernel: Kernel, left_out: set[Edge]) -> None:
+    cfg = kernel.cfg
+    back_edges = kernel.nest.back_edges
     for edge in cfg.edges:
         source, target, kind = edge
         if source in cfg.padding or target in cfg.padding or edge in left_out:
             continue
-        last = report.function.instructions[cfg.blocks[source].end - 1].op
+        last = kernel.function.instructions[cfg.blocks[source].end - 1].op
         style = {"style": "solid" if kind == "taken" else "dashed"}
         if kind == "taken" and last.mnemonic.startswith("s_cbranch_"):
             style["label"] = f"< {_text(last.mnemonic.removeprefix('s_cbranch_'))}>"
@@ -141,12 +141,12 @@ def _add_edges(graph: graphviz.Digraph, report: Report, left_out: set[Edge]) -> 
         graph.edge(f"B{caller}", f"B{entry}", label=" call", style="dotted")
 
 
-def cfg_dot(report: Report, *, verbose: bool = False, every_edge: bool = True) -> str:
+def cfg_dot(kernel: Kernel, *, verbose: bool = False, every_edge: bool = True) -> str:
     """DOT source. Block N is the node `BN`, and loop N (from 1) is the cluster `cluster_loopN`.
 
     Without `every_edge`, a tangled graph names its longest edges in their blocks instead of drawing them.
     """
-    cfg, function = report.cfg, report.function
+    cfg, function = kernel.cfg, kernel.function
     left_out = set() if every_edge else _overlong_edges(cfg)
     graph = graphviz.Digraph("cfg")
     legend = _faint(LEGEND)
@@ -165,19 +165,19 @@ def cfg_dot(report: Report, *, verbose: bool = False, every_edge: bool = True) -
     for edge in sorted(left_out):
         notes[edge.source].append(f"goes to B{edge.target} (not drawn)")
     for index in (*cfg.order, *cfg.unreachable):
-        graph.node(f"B{index}", _label(report, index, notes[index], verbose))
-    for index, loop in enumerate(report.nest.loops):
+        graph.node(f"B{index}", _label(kernel, index, notes[index], verbose))
+    for index, loop in enumerate(kernel.nest.loops):
         if loop.parent is None:
-            _add_loop(graph, report, index)
-    _add_edges(graph, report, left_out)
+            _add_loop(graph, kernel, index)
+    _add_edges(graph, kernel, left_out)
     return str(graph.source)
 
 
-def cfg_picture(report: Report, file_format: str, *, verbose: bool = False) -> bytes:
+def cfg_picture(kernel: Kernel, file_format: str, *, verbose: bool = False) -> bytes:
     """Laid out by the system's `dot`, or else by the Graphviz inside pygraphviz."""
-    if file_format == "svg" and len(report.cfg.blocks) > _MAX_GRAPHVIZ_SVG_BLOCKS:
-        return column_svg(report, verbose=verbose).encode()
-    source = cfg_dot(report, verbose=verbose, every_edge=file_format == "dot")
+    if file_format == "svg" and len(kernel.cfg.blocks) > _MAX_GRAPHVIZ_SVG_BLOCKS:
+        return column_svg(kernel, verbose=verbose).encode()
+    source = cfg_dot(kernel, verbose=verbose, every_edge=file_format == "dot")
     if file_format == "dot":
         return source.encode()
     if shutil.which("dot"):

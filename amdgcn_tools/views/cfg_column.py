@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from amdgcn_tools.flow.cfg import Edge
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.show import svg
 from amdgcn_tools.show.text import plural, source_lines
 from amdgcn_tools.views.block_words import block_title, count_lines
@@ -76,9 +76,9 @@ class Drawing:
     height: int
 
 
-def _walk(report: Report) -> Iterator[tuple[Literal["block", "open", "close"], int]]:
+def _walk(kernel: Kernel) -> Iterator[tuple[Literal["block", "open", "close"], int]]:
     """The blocks in an order in which only loops go back up, with each loop's start and end."""
-    cfg, nest = report.cfg, report.nest
+    cfg, nest = kernel.cfg, kernel.nest
     headed = {loop.header: index for index, loop in enumerate(nest.loops)}
     members: dict[int | None, list[int]] = {None: [], **{index: [] for index in headed.values()}}
     for block in (*cfg.order, *cfg.unreachable):
@@ -100,16 +100,16 @@ def _walk(report: Report) -> Iterator[tuple[Literal["block", "open", "close"], i
         yield "block", following
 
 
-def _rows(report: Report, index: int, verbose: bool) -> tuple[tuple[str, str], ...]:
-    block = report.cfg.blocks[index]
-    code = report.function.instructions[block.start : block.end]
+def _rows(kernel: Kernel, index: int, verbose: bool) -> tuple[tuple[str, str], ...]:
+    block = kernel.cfg.blocks[index]
+    code = kernel.function.instructions[block.start : block.end]
     rows = [
-        ("title", block_title(report, index)),
+        ("title", block_title(kernel, index)),
         ("faint", f"{plural(len(code), 'instruction')}, line {code[0].line}"),
         ("faint", source_lines((item.source for item in code), most=2)),
         *(
             (group, line)
-            for group, lines in count_lines(report.block_counts[index]).items()
+            for group, lines in count_lines(kernel.block_counts[index]).items()
             for line in lines
         ),
         *(("code", " ".join(item.op.text.split())) for item in code if verbose),
@@ -146,12 +146,12 @@ def _detour(edge: Edge, boxes: dict[int, Box], side: int, lane: int) -> str:
     )
 
 
-def _stack(report: Report, verbose: bool) -> tuple[dict[int, Box], dict[int, list[int]], int]:
+def _stack(kernel: Kernel, verbose: bool) -> tuple[dict[int, Box], dict[int, list[int]], int]:
     """The blocks, the top and bottom of each loop, and the height of it all."""
     boxes: dict[int, Box] = {}
     spans: dict[int, list[int]] = {}
     top = _GAP // 2
-    for step, index in _walk(report):
+    for step, index in _walk(kernel):
         if step == "open":
             spans[index] = [top]
             top += _LOOP_TITLE_HEIGHT
@@ -159,21 +159,21 @@ def _stack(report: Report, verbose: bool) -> tuple[dict[int, Box], dict[int, lis
             top += 2 * _PADDING
             spans[index].append(top - _GAP)
         else:
-            boxes[index] = Box(index, top, _rows(report, index, verbose))
+            boxes[index] = Box(index, top, _rows(kernel, index, verbose))
             top += boxes[index].height + _GAP
     return boxes, spans, top
 
 
-def lay_out(report: Report, *, verbose: bool = False) -> Drawing:
-    boxes, spans, height = _stack(report, verbose)
+def lay_out(kernel: Kernel, *, verbose: bool = False) -> Drawing:
+    boxes, spans, height = _stack(kernel, verbose)
     chars = max((len(text) for box in boxes.values() for _, text in box.rows), default=0)
     block_width = round(_CHAR_WIDTH * max(chars, _BRIEF_ROW_CHARS)) + 2 * _PADDING
     place = {block: place for place, block in enumerate(boxes)}
-    edges = [edge for edge in report.cfg.edges if edge.source in boxes and edge.target in boxes]
+    edges = [edge for edge in kernel.cfg.edges if edge.source in boxes and edge.target in boxes]
     steps = {edge: place[edge.target] - place[edge.source] for edge in edges}
     left_lanes = _lanes([edge for edge in edges if steps[edge] < 1], boxes)
     right_lanes = _lanes([edge for edge in edges if steps[edge] > 1], boxes)
-    insets = min(max((loop.depth for loop in report.nest.loops), default=0), _MAX_INSETS)
+    insets = min(max((loop.depth for loop in kernel.nest.loops), default=0), _MAX_INSETS)
     left = -_LANE_PITCH * (max(left_lanes.values(), default=0) + 1) - _INSET * insets
     right = block_width + _INSET * (insets + 1)
 
@@ -187,13 +187,13 @@ def lay_out(report: Report, *, verbose: bool = False) -> Drawing:
 
     outlines = []
     for index, (top, bottom) in spans.items():
-        inset = _INSET * (min(report.nest.loops[index].depth, _MAX_INSETS) - 1)
-        is_main = index == report.main_loop
+        inset = _INSET * (min(kernel.nest.loops[index].depth, _MAX_INSETS) - 1)
+        is_main = index == kernel.main_loop
         title = f"loop {index + 1}{' (main)' * is_main}"
         outlines.append(Outline(title, is_main, left + inset, top, right - left - 2 * inset, bottom - top))
     arrows = [
         Arrow(
-            edge, (edge.source, edge.target) in report.nest.back_edges, path(edge), sorted(_ends(edge, boxes))
+            edge, (edge.source, edge.target) in kernel.nest.back_edges, path(edge), sorted(_ends(edge, boxes))
         )
         for edge in edges
     ]
@@ -238,7 +238,7 @@ def _draw_arrow(canvas: svg.Canvas, arrow: Arrow) -> None:
     )
 
 
-def draw_column(report: Report, drawing: Drawing) -> svg.Canvas:
+def draw_column(kernel: Kernel, drawing: Drawing) -> svg.Canvas:
     """The page restyles the shapes by their classes, and finds those in view by their spans."""
     canvas = svg.Canvas()
     for name, colour in (("head", svg.FAINT_INK), ("back-head", svg.VERMILION)):
@@ -250,15 +250,15 @@ def draw_column(report: Report, drawing: Drawing) -> svg.Canvas:
         for arrow in drawing.arrows:
             _draw_arrow(canvas, arrow)
         for box in drawing.boxes:
-            _draw_box(canvas, box, drawing.block_width, box.block in report.cfg.rank)
+            _draw_box(canvas, box, drawing.block_width, box.block in kernel.cfg.rank)
     return canvas
 
 
-def column_svg(report: Report, *, verbose: bool) -> str:
-    function, drawing, canvas = report.function, lay_out(report, verbose=verbose), svg.Canvas()
+def column_svg(kernel: Kernel, *, verbose: bool) -> str:
+    function, drawing, canvas = kernel.function, lay_out(kernel, verbose=verbose), svg.Canvas()
     title = f"{(function.demangled_name or function.name)[:_VERBOSE_ROW_CHARS]}  {function.target or ''}"
     canvas.text(_MARGIN, 24, title, 13, font_weight="bold")
     canvas.text(_MARGIN, 42, LEGEND, 10, fill=svg.FAINT_INK)
-    canvas.place(_MARGIN - drawing.left, 50, draw_column(report, drawing))
+    canvas.place(_MARGIN - drawing.left, 50, draw_column(kernel, drawing))
     width = max(drawing.width, 9 * len(title), 6 * len(LEGEND))
     return canvas.svg(width + 2 * _MARGIN, drawing.height + 50)

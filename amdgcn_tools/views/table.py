@@ -17,10 +17,12 @@ from amdgcn_tools.gate.evaluate import measure, rule_status
 from amdgcn_tools.gate.figure_store import stored_figure
 from amdgcn_tools.gate.rules import Rule, parse_rule
 from amdgcn_tools.gate.stored import stored_function, stored_main_loop
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.model import Function
 from amdgcn_tools.names import full_name, labels, without_code
+from amdgcn_tools.questions.occupancy.ask import occupancy_of
 from amdgcn_tools.questions.occupancy.document import stored_limits
+from amdgcn_tools.questions.occupancy.resources import resources_of
 
 
 @dataclass(frozen=True)
@@ -103,26 +105,26 @@ def _warps(size: float | None, wave_size: float | None) -> int | None:
     return int(-(-size // wave_size)) if size and wave_size else None
 
 
-def _cell(report: Report, name: str) -> Measurement:
+def _cell(kernel: Kernel, name: str) -> Measurement:
     rule = column_rule(name)
     if not rule.needs_code:  # declared resources stand even where some code could not be read
-        return column_figure(name).measure(report, None)
-    (found,) = measure(report, replace(rule, accepts_new_opcodes=True)).values()
+        return column_figure(name).measure(kernel, None)
+    (found,) = measure(kernel, replace(rule, accepts_new_opcodes=True)).values()
     return found
 
 
-def summarize(query: Query, report: Report) -> Summary:
-    resources = report.resources
-    chosen = _all(_holds(rule, each) for rule in query.where for each in measure(report, rule).values())
+def summarize(query: Query, kernel: Kernel) -> Summary:
+    resources = resources_of(kernel)
+    chosen = _all(_holds(rule, each) for rule in query.where for each in measure(kernel, rule).values())
     columns = query.columns if chosen is True else ()
     return Summary(
-        without_code(report.function),
-        {name: _cell(report, name) for name in columns},
-        report.occupancy.limited_by,
+        without_code(kernel.function),
+        {name: _cell(kernel, name) for name in columns},
+        occupancy_of(kernel).limited_by,
         _warps(resources.workgroup_size, resources.wave_size),
-        tuple((each.severity, each.id) for each in shown_findings(report)) if "findings" in columns else (),
+        tuple((each.severity, each.id) for each in shown_findings(kernel)) if "findings" in columns else (),
         chosen,
-        bool(report.function.code_missing),
+        bool(kernel.function.code_missing),
     )
 
 

@@ -9,31 +9,34 @@ import pytest
 
 from amdgcn_tools.findings import find
 from amdgcn_tools.inputs import find_files
-from amdgcn_tools.reading import Options, read_reports
+from amdgcn_tools.questions.cycles.ask import cycles_of
+from amdgcn_tools.questions.occupancy.ask import occupancy_of
+from amdgcn_tools.questions.occupancy.resources import resources_of
+from amdgcn_tools.reading import read_kernels
 
-from support import llvm_tool, run_with_triton
+from support import given_options, llvm_tool, run_with_triton
 
 # Steps of the model are whole issue slots, so equal code in another order differs a little.
 NOISE = 1.02
 
 
-def report_of(path, **options):
-    reports = read_reports(find_files(str(path))[0], Options(**options))
-    return next(report for report in reports if report.function.is_kernel)
+def kernel_of(path, **options):
+    kernels = read_kernels(find_files(str(path))[0], given_options(**options))
+    return next(kernel for kernel in kernels if kernel.function.is_kernel)
 
 
-def finding(report, name):
-    return next((each for each in find(report) if each.id == name), None)
+def finding(kernel, name):
+    return next((each for each in find(kernel) if each.id == name), None)
 
 
 def assert_better(name, before, after):
     old, new = finding(before, name), finding(after, name)
     if name == "near-occupancy-step":
-        assert after.occupancy.waves_per_simd >= old.evidence["next_waves_per_simd"]
+        assert occupancy_of(after).waves_per_simd >= old.evidence["next_waves_per_simd"]
     else:
         assert new is None or new.cost_share < old.cost_share
-    if before.cycles.main:
-        slow, fast = before.cycles.main, after.cycles.main
+    if cycles_of(before).main:
+        slow, fast = cycles_of(before).main, cycles_of(after).main
         # A wave's share of the work may change with the tile, so the time is per FLOP.
         per_flop = [each.loaded.cycles_per_wave / (each.estimate.flops or 1) for each in (slow, fast)]
         assert per_flop[1] <= per_flop[0] * NOISE
@@ -45,7 +48,7 @@ def triton(tmp_path):
         folder = tmp_path / f"kernel{len(list(tmp_path.iterdir()))}"
         script = Path(__file__).with_name("advice_kernels.py")
         run_with_triton(version, tmp_path / "cache", script, folder, json.dumps(settings))
-        return report_of(folder)
+        return kernel_of(folder)
 
     return build
 
@@ -104,7 +107,7 @@ def hip(tmp_path):
         ]
         command += ["-nogpulib", "-nogpuinc", f"-DTILES={tiles}", f"-DATTRIBUTES={attributes}"]
         subprocess.run([*command, "-o", tmp_path / "k.s", "-"], input=HIP, text=True, check=True)
-        return report_of(tmp_path / "k.s", workgroup_shape=(256, 1, 1))
+        return kernel_of(tmp_path / "k.s", workgroup_shape=(256, 1, 1))
 
     return build
 
@@ -120,4 +123,4 @@ def test_clangs_waves_attribute_gains_the_step(hip):
     hint = re.search(r"amdgpu_waves_per_eu\(\d+\)", finding(before, "near-occupancy-step").advice)[0]
     after = hip(4, f"__launch_bounds__(256) __attribute__(({hint}))")
     assert_better("near-occupancy-step", before, after)
-    assert after.resources.vgpr_spills == 0
+    assert resources_of(after).vgpr_spills == 0

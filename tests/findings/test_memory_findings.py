@@ -9,21 +9,31 @@ import pytest
 
 from amdgcn_tools.findings import coalescing, find, global_widths, memory
 from amdgcn_tools.isa.emulation import FLOAT_ATOMICS
-from amdgcn_tools.reading import Options, read_reports
+from amdgcn_tools.questions.memory.ask import memory_of
+from amdgcn_tools.reading import read_kernels
 from amdgcn_tools.targets import TARGETS
 
-from support import CASES, CORPUS, ROOT, corpus_file, llvm_tool, run_with_triton, snippet_report
+from support import (
+    CASES,
+    CORPUS,
+    ROOT,
+    corpus_file,
+    given_options,
+    llvm_tool,
+    run_with_triton,
+    snippet_kernel,
+)
 
 IDS = {name for module in (coalescing, global_widths, memory) for each in module.FINDERS for name in each.ids}
 
 
 def by_kernel(path, threads=None):
-    options = Options(workgroup_shape=threads and (threads, 1, 1))
-    return {each.function.name: each for each in read_reports(str(path), options)}
+    options = given_options(workgroup_shape=threads and (threads, 1, 1))
+    return {each.function.name: each for each in read_kernels(str(path), options)}
 
 
-def found(report):
-    return {each.id: each for each in find(report) if each.id in IDS}
+def found(kernel):
+    return {each.id: each for each in find(kernel) if each.id in IDS}
 
 
 @pytest.mark.parametrize(
@@ -38,11 +48,11 @@ def found(report):
     ],
 )  # fmt: skip
 def test_reported_faults_and_their_twins(file, threads, faulty, clean, name, line, evidence):
-    reports = by_kernel(CASES / "reported" / file, threads)
-    (finding,) = found(reports[faulty]).values()
+    kernels = by_kernel(CASES / "reported" / file, threads)
+    (finding,) = found(kernels[faulty]).values()
     assert (finding.id, finding.severity, finding.instruction.line) == (name, "warning", line)
     assert evidence.items() <= finding.evidence.items()
-    assert clean is None or found(reports[clean]) == {}
+    assert clean is None or found(kernels[clean]) == {}
 
 
 RUN_AND_REPORT = """
@@ -200,10 +210,10 @@ def test_the_native_atomics_are_those_that_llvm_assembles(architecture):
 
 
 def test_narrow_loads_and_the_lds_writes_that_copy_them_are_one_finding():
-    (report,) = by_kernel(corpus_file("gemm_unhinted-gfx942-t39")).values()
-    findings = {each.id: each for each in find(report)}
+    (kernel,) = by_kernel(corpus_file("gemm_unhinted-gfx942-t39")).values()
+    findings = {each.id: each for each in find(kernel)}
     assert findings["narrow-global-access"].severity == "warning"
-    assert not any(map(report.memory.wasteful_lines, report.loop_positions(report.main_loop)))
+    assert not any(map(memory_of(kernel).wasteful_lines, kernel.loop_positions(kernel.main_loop)))
     assert "ds_write_b16" in findings["narrow-global-access"].message
     assert not findings.keys() & {"narrow-lds-access", "uncoalesced-access"}
 
@@ -214,11 +224,11 @@ def test_dword_scales_beside_8_bit_tiles_are_narrow_by_design(source, is_found):
     loads = "".join(f"global_load_dword v{20 + n}, v0, s[0:1] offset:{4 * n}\n" for n in range(8))
     loads += "global_load_dwordx4 v[4:7], v1, s[2:3]\ns_waitcnt vmcnt(0)\n"
     product = f"v_mfma_f32_{shape}_{source} a[0:3], v[4:5], v[6:7], a[0:3]\n"
-    report = snippet_report(f".Lloop:\n{loads}{product}s_cbranch_scc1 .Lloop\ns_endpgm")
-    assert ("narrow-global-access" in found(report)) == is_found
+    kernel = snippet_kernel(f".Lloop:\n{loads}{product}s_cbranch_scc1 .Lloop\ns_endpgm")
+    assert ("narrow-global-access" in found(kernel)) == is_found
 
 
 @pytest.mark.parametrize("entry", ["gluon_transpose_xor-gfx942-t39", "attn_causal-gfx942-t39"])
 def test_tuned_samples_get_none(entry):
-    (report,) = by_kernel(next((CORPUS / entry).glob("*.amdgcn"))).values()
-    assert found(report) == {}
+    (kernel,) = by_kernel(next((CORPUS / entry).glob("*.amdgcn"))).values()
+    assert found(kernel) == {}

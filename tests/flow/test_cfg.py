@@ -5,13 +5,13 @@ import random
 import networkx as nx
 import pytest
 
-from amdgcn_tools.reading import Options, read_reports
+from amdgcn_tools.reading import Options, read_kernels
 
 from support import CASES, corpus_file, graph_snippet, llvm_tool, random_successors, snippet
 
 
 def read(path):
-    return next(report for report in read_reports(str(path), Options()) if report.function.is_kernel)
+    return next(kernel for kernel in read_kernels(str(path), Options()) if kernel.function.is_kernel)
 
 
 @pytest.fixture
@@ -19,9 +19,9 @@ def analyse(write):
     return lambda text: read(write(text))
 
 
-def loops_of(report):
+def loops_of(kernel):
     """Each loop as its header, its blocks and its depth."""
-    return [(loop.header, report.nest.blocks(i), loop.depth) for i, loop in enumerate(report.nest.loops)]
+    return [(loop.header, kernel.nest.blocks(i), loop.depth) for i, loop in enumerate(kernel.nest.loops)]
 
 
 def test_code_after_endpgm(cli):
@@ -47,7 +47,7 @@ def test_generated_code_is_counted_after_expansion(cli):
 
 
 def test_a_long_branch_can_close_a_loop(analyse):
-    report = analyse(
+    kernel = analyse(
         snippet("""
         s_nop 0
         Top:
@@ -61,7 +61,7 @@ def test_a_long_branch_can_close_a_loop(analyse):
         s_endpgm
         """)
     )
-    assert loops_of(report) == [(1, [1, 2], 1)]
+    assert loops_of(kernel) == [(1, [1, 2], 1)]
 
 
 def test_a_branch_to_the_next_block_is_one_edge(analyse):
@@ -84,7 +84,7 @@ def test_a_call_does_not_end_a_block():
 
 
 def test_a_subroutine_inside_the_kernel_is_reachable_and_has_its_loops(analyse):
-    report = analyse(
+    kernel = analyse(
         snippet("""
         s_call_b64 s[30:31], Relu
         v_nop
@@ -94,8 +94,8 @@ def test_a_subroutine_inside_the_kernel_is_reachable_and_has_its_loops(analyse):
         s_setpc_b64 s[30:31]
         """)
     )
-    assert (report.cfg.blocks[0].end, report.cfg.roots, report.cfg.unreachable) == (3, (0, 1), [])
-    assert (loops_of(report), report.problems) == ([(1, [1], 1)], ())
+    assert (kernel.cfg.blocks[0].end, kernel.cfg.roots, kernel.cfg.unreachable) == (3, (0, 1), [])
+    assert (loops_of(kernel), kernel.problems) == ([(1, [1], 1)], ())
 
 
 @pytest.mark.parametrize("jump", ["s_setpc_b64 s[0:1]", "s_branch .Lnowhere"])
@@ -130,18 +130,18 @@ def test_a_jump_with_no_known_target_is_reported(cli, write, jump):
     ],
 )
 def test_loop_shapes(analyse, successors, loops, irreducible):
-    report = analyse(graph_snippet(successors))
-    assert (loops_of(report), report.nest.irreducible) == (loops, irreducible)
+    kernel = analyse(graph_snippet(successors))
+    assert (loops_of(kernel), kernel.nest.irreducible) == (loops, irreducible)
 
 
 def test_a_nest_deeper_than_the_python_stack(analyse):
     depth = 1500
     headers = [[block + 1] for block in range(depth)]
     latches = [[depth - 1 - level, depth + level + 1] for level in range(depth)]
-    report = analyse(graph_snippet([*headers, *latches, []]))
-    assert [loop.depth for loop in report.nest.loops] == list(range(1, depth + 1))
-    assert report.loop_counts[0].instruction_count == 2 * depth
-    assert report.main_loop == depth - 1
+    kernel = analyse(graph_snippet([*headers, *latches, []]))
+    assert [loop.depth for loop in kernel.nest.loops] == list(range(1, depth + 1))
+    assert kernel.loop_counts[0].instruction_count == 2 * depth
+    assert kernel.main_loop == depth - 1
 
 
 def dominator_sets(graph):
@@ -170,12 +170,12 @@ def test_random_graphs_against_the_definitions(analyse, seed):
     successors = random_successors(random.Random(seed))
     whole = nx.DiGraph(dict(enumerate(successors)))
     graph = whole.subgraph({0} | nx.descendants(whole, 0))
-    report = analyse(graph_snippet(successors))
-    assert set(report.cfg.graph().edges) == set(graph.edges)
-    assert set(report.cfg.unreachable) == set(whole) - set(graph)
+    kernel = analyse(graph_snippet(successors))
+    assert set(kernel.cfg.graph().edges) == set(graph.edges)
+    assert set(kernel.cfg.unreachable) == set(whole) - set(graph)
 
     dominators = dominator_sets(graph)
-    assert report.dominators == {
+    assert kernel.dominators == {
         block: max(above - {block}, key=lambda each: len(dominators[each]))
         for block, above in dominators.items()
         if block != 0
@@ -187,8 +187,8 @@ def test_random_graphs_against_the_definitions(analyse, seed):
             without_header = nx.restricted_view(graph, [header], [])
             reaching = nx.ancestors(without_header, latch) if latch != header else ()
             bodies.setdefault(header, {header}).update(reaching, [latch])
-    assert loops_of(report) == [
+    assert loops_of(kernel) == [
         (header, sorted(bodies[header]), sum(header in body for body in bodies.values()))
         for header in sorted(bodies)
     ]
-    assert (report.nest.irreducible == ()) == is_reducible(graph)
+    assert (kernel.nest.irreducible == ()) == is_reducible(graph)

@@ -8,7 +8,7 @@ import pytest
 
 from amdgcn_tools.isa.defuse import effects
 from amdgcn_tools.isa.registers import A0, AGPRS, EXEC, M0, SCC, SGPRS, V0, VCC, VGPRS
-from amdgcn_tools.reading import Options, read_reports
+from amdgcn_tools.reading import Options, read_kernels
 
 from support import CASES, llvm_tool, register_names
 
@@ -63,13 +63,13 @@ def paired_blocks(module, target, folder):
     lines = (folder / "k.s").read_text().splitlines()
     bodies = re.findall(r"^body: +\|\n(.*?)^\.\.\.", (folder / "k.mir").read_text(), re.MULTILINE | re.DOTALL)
     pairs = []
-    for report, body in zip(read_reports(str(folder / "k.s"), Options()), bodies, strict=True):
-        code, blocks = report.function.instructions, machine_blocks(body)
-        for number in range(report.function.line, code[-1].line):
+    for kernel, body in zip(read_kernels(str(folder / "k.s"), Options()), bodies, strict=True):
+        code, blocks = kernel.function.instructions, machine_blocks(body)
+        for number in range(kernel.function.line, code[-1].line):
             label = re.match(r"(?:; %bb\.|\.LBB\d+_)(\d+):", lines[number - 1])
-            if label and report.function.is_kernel and blocks[int(label[1])].instructions:
+            if label and kernel.function.is_kernel and blocks[int(label[1])].instructions:
                 start = next(at for at, item in enumerate(code) if item.line > number)
-                pairs.append((report, start, blocks[int(label[1])]))
+                pairs.append((kernel, start, blocks[int(label[1])]))
     return pairs
 
 
@@ -103,10 +103,10 @@ def machine_effects(line):
 
 def test_each_instruction_reads_and_writes_what_llvm_says(blocks):
     compared = 0
-    for report, start, block in blocks:
-        for item, line in zip(report.function.instructions[start:], block.instructions, strict=False):
+    for kernel, start, block in blocks:
+        for item, line in zip(kernel.function.instructions[start:], block.instructions, strict=False):
             defs, uses = machine_effects(line)
-            found = effects(item.op, report.wave_size)
+            found = effects(item.op, kernel.wave_size)
             # LLVM always names both halves of EXEC, and has a register of its own for half a VGPR.
             ignored = 3 << EXEC | (defs if re.search(r"_(lo|hi)16 = ", line) else 0)
             assert names(found.defs & ~(2 << EXEC)) == names(defs & ~(2 << EXEC)), item.op.text
@@ -118,9 +118,9 @@ def test_each_instruction_reads_and_writes_what_llvm_says(blocks):
 def live_ins(blocks, *, divergent):
     """Ours and LLVM's. At the entry, LLVM also lists arguments that are never read."""
     return [
-        (report.liveness.before(start) & NUMBERED, block.live_in & NUMBERED, report.function.name)
-        for report, start, block in blocks
-        if start and (report.function.name in DIVERGENT) == divergent
+        (kernel.liveness.before(start) & NUMBERED, block.live_in & NUMBERED, kernel.function.name)
+        for kernel, start, block in blocks
+        if start and (kernel.function.name in DIVERGENT) == divergent
     ]
 
 

@@ -2,7 +2,7 @@
 
 from amdgcn_tools.flow.paths import execution_order, heaviest_path
 
-from support import snippet_report
+from support import snippet_kernel
 
 # The latch stands before the header, and one arm of the branch after the kernel's end.
 SCATTERED = """
@@ -24,15 +24,15 @@ LATCH, HEADER, USUAL, RARE = 1, 2, 3, 5
 
 
 def path(sign, dead_edges=()):
-    report = snippet_report(SCATTERED)
+    kernel = snippet_kernel(SCATTERED)
     return heaviest_path(
-        report.cfg, report.nest, 0, lambda block: sign * len(report.cfg.positions([block])), dead_edges
+        kernel.cfg, kernel.nest, 0, lambda block: sign * len(kernel.cfg.positions([block])), dead_edges
     )
 
 
 def test_blocks_come_as_they_run():
-    report = snippet_report(SCATTERED)
-    assert execution_order(report.cfg, report.nest, 0) == [HEADER, USUAL, RARE, LATCH]
+    kernel = snippet_kernel(SCATTERED)
+    assert execution_order(kernel.cfg, kernel.nest, 0) == [HEADER, USUAL, RARE, LATCH]
 
 
 def test_the_longest_and_the_shortest_path():

@@ -6,7 +6,7 @@ import pytest
 
 from amdgcn_tools.flow.reaching import Reaching
 from amdgcn_tools.inputs import ReadOptions, read_text
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 
 from support import graph_snippet, random_successors
 
@@ -29,7 +29,7 @@ def textbook(cfg, writes, merging):
 def test_the_search_finds_what_the_fixed_point_does(seed):
     draw = random.Random(seed)
     (function,) = read_text(graph_snippet(random_successors(draw), "s_nop 0"), "k.s", ReadOptions())
-    cfg = Report(function).cfg
+    cfg = Kernel(function).cfg
     writes = [int(draw.random() < 0.08) for _ in function.instructions]
     merging = {position: 1 for position, written in enumerate(writes) if written and draw.random() < 0.3}
     expected, reaching = textbook(cfg, writes, merging), Reaching(cfg, writes, merging)

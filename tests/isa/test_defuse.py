@@ -8,11 +8,11 @@ from amdgcn_tools.isa.matrix import matrix_instruction
 from amdgcn_tools.isa.waits import drains_loads
 from amdgcn_tools.targets import TARGETS
 
-from support import register_names, snippet_report
+from support import register_names, snippet_kernel
 
 
 def operation(text):
-    return snippet_report(text + "\ns_endpgm").function.instructions[0].op
+    return snippet_kernel(text + "\ns_endpgm").function.instructions[0].op
 
 
 def names(registers):

@@ -11,12 +11,12 @@ from amdgcn_tools.isa.opcodes import known_mnemonics
 from amdgcn_tools.model import Register
 from amdgcn_tools.targets import TARGETS
 
-from support import llvm_tool, snippet_report
+from support import llvm_tool, snippet_kernel
 
 
 def described(text, target="gfx942"):
-    report = snippet_report(f"{text}\ns_endpgm", target)
-    return describe(report.function.instructions[0].op, TARGETS[target])
+    kernel = snippet_kernel(f"{text}\ns_endpgm", target)
+    return describe(kernel.function.instructions[0].op, TARGETS[target])
 
 
 def waits(text, target):

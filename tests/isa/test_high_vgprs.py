@@ -4,7 +4,10 @@ import re
 import subprocess
 
 from amdgcn_tools.model import Expression, Register
-from amdgcn_tools.reading import Options, read_reports
+from amdgcn_tools.questions.banks.ask import banks_of
+from amdgcn_tools.questions.occupancy.resources import resources_of
+from amdgcn_tools.questions.pressure.ask import pressure_of
+from amdgcn_tools.reading import Options, read_kernels
 
 from support import llvm_tool, snippet
 
@@ -32,13 +35,13 @@ def test_numbers_equal_llvms_comments(tmp_path):
     flags = ["-target", "amdgcn-amd-amdhsa", "-mcpu=gfx1250", "-nogpulib", "-O2", "-S"]
     subprocess.run([llvm_tool("clang"), *flags, "k.cl"], cwd=tmp_path, check=True)
     lines = (tmp_path / "k.s").read_text().splitlines()
-    (report,) = read_reports(str(tmp_path / "k.s"), Options(kernel="k"))
-    for item in report.function.instructions:
+    (kernel,) = read_kernels(str(tmp_path / "k.s"), Options(kernel="k"))
+    for item in kernel.function.instructions:
         printed = re.findall(r"\bv\[?(\d+)[:\d\]]*(?:\.[lh])?(?: /\*v\[?(\d+).*?\*/)?", lines[item.line - 1])
         assert first_vgprs(item.op) == [int(real or low) for low, real in printed], lines[item.line - 1]
-    assert 400 <= report.pressure.peak_vgprs <= report.resources.vgprs
+    assert 400 <= pressure_of(kernel).peak_vgprs <= resources_of(kernel).vgprs
     # Strides of 1, 2 and 3 dwords over 64 banks never conflict within 32 lanes.
-    assert report.lds.totals(None).cycles == 0
+    assert banks_of(kernel).totals(None).cycles == 0
 
 
 def test_a_high_register_does_not_overwrite_its_low_namesake(cli, write):

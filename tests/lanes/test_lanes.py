@@ -2,18 +2,19 @@
 
 import pytest
 
-from amdgcn_tools.reading import Options, read_reports
+from amdgcn_tools.questions.banks.ask import banks_of
+from amdgcn_tools.reading import Options, read_kernels
 from amdgcn_tools.show.causes import worded
 
-from support import CASES, corpus_file, snippet
+from support import CASES, corpus_file, given_options, snippet
 
 
 @pytest.fixture
 def analyse(write):
     def first_access(code, target="gfx942", shape=(64, 1, 1)):
         path = write(snippet(code.replace(" ; ", "\n") + "\ns_endpgm", target))
-        (report,) = read_reports(str(path), Options(workgroup_shape=shape))
-        return report.lds
+        (kernel,) = read_kernels(str(path), given_options(workgroup_shape=shape))
+        return banks_of(kernel)
 
     return first_access
 
@@ -261,19 +262,19 @@ def test_a_counted_loop_is_decided_whatever_its_size(analyse, reads):
     assert (lds.totals(None).cycles, lds.reach_bytes()) == (0, 1024)
 
 
-def fault_report(name, **options):
-    (report,) = read_reports(str(CASES / "faults" / name), Options(**options))
-    return report
+def fault_kernel(name, **options):
+    (kernel,) = read_kernels(str(CASES / "faults" / name), given_options(**options))
+    return kernel
 
 
 def test_four_toggles_restore_an_address():
-    assert fault_report("toggle_four_trips.s").lds.totals(None).cycles == 0
+    assert banks_of(fault_kernel("toggle_four_trips.s")).totals(None).cycles == 0
 
 
 def test_a_workgroup_id_that_drops_out_of_a_signed_remainder():
     """The store is at `t % 8 * 512 + t / 8 * 4`, so eight lanes share each bank."""
-    report = fault_report("workgroup_id_modulo.s", workgroup_shape=(256, 1, 1))
-    assert [each.conflict_cycles for each in report.lds.accesses] == [7, 0]
+    kernel = fault_kernel("workgroup_id_modulo.s", workgroup_shape=(256, 1, 1))
+    assert [each.conflict_cycles for each in banks_of(kernel).accesses] == [7, 0]
 
 
 @pytest.mark.parametrize("reciprocal", ["v_rcp_iflag_f32", "v_rcp_f32"])
@@ -287,9 +288,9 @@ def test_the_masked_lds_addresses_of_triton_on_gfx1250():
     """Since 3.8, Triton switches a lane of a copy into LDS off by the address 0x7fffffff."""
     path = corpus_file("gemm_wmma-gfx1250-t39")
     assert "0x7fffffff" in path.read_text()
-    (report,) = read_reports(str(path), Options())
-    assert report.lds.totals(None).cycles == 0
-    assert all(report.lds.feeders(each.position) for each in report.lds.accesses)
+    (kernel,) = read_kernels(str(path), Options())
+    assert banks_of(kernel).totals(None).cycles == 0
+    assert all(banks_of(kernel).feeders(each.position) for each in banks_of(kernel).accesses)
 
 
 def test_a_lane_that_may_be_switched_off_leaves_a_bound(analyse):

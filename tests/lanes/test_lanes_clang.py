@@ -8,7 +8,10 @@ from address_kernels import ELEMENTS, compile_kernels, random_kernels
 
 from amdgcn_tools.isa.banks import bank_rule, conflict_cycles
 from amdgcn_tools.lanes.words import each_lane
-from amdgcn_tools.reading import Options, read_reports
+from amdgcn_tools.questions.banks.ask import banks_of
+from amdgcn_tools.reading import read_kernels
+
+from support import given_options
 
 BUILDS = [
     "gfx906 -O2", "gfx90a -O1", "gfx942 -O3", "gfx950 -O3", "gfx1030 -O2", "gfx1100 -O3",
@@ -36,15 +39,15 @@ def allows(sighting, offset, addresses, active):
     return not term & ~sighting.address.free and not ((terms ^ term) & known).any()
 
 
-def wrong_reads(kernel, report, n, p):
-    flow, size = report.lds.flow, report.wave_size
+def wrong_reads(case, kernel, n, p):
+    flow, size = banks_of(kernel).flow, kernel.wave_size
     claims = [
         (sighting, offset)
         for position in flow.accesses
         for sighting in flow.addresses.sightings[position]
         for offset in flow.offsets_bytes(position)
     ]
-    for turn, (addresses, active) in enumerate(kernel.reads(n, p)):
+    for turn, (addresses, active) in enumerate(case.reads(n, p)):
         for wave, first in enumerate(range(0, len(active), size)):
             lanes = addresses[first : first + size], active[first : first + size]
             if lanes[1].any() and not any(
@@ -53,52 +56,52 @@ def wrong_reads(kernel, report, n, p):
                 yield f"n={n} p={p}, iteration {turn}, wave {wave}"
 
 
-def true_figures(kernel, report, n, p):
+def true_figures(case, kernel, n, p):
     """The worst conflict cycles and the highest byte of one launch."""
-    size, width = report.wave_size, ELEMENTS[kernel.element]
-    rule = bank_rule(report.target, "read", width, size)
+    size, width = kernel.wave_size, ELEMENTS[case.element]
+    rule = bank_rule(kernel.target, "read", width, size)
     cycles = reach = 0
-    for addresses, active in kernel.reads(n, p):
+    for addresses, active in case.reads(n, p):
         waves = [np.pad(each, (0, -len(each) % size)).reshape(-1, size) for each in (addresses, active)]
         cycles = max(cycles, conflict_cycles(rule, width, *waves).max())
         reach = max(reach, addresses.max(where=active, initial=-width) + width)
     return cycles, reach
 
 
-def faults(kernel, report, launches):
-    accesses = report.lds.accesses
+def faults(case, kernel, launches):
+    accesses = banks_of(kernel).accesses
     # The optimiser may split a vector read, and the formula then no longer gives its addresses.
-    if not accesses or any(access.width_bytes != ELEMENTS[kernel.element] for access in accesses):
+    if not accesses or any(access.width_bytes != ELEMENTS[case.element] for access in accesses):
         return
     bounds = [access.at_most for access in accesses]
     for n, p in launches:
-        yield from wrong_reads(kernel, report, n, p)
-        cycles, reach = true_figures(kernel, report, n, p)
+        yield from wrong_reads(case, kernel, n, p)
+        cycles, reach = true_figures(case, kernel, n, p)
         if None not in bounds and max(bounds) < cycles:
             yield f"n={n} p={p}: {cycles} conflict cycles, not {max(bounds)}"
-    if len(launches) == 1 and 0 < reach < report.lds.reach_bytes():
-        yield f"it uses {reach} bytes, not {report.lds.reach_bytes()}"
+    if len(launches) == 1 and 0 < reach < banks_of(kernel).reach_bytes():
+        yield f"it uses {reach} bytes, not {banks_of(kernel).reach_bytes()}"
     if len(launches) == 1 and max(access.at_least for access in accesses) > cycles:
         yield f"only {cycles} conflict cycles"
 
 
 def check_build(build, seed, count, folder):
     """Returns the wrong claims, and the reports made with both arguments given."""
-    kernels = {kernel.name: kernel for kernel in random_kernels(seed, count)}
-    path = compile_kernels(kernels.values(), build, folder)
+    cases = {case.name: case for case in random_kernels(seed, count)}
+    path = compile_kernels(cases.values(), build, folder)
     wrong, supplied = [], []
     for arguments, launches in [({}, LAUNCHES), ({"1": 7, "2": 77}, [(7, 77)])]:
-        for report in read_reports(path, Options(kernel="k[0-9]*", arguments=arguments)):
-            kernel = kernels[report.function.name]
-            wrong += [(fault, arguments, kernel) for fault in islice(faults(kernel, report, launches), 1)]
-            supplied += [report] * bool(arguments)
+        for kernel in read_kernels(path, given_options(kernel="k[0-9]*", arguments=arguments)):
+            case = cases[kernel.function.name]
+            wrong += [(fault, arguments, case) for fault in islice(faults(case, kernel, launches), 1)]
+            supplied += [kernel] * bool(arguments)
     return wrong, supplied
 
 
 @pytest.mark.parametrize("build", BUILDS)
 def test_no_address_is_wrong_and_nearly_all_resolve(build, tmp_path):
-    wrong, reports = check_build(build, build, 25, tmp_path)
+    wrong, kernels = check_build(build, build, 25, tmp_path)
     assert wrong == []
-    accesses = [access for report in reports for access in report.lds.accesses]
+    accesses = [access for kernel in kernels for access in banks_of(kernel).accesses]
     assert len(accesses) >= 20
     assert sum(access.conflict_cycles is not None for access in accesses) >= 0.9 * len(accesses)

@@ -3,12 +3,14 @@
 import json
 import re
 import shutil
-from dataclasses import replace
 
 import pytest
 
 from amdgcn_tools.inputs import ReadOptions, read_file
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.launch.given import Given
+from amdgcn_tools.questions.occupancy.ask import occupancy_of
+from amdgcn_tools.questions.occupancy.resources import resources_of
 from amdgcn_tools.questions.occupancy.screen import occupancy_notes
 
 from support import CASES, CORPUS, corpus_file, snippet
@@ -86,8 +88,8 @@ def test_no_step_is_offered_where_the_grid_is_resident():
     (function,) = read_file(str(corpus_file("gemm_f16_kp2_n16-gfx942-t39")), ReadOptions())
 
     def notes(workgroups):
-        report = Report(replace(function, launch=replace(function.launch, grid=(workgroups, 1, 1))))
-        return occupancy_notes(report.resources, report.occupancy)[0]
+        kernel = Kernel(function, [Given(grid=(workgroups, 1, 1))])
+        return occupancy_notes(resources_of(kernel), occupancy_of(kernel))[0]
 
     # An MI300X has 304 CUs, and each holds two of these workgroups.
     assert notes(608).startswith("The whole grid is resident")

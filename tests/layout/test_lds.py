@@ -8,7 +8,8 @@ from amdgcn_tools.layout.access import lds_access
 from amdgcn_tools.layout.distributed import from_bases
 from amdgcn_tools.layout.encodings import storage_of
 from amdgcn_tools.parse.attributes import parse_attribute
-from amdgcn_tools.reading import Options, read_reports
+from amdgcn_tools.questions.banks.ask import banks_of
+from amdgcn_tools.reading import Options, read_kernels
 from amdgcn_tools.targets import TARGETS
 
 from support import CORPUS, ROOT, corpus_file, run_with_triton
@@ -66,9 +67,9 @@ def test_a_partitioned_tile_lies_where_tritons_code_puts_it(cli, tmp_path):
     )
     for kind in ("swizzled", "padded"):
         found = accesses(cli, tmp_path / f"{kind}.ttgir")
-        (report,) = read_reports(str(tmp_path / f"{kind}.amdgcn"), Options())
+        (kernel,) = read_kernels(str(tmp_path / f"{kind}.amdgcn"), Options())
         for access in found:
-            in_code = [each.worst.addresses[0] for each in report.lds.accesses]
+            in_code = [each.worst.addresses[0] for each in banks_of(kernel).accesses]
             assert tuple(access["addresses"]) in in_code
         assert max(found[1]["addresses"]) > 65536
         conflicts = {(access["mnemonic"], access["conflict_cycles"]) for access in found}

@@ -11,8 +11,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from amdgcn_tools.inputs import ReadOptions, read_text
-from amdgcn_tools.kernel import Report
-from amdgcn_tools.reading import Options, read_reports
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.questions.hazards.ask import hazards_of
+from amdgcn_tools.reading import Options, read_kernels
 
 from . import hazard_mutants as llvm
 
@@ -33,35 +34,37 @@ _REDUNDANT = [
 ]
 
 
-def report_of(text, launch=None):
+def kernel_of(text, build=None):
     """Of the one kernel, where the file has its callees too."""
     function = max(read_text(text, "k.s", ReadOptions()), key=lambda each: each.is_kernel)
-    return Report(replace(function, launch=launch) if launch else function)
+    return Kernel(replace(function, build=build) if build else function)
 
 
-def faults_of(report):
+def faults_of(kernel):
     """Each as its line, its figure, and whether it is an error."""
-    code = report.function.instructions
+    code = kernel.function.instructions
     return {
         (code[fault.position].line, fault.check, fault.doubt is None)
-        for fault in report.hazards.faults
+        for fault in hazards_of(kernel).faults
         if fault.check != "register_overruns"
     }
 
 
-def verdicts(text, chosen=list, launch=None):
+def verdicts(text, chosen=list, build=None):
     """Each mutant, with one of `VERDICTS`. The kernel itself has to be free of errors."""
-    plain = report_of(text, launch)
+    plain = kernel_of(text, build)
     before = faults_of(plain)
     assert not any(is_error for *_, is_error in before), (before, text)
     for mutant in chosen([*llvm.mutants(text)]):
-        report = report_of(mutant.of(text), launch)
-        if new := faults_of(report) - before:
+        kernel = kernel_of(mutant.of(text), build)
+        if new := faults_of(kernel) - before:
             yield mutant, "error" if any(is_error for *_, is_error in new) else "note"
         else:
             yield (
                 mutant,
-                "undecided" if report.hazards.unchecked.keys() - plain.hazards.unchecked else "survived",
+                "undecided"
+                if hazards_of(kernel).unchecked.keys() - hazards_of(plain).unchecked
+                else "survived",
             )
 
 
@@ -93,14 +96,14 @@ def score(target):
 
 def entry_verdicts(path, count):
     """Of a seeded choice among the mutants of a Triton kernel."""
-    report = next(each for each in read_reports(str(path), Options()) if each.function.is_kernel)
-    first, *_, last = (item.line for item in report.function.instructions)
+    kernel = next(each for each in read_kernels(str(path), Options()) if each.function.is_kernel)
+    first, *_, last = (item.line for item in kernel.function.instructions)
 
     def chosen(mutants):
         own = [each for each in mutants if first <= each.line <= last]
         return random.Random(SEED).sample(own, min(count, len(own)))
 
-    return report.function.target, [*verdicts(path.read_text(), chosen, report.function.launch)]
+    return kernel.function.target, [*verdicts(path.read_text(), chosen, kernel.function.build)]
 
 
 def _row(target, counts):

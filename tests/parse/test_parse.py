@@ -13,7 +13,7 @@ from amdgcn_tools.parse.comments import code_of
 from amdgcn_tools.parse.grammar import grammar_checksum, stored_tables
 from amdgcn_tools.parse.statements import CACHE, parse_statement, parse_whole
 
-from support import CORPUS, snippet, snippet_report
+from support import CORPUS, snippet, snippet_kernel
 
 
 def v(first, size=1, half=""):
@@ -155,14 +155,14 @@ def test_a_bad_statement_is_our_own_error(text, cause):
 
 
 def test_symbols_have_the_value_of_their_place():
-    report = snippet_report("""
+    kernel = snippet_kernel("""
         .set vgprA, 8
         ds_read_b64 v[vgprA+2:vgprA+2+1], v0 // ds_read_b32 v0, v0
         vgprA = vgprA + 8
         ds_read_b64 v[vgprA+2:vgprA+2+1], v0 /* ds_read_b32 v0, v0 */
         # ds_read_b32 v0, v0
         s_endpgm""")
-    assert [item.op.operands[:1] for item in report.function.instructions] == [(v(10, 2),), (v(18, 2),), ()]
+    assert [item.op.operands[:1] for item in kernel.function.instructions] == [(v(10, 2),), (v(18, 2),), ()]
 
 
 def test_a_line_that_does_not_parse_is_counted_and_reported(cli, write):
@@ -197,13 +197,13 @@ def test_a_register_is_no_registers_number(innermost):
 
 
 def test_the_calls_through_which_a_line_was_inlined():
-    report = snippet_report("""
+    kernel = snippet_kernel("""
         .file 1 "/src" "a.py"
         .loc 1 12 3 ; a.py:12:3 @[ b.py:40:1 @[ a.py:7:9 ] ]
         s_nop 0
         .loc 1 12 3 ; a.py:12:3
         s_endpgm""")
-    inlined, direct = (item.source for item in report.function.instructions)
+    inlined, direct = (item.source for item in kernel.function.instructions)
     assert (inlined.callers, direct.callers) == ((("b.py", 40), ("/src/a.py", 7)), ())
     assert len({inlined, direct}) == 1
 

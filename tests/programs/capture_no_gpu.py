@@ -41,7 +41,7 @@ for target in ("gfx90a", "gfx1100"):
         multiply(256, 64, 128)
         multiply(512, 64, 128, own)
     assert [each.target for each in kernels] == [target] * 2
-    by_tile = {each.constants["BLOCK_M"]: each._report.function.launch.grid for each in kernels}
+    by_tile = {each.constants["BLOCK_M"]: each._inner.launch.grid for each in kernels}
     assert by_tile == {32: (16, 2, 1), 64: (8, 1, 1)}
 
 for owner, attributes in zip(PATCHED, before, strict=True):

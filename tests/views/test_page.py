@@ -8,7 +8,7 @@ from itertools import combinations, pairwise
 
 import pytest
 
-from amdgcn_tools.reading import Options, read_reports
+from amdgcn_tools.reading import Options, read_kernels
 from amdgcn_tools.views.cfg_column import lay_out
 
 from support import CASES, SAMPLES, corpus_file, graph_snippet, random_successors, snippet
@@ -136,8 +136,8 @@ def test_a_moved_source_is_found_with_include_folders(html):
 @pytest.mark.parametrize("seed", range(40))
 def test_layout_of_random_graphs(write, seed):
     successors = random_successors(random.Random(seed))
-    (report,) = read_reports(str(write(graph_snippet(successors))), Options())
-    drawing = lay_out(report)
+    (kernel,) = read_kernels(str(write(graph_snippet(successors))), Options())
+    drawing = lay_out(kernel)
     assert sorted(box.block for box in drawing.boxes) == list(range(len(successors)))
     assert all(above.top + above.height < below.top for above, below in pairwise(drawing.boxes))
     assert {arrow.edge[:2] for arrow in drawing.arrows} == {
@@ -147,7 +147,7 @@ def test_layout_of_random_graphs(write, seed):
     for outline in drawing.outlines:
         index = int(outline.title.split()[1]) - 1
         inside = [box.block for box in drawing.boxes if 0 < box.top - outline.top < outline.height]
-        assert (inside[0], sorted(inside)) == (report.nest.loops[index].header, report.nest.blocks(index))
+        assert (inside[0], sorted(inside)) == (kernel.nest.loops[index].header, kernel.nest.blocks(index))
 
     # Two edges may run along one another only on their way to the same block.
     in_lanes = [(lane[1], arrow) for arrow in drawing.arrows if (lane := re.search(r"H(-?\d+)q", arrow.path))]

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from amdgcn_tools.model import Function, Launch
+from amdgcn_tools.model import BuildFacts, Function
 from amdgcn_tools.names import fitted, labels, short_name
 
 from support import CASES, CORPUS, SAMPLES, llvm_tool, snippet
@@ -147,7 +147,7 @@ def test_released_abbreviations_still_work(cli, arguments):
 
 
 def named(name, **launch):
-    return Function(name, "k.s", 1, (), {}, launch=Launch(**launch))
+    return Function(name, "k.s", 1, (), {}, build=BuildFacts(**launch))
 
 
 def gemm(tile, element="ck::half_t"):
@@ -212,7 +212,7 @@ def test_names_are_cut_to_fit_only_where_they_stay_distinct():
 def test_named_folders_stand_in_for_a_long_list_of_options():
     def built(folder, value):
         options = dict.fromkeys(["num_warps", "num_stages", "waves_per_eu"], value)
-        return Function("k", f"{folder}/k.amdgcn", 1, (), {}, launch=Launch(configuration=options))
+        return Function("k", f"{folder}/k.amdgcn", 1, (), {}, build=BuildFacts(configuration=options))
 
     assert labels([built("before", 1), built("after", 2)]) == ["k [before]", "k [after]"]
     assert labels([built("A" * 52, 1), built("B" * 52, 2)])[0] == "k num_warps=1 num_stages=1 waves_per_eu=1"

@@ -59,7 +59,7 @@ def _pair_lookalikes(old: list[Snapshot], new: list[Snapshot]) -> Iterator[Kerne
     """Kernels of one configuration. Where no run recorded the constants, an autotuner's tiles are such."""
     keys: tuple[Callable[[Snapshot], Hashable], ...] = (
         lambda kernel: PurePath(kernel.function.file).parts[-2:],  # the same in two checkouts
-        lambda kernel: frozenset(kernel.function.launch.signature.items()) or object(),  # if it was recorded
+        lambda kernel: frozenset(kernel.function.build.signature.items()) or object(),  # if it was recorded
     )
     rest = old, new
     for key in keys:
@@ -91,10 +91,10 @@ def _pair_lookalikes(old: list[Snapshot], new: list[Snapshot]) -> Iterator[Kerne
 
 def _unless_twinned(diff: KernelDiff, old: Sequence[Snapshot]) -> KernelDiff:
     """An added kernel may be a worse rebuild of an old one, beside a stale copy that took its place."""
-    constants = diff.kernel.function.launch.constants
+    constants = diff.kernel.function.build.constants
     for twin in old if diff.status == "added" else ():
         is_other_tile = any(
-            constants.get(key, value) != value for key, value in twin.function.launch.constants.items()
+            constants.get(key, value) != value for key, value in twin.function.build.constants.items()
         )
         if not is_other_tile and (found := _compared(twin, diff.kernel)).status in ("regressed", "undecided"):
             message = (

@@ -11,7 +11,7 @@ from itertools import pairwise
 
 from amdgcn_tools.inputs.forms import Excerpt, line_start
 from amdgcn_tools.limits import MAX_REPEATS
-from amdgcn_tools.model import Function, Launch, Metadata
+from amdgcn_tools.model import BuildFacts, Function, Metadata
 from amdgcn_tools.parse.assembly import SAME_LINE
 from amdgcn_tools.parse.disassembly import ADDRESS
 from amdgcn_tools.parse.metadata import shader_descriptor
@@ -48,7 +48,7 @@ def _shader(name: str, metadata: Metadata, is_compute: bool, function: Function)
         is_kernel=True,
         metadata=metadata,
         descriptor=shader_descriptor(metadata) if metadata.vgpr_count is not None else None,
-        launch=Launch(dynamic_lds_bytes=0, is_graphics=not is_compute),
+        build=BuildFacts(dynamic_lds_bytes=0, is_graphics=not is_compute),
     )
 
 

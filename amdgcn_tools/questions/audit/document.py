@@ -17,7 +17,7 @@ from amdgcn_tools.document.schema import (
     scalar,
     text,
 )
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.model import Symbol
 
 if TYPE_CHECKING:
@@ -48,21 +48,21 @@ def _counts(counts: Counts) -> Json:
     }
 
 
-def _cfg_json(report: Report) -> Json:
-    cfg = report.cfg
+def _cfg_json(kernel: Kernel) -> Json:
+    cfg = kernel.cfg
     return {
         "cfg": {
             "blocks": len(cfg.order),
             "edges": len(cfg.reachable_edges),
             "unreachable_blocks": len(cfg.unreachable),
-            "irreducible_regions": len(report.nest.irreducible),
+            "irreducible_regions": len(kernel.nest.irreducible),
             "calls": len(cfg.calls),
         }
     }
 
 
-def _graph_json(report: Report) -> Json:
-    cfg, code, dominators = report.cfg, report.function.instructions, report.dominators
+def _graph_json(kernel: Kernel) -> Json:
+    cfg, code, dominators = kernel.cfg, kernel.function.instructions, kernel.dominators
     blocks = [
         {
             "id": index,
@@ -71,31 +71,31 @@ def _graph_json(report: Report) -> Json:
             "instructions": cfg.blocks[index].end - cfg.blocks[index].start,
             "reachable": index in cfg.rank,
             "immediate_dominator": dominators.get(index),
-            "loop": report.nest.innermost.get(index),
+            "loop": kernel.nest.innermost.get(index),
         }
         for index in sorted([*cfg.order, *cfg.unreachable])
     ]
     return {"graph": {"blocks": blocks, "edges": [edge._asdict() for edge in cfg.reachable_edges]}}
 
 
-def flat_scratch_line(report: Report) -> int | None:
+def flat_scratch_line(kernel: Kernel) -> int | None:
     """Where the kernel or a callee forms a flat address in scratch."""
-    code = (item for each in (report, *report.callees().reports) for item in each.function.instructions)
+    code = (item for each in (kernel, *kernel.callees().entered) for item in each.function.instructions)
     named = (item for item in code if _PRIVATE_BASE.name in item.op.text)  # far quicker than the next test
     return next((item.line for item in named if _PRIVATE_BASE in item.op.operands), None)
 
 
-def _audit_json(report: Report) -> Json:
+def _audit_json(kernel: Kernel) -> Json:
     loops = [
-        {"depth": loop.depth, "line": report.loop_line(index), "parent": loop.parent, **_counts(counts)}
-        for index, (loop, counts) in enumerate(zip(report.nest.loops, report.loop_counts, strict=True))
+        {"depth": loop.depth, "line": kernel.loop_line(index), "parent": loop.parent, **_counts(counts)}
+        for index, (loop, counts) in enumerate(zip(kernel.nest.loops, kernel.loop_counts, strict=True))
     ]
-    return _counts(report.counts) | {
+    return _counts(kernel.counts) | {
         "loops": loops,
-        "main_loop": report.main_loop,
-        "flat_scratch": flat_scratch_line(report) is not None,
+        "main_loop": kernel.main_loop,
+        "flat_scratch": flat_scratch_line(kernel) is not None,
         "callees": [
-            {"name": each.function.name, **_counts(each.counts)} for each in report.callees().reports
+            {"name": each.function.name, **_counts(each.counts)} for each in kernel.callees().entered
         ],
     }
 
@@ -161,9 +161,9 @@ SECTIONS = [
 ]
 
 
-def _instructions(report: Report, loop: int | None) -> Measurement:
-    callees, unknown = report.callees(loop)
-    own = report.counts if loop is None else report.loop_counts[loop]
+def _instructions(kernel: Kernel, loop: int | None) -> Measurement:
+    callees, unknown = kernel.callees(loop)
+    own = kernel.counts if loop is None else kernel.loop_counts[loop]
     total = own.instruction_count + sum(each.counts.instruction_count for each in callees)
     return Measurement(None if unknown else total, unknown, total)
 

@@ -10,7 +10,7 @@ from amdgcn_tools.flow.counts import Counts
 from amdgcn_tools.isa.describe import Unit
 from amdgcn_tools.isa.families import access_families
 from amdgcn_tools.isa.matrix import MatrixInstruction
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.show.terminal import FAINT, WARNING, Cell, plain, section, table
 from amdgcn_tools.show.text import number, plural, source_lines
 
@@ -34,13 +34,13 @@ def _matrix_name(kind: MatrixInstruction) -> str:
     return " ".join([kind.unit, kind.shape, f"{types}>{kind.result_type}", *notes])
 
 
-def _shown_loops(report: Report, most: int) -> list[int]:
+def _shown_loops(kernel: Kernel, most: int) -> list[int]:
     """The loops with the most work, in file order."""
-    counts = report.loop_counts
+    counts = kernel.loop_counts
     by_work = sorted(
         range(len(counts)),
         key=lambda loop: (
-            loop != report.main_loop,
+            loop != kernel.main_loop,
             -counts[loop].matrix_count,
             -counts[loop].instruction_count,
         ),
@@ -86,40 +86,40 @@ def _count_rows(columns: Sequence[Counts]) -> list[list[Cell]]:
     return shown
 
 
-def _counts_table(report: Report) -> Cell:
-    loops = _shown_loops(report, _MAX_LOOP_COLUMNS)
-    headers = [">main loop" if loop == report.main_loop else f">loop {loop + 1}" for loop in loops]
-    columns = [report.counts, *(report.loop_counts[loop] for loop in loops)]
+def _counts_table(kernel: Kernel) -> Cell:
+    loops = _shown_loops(kernel, _MAX_LOOP_COLUMNS)
+    headers = [">main loop" if loop == kernel.main_loop else f">loop {loop + 1}" for loop in loops]
+    columns = [kernel.counts, *(kernel.loop_counts[loop] for loop in loops)]
     return table(["", ">kernel", *headers], _count_rows(columns))
 
 
-def _counts_sentence(report: Report) -> str:
-    loop = report.main_loop
-    scope, counts = ("kernel", report.counts) if loop is None else ("main loop", report.loop_counts[loop])
+def _counts_sentence(kernel: Kernel) -> str:
+    loop = kernel.main_loop
+    scope, counts = ("kernel", kernel.counts) if loop is None else ("main loop", kernel.loop_counts[loop])
     kinds = ", ".join(f"{number(count)} {name}" for name, (count,) in _figures([counts]))
     return f"{scope}, {plural(counts.instruction_count, 'instruction')}{kinds and ': '}{kinds}"
 
 
-def counts_section(report: Report, *, in_full: bool) -> RenderableType:
+def counts_section(kernel: Kernel, *, in_full: bool) -> RenderableType:
     """In full: the kernel beside its loops. Otherwise the main loop, or else the kernel."""
-    content = [_counts_table(report) if in_full else _counts_sentence(report)]
-    if report.cfg.calls:
+    content = [_counts_table(kernel) if in_full else _counts_sentence(kernel)]
+    if kernel.cfg.calls:
         content.append(plain("Code that is called counts where it stands, not at the call.", FAINT))
-    if report.problems:
+    if kernel.problems:
         content.append(plain("These counts may be incomplete; see the message on standard error.", WARNING))
     return section("Counts", *content)
 
 
-def _loop_line(report: Report, index: int) -> str:
-    code, loop = report.function.instructions, report.nest.loops[index]
+def _loop_line(kernel: Kernel, index: int) -> str:
+    code, loop = kernel.function.instructions, kernel.nest.loops[index]
     inside = "" if loop.parent is None else f" in loop {loop.parent + 1}"
-    sources = source_lines((code[place].source for place in report.loop_positions(index)), most=2)
-    main = " (main)" * (index == report.main_loop)
-    return f"loop {index + 1}{main}{inside}: line {report.loop_line(index)}" + (sources and f", {sources}")
+    sources = source_lines((code[place].source for place in kernel.loop_positions(index)), most=2)
+    main = " (main)" * (index == kernel.main_loop)
+    return f"loop {index + 1}{main}{inside}: line {kernel.loop_line(index)}" + (sources and f", {sources}")
 
 
-def flow_section(report: Report, *, with_loops: bool = True) -> RenderableType:
-    cfg, nest = report.cfg, report.nest
+def flow_section(kernel: Kernel, *, with_loops: bool = True) -> RenderableType:
+    cfg, nest = kernel.cfg, kernel.nest
     extras = {"call": cfg.calls, "unreachable block": cfg.unreachable, "irreducible loop": nest.irreducible}
     figures = [
         plural(len(cfg.order), "block"),
@@ -127,15 +127,15 @@ def flow_section(report: Report, *, with_loops: bool = True) -> RenderableType:
         plural(len(nest.loops), "loop"),
     ]
     figures += [plural(len(items), noun) for noun, items in extras.items() if items]
-    loops = _shown_loops(report, _MAX_LOOP_LINES if with_loops else 1)
-    return section("Flow", ", ".join(figures), *(_loop_line(report, loop) for loop in loops))
+    loops = _shown_loops(kernel, _MAX_LOOP_LINES if with_loops else 1)
+    return section("Flow", ", ".join(figures), *(_loop_line(kernel, loop) for loop in loops))
 
 
-def block_table(report: Report) -> RenderableType:
-    cfg, code = report.cfg, report.function.instructions
+def block_table(kernel: Kernel) -> RenderableType:
+    cfg, code = kernel.cfg, kernel.function.instructions
     rows = []
     for index in sorted([*cfg.order, *cfg.unreachable]):
-        block, loop = cfg.blocks[index], report.nest.innermost.get(index)
+        block, loop = cfg.blocks[index], kernel.nest.innermost.get(index)
         leads_to = " ".join(f"B{successor}" for successor in cfg.successors[index]) or "exit"
         rows.append(
             [
@@ -150,5 +150,5 @@ def block_table(report: Report) -> RenderableType:
     return Group(section("Blocks", table(["block", "label", ">line", ">size", ">loop", "leads to"], rows)))
 
 
-def missing_code_section(report: Report) -> RenderableType:
-    return section("Code", plain(f"unknown: {report.function.code_missing}", WARNING))
+def missing_code_section(kernel: Kernel) -> RenderableType:
+    return section("Code", plain(f"unknown: {kernel.function.code_missing}", WARNING))

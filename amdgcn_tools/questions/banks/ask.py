@@ -8,38 +8,41 @@ from typing import TYPE_CHECKING
 
 from amdgcn_tools.budget import BUDGET, Work
 from amdgcn_tools.causes import Common, Unknown
+from amdgcn_tools.flow.declared import static_lds_bytes
 from amdgcn_tools.isa.opcodes import access, flat_positions, lds_positions
-from amdgcn_tools.lanes.ask import LaneReport
+from amdgcn_tools.kernel import Kernel, question
+from amdgcn_tools.lanes.ask import Lanes, lanes_of
 from amdgcn_tools.questions.banks.records import BankCause, LdsAccess, Totals
-from amdgcn_tools.questions.occupancy.resources import makes_flat_lds_pointer, static_lds_bytes
 
 if TYPE_CHECKING:
-    from amdgcn_tools.kernel import Report
     from amdgcn_tools.lanes.tracer import Trace
     from amdgcn_tools.questions.banks.conflicts import Conflicts
     from amdgcn_tools.questions.banks.flow import LdsFlow
 
 
-def _may_point_into_lds(report: Report) -> bool:
+def makes_flat_lds_pointer(kernel: Kernel) -> bool:
+    """In its own code, or in a function that it calls."""
+    from amdgcn_tools.isa.semantics.addresses import names_lds_aperture
+
+    ops = {item.op for each in (kernel, *kernel.callees().entered) for item in each.function.instructions}
+    return any(map(names_lds_aperture, ops))
+
+
+def _may_point_into_lds(kernel: Kernel) -> bool:
     """A flat pointer cannot, if the kernel declares no LDS and no code that it runs makes such a pointer."""
-    function = report.function
-    if report.callees().unknown or static_lds_bytes(function) != 0 or function.launch.dynamic_lds_bytes:
+    function = kernel.function
+    if kernel.callees().unknown or static_lds_bytes(function) != 0 or kernel.launch.dynamic_lds_bytes:
         return True
-    return makes_flat_lds_pointer(report)
+    return makes_flat_lds_pointer(kernel)
 
 
-class LdsReport:
-    def __init__(
-        self, report: Report, caller: LdsReport | None = None, lanes: LaneReport | None = None
-    ) -> None:
+class Banks:
+    def __init__(self, kernel: Kernel, caller: Banks | None = None, lanes: Lanes | None = None) -> None:
         """A device function's addresses are those of one call, which `caller` and `lanes` describe."""
-        self._report, self._function, self._lanes = report, report.function, lanes or report.lanes
-        self._kernel: Report = caller._kernel if caller else report
+        self._kernel, self._function, self._lanes = kernel, kernel.function, lanes or lanes_of(kernel)
+        self._launched: Kernel = caller._launched if caller else kernel
         self._depth: int = caller._depth + 1 if caller else 0
-        self._positions = lds_positions(report.function)
-
-    def _loop(self, position: int) -> int | None:
-        return self._report.nest.innermost.get(self._report.cfg.block_at(position))
+        self._positions = lds_positions(kernel.function)
 
     @cached_property
     def _blanks(self) -> dict[int, LdsAccess]:
@@ -50,7 +53,7 @@ class LdsReport:
                 item,
                 "read" if memory.action == "load" else "write",
                 memory.width_bytes,
-                self._loop(position),
+                self._kernel.loop_at(position),
             )
             for position in self._positions
             for item in [self._function.instructions[position]]
@@ -61,12 +64,12 @@ class LdsReport:
     def _conflicts(self) -> Conflicts:
         from amdgcn_tools.questions.banks.conflicts import Conflicts
 
-        assert self._report.target is not None
-        return Conflicts(self._function, self._report.target, self._report.wave_size or 64)
+        assert self._kernel.target is not None
+        return Conflicts(self._function, self._kernel.target, self._kernel.assumed_wave_size)
 
     @cached_property
     def _addresses(self) -> Trace | None:
-        if self._report.target is None or not self._positions:
+        if self._kernel.target is None or not self._positions:
             return None
         from amdgcn_tools.lanes.tracer import Trace
         from amdgcn_tools.questions.banks.addresses import trace_lds
@@ -81,7 +84,7 @@ class LdsReport:
             return None
         from amdgcn_tools.questions.banks.flow import LdsFlow
 
-        return LdsFlow(self._function, self._report.cfg, self._report.nest, self._addresses)
+        return LdsFlow(self._function, self._kernel.cfg, self._kernel.nest, self._addresses)
 
     def feeders(self, read: int) -> frozenset[int] | None:
         """The writes and DMA loads that fill what an instruction reads. None if that is not settled."""
@@ -130,7 +133,7 @@ class LdsReport:
 
     def _flat_into_lds(self) -> list[int]:
         positions = flat_positions(self._function)
-        if not positions or not _may_point_into_lds(self._kernel):
+        if not positions or not _may_point_into_lds(self._launched):
             return []
         if isinstance(tracer := self._lanes.tracer, Unknown):
             return positions
@@ -140,10 +143,10 @@ class LdsReport:
 
     def _of_call(self, position: int) -> Totals:
         """A callee's accesses count at the call. Of several that it may enter, each counts."""
-        site, line = self._report.call_sites[position], self._function.instructions[position].line
+        site, line = self._kernel.call_sites[position], self._function.instructions[position].line
         accesses: list[LdsAccess] = []
         cause = site.unknown
-        for callee in site.reports:
+        for callee in site.entered:
             further, unknown = callee.callees()
             functions = (each.function for each in (callee, *further))
             if not any(lds_positions(each) or flat_positions(each) for each in functions):
@@ -153,9 +156,10 @@ class LdsReport:
             else:
                 tracer = self._lanes.tracer
                 start = tracer if isinstance(tracer, Unknown) else tracer.called(position)
-                totals = LdsReport(callee, self, LaneReport(callee, start)).totals(None)
+                totals = Banks(callee, self, Lanes(callee, start)).totals(None)
                 accesses += (
-                    replace(each, position=position, loop=self._loop(position)) for each in totals.accesses
+                    replace(each, position=position, loop=self._kernel.loop_at(position))
+                    for each in totals.accesses
                 )
                 cause = cause or totals.unseen
         return Totals(tuple(accesses), cause and Unknown(BankCause.CALL, (cause,), line))
@@ -171,17 +175,17 @@ class LdsReport:
             parts[position] = Totals(
                 (), Unknown(BankCause.FLAT, (code[position].op.mnemonic,), code[position].line)
             )
-        return parts | {position: self._of_call(position) for position in self._report.call_sites}
+        return parts | {position: self._of_call(position) for position in self._kernel.call_sites}
 
     @cached_property
     def _totals(self) -> dict[int | None, Totals]:
         members: dict[int | None, list[LdsAccess]] = {}
         unseen: dict[int | None, Unknown | None] = {}
         for position, part in sorted(self._parts().items()):
-            loop = self._loop(position)
+            loop = self._kernel.loop_at(position)
             members.setdefault(loop, []).extend(part.accesses)
             unseen[loop] = unseen.get(loop) or part.unseen
-        nest = self._report.nest
+        nest = self._kernel.nest
         totals: dict[int | None, Totals] = {}
         for loop in [*nest.inside_out, None]:
             found = sorted(members.get(loop, ()), key=lambda each: each.position)
@@ -195,3 +199,8 @@ class LdsReport:
     def totals(self, loop: int | None) -> Totals:
         """Of one loop with its inner loops, or of the whole kernel."""
         return self._totals[loop]
+
+
+@question
+def banks_of(kernel: Kernel) -> Banks:
+    return Banks(kernel)

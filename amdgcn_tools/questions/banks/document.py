@@ -19,8 +19,9 @@ from amdgcn_tools.document.schema import (
     record,
     text,
 )
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.model import Source
+from amdgcn_tools.questions.banks.ask import banks_of
 
 if TYPE_CHECKING:
     from amdgcn_tools.questions.banks.records import LdsAccess, Totals
@@ -69,16 +70,16 @@ def _totals(totals: Totals) -> Json:
     }
 
 
-def _banks_json(report: Report) -> Json:
-    lds = report.lds
-    main = None if report.main_loop is None else lds.totals(report.main_loop)
+def _banks_json(kernel: Kernel) -> Json:
+    lds = banks_of(kernel)
+    main = None if kernel.main_loop is None else lds.totals(kernel.main_loop)
     in_main = {access.position for access in main.accesses} if main else set()
     return {
         "lds_accesses": [_access(access, access.position in in_main) for access in lds.accesses],
         "bank_conflicts": {
             "kernel": _totals(lds.totals(None)),
             "main_loop": main and _totals(main),
-            "loops": [_totals(lds.totals(loop)) for loop in range(len(report.nest.loops))],
+            "loops": [_totals(lds.totals(loop)) for loop in range(len(kernel.nest.loops))],
             "assumed_workgroup_size": lds.assumed_workgroup_size,
         },
     }
@@ -140,8 +141,8 @@ SECTIONS = [
 ]
 
 
-def _bank_conflicts(report: Report, loop: int | None) -> Measurement:
-    totals = report.lds.totals(loop)
+def _bank_conflicts(kernel: Kernel, loop: int | None) -> Measurement:
+    totals = banks_of(kernel).totals(loop)
     worst = totals.worst
     position = worst.position if worst else None
     if totals.cycles is None:

@@ -17,7 +17,8 @@ from amdgcn_tools.flow.loops import LoopNest
 from amdgcn_tools.flow.solver import sweep_to_fixpoint
 from amdgcn_tools.isa.opcodes import Access, access
 from amdgcn_tools.isa.semantics.addresses import lds_offsets_bytes
-from amdgcn_tools.lanes.interpreter import SPECULATIVE, Sighting
+from amdgcn_tools.lanes.interpreter import Sighting
+from amdgcn_tools.lanes.states import SPECULATIVE
 from amdgcn_tools.lanes.tracer import Trace
 from amdgcn_tools.lanes.words import lanes_key
 from amdgcn_tools.model import Function

@@ -8,7 +8,8 @@ from itertools import groupby
 from amdgcn_tools.budget import BUDGET, Work
 from amdgcn_tools.isa.opcodes import access
 from amdgcn_tools.isa.semantics.addresses import lds_offsets_bytes
-from amdgcn_tools.lanes.interpreter import SPECULATIVE, Sighting
+from amdgcn_tools.lanes.interpreter import Sighting
+from amdgcn_tools.lanes.states import SPECULATIVE
 from amdgcn_tools.lanes.tracer import Trace
 from amdgcn_tools.lanes.words import largest
 from amdgcn_tools.model import Function

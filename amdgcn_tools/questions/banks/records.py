@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from enum import auto
 from typing import TYPE_CHECKING
 
 from amdgcn_tools.causes import Cause, Unknown
@@ -15,22 +14,23 @@ if TYPE_CHECKING:
 
 
 class BankCause(Cause):
-    # The fact of these five is what they depend on.
-    ADDRESS = auto()
-    ALIGNMENT = auto()
-    ACTIVE_LANES = auto()
-    SHARED_DWORDS = auto()
-    WIDENED = auto()
-    OUTSIDE_LDS = auto()
-    MISALIGNED = auto()  # the alignment, in bytes
-    MAYBE_MISALIGNED = auto()  # the same
-    NO_MODEL = auto()  # the mnemonic
-    NO_MODEL_FOR_TARGET = auto()  # the target
-    ATOMIC = auto()
-    SYMBOLIC_OFFSET = auto()
-    NOT_RUN = auto()
-    CALL = auto()  # why not
-    FLAT = auto()  # the mnemonic
+    ADDRESS = "its address depends on {0}"
+    ALIGNMENT = "whether it is aligned depends on {0}"
+    ACTIVE_LANES = "which lanes are active depends on {0}"
+    SHARED_DWORDS = "which lanes share a dword depends on {0}"
+    WIDENED = "which of its patterns occur depends on {0}"
+    OUTSIDE_LDS = "every lane's address lies outside LDS; is this the kernel's start?"
+    MISALIGNED = "it is not aligned to {0} bytes, which the model does not cover"
+    MAYBE_MISALIGNED = (
+        "on some of the paths to it, it is not aligned to {0} bytes, which the model does not cover"
+    )
+    NO_MODEL = "there is no bank model for {0}"
+    NO_MODEL_FOR_TARGET = "there is no bank model for {0}; pass {target}"
+    ATOMIC = "line {line}: there is no bank model for LDS atomics"
+    SYMBOLIC_OFFSET = "its offset is a symbol with no value; pass {symbol}"
+    NOT_RUN = "no wave of the assumed workgroup runs it; pass {workgroup_size}"
+    CALL = "the conflicts of the call on line {line} are not known: {0}"
+    FLAT = "line {line}: {0} may reach LDS; give its pointer an address space"
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from collections.abc import Hashable, Sequence
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.questions.banks.ask import banks_of
 from amdgcn_tools.questions.banks.records import LdsAccess, Totals
 from amdgcn_tools.questions.banks.words import bank_doubt
 from amdgcn_tools.show.causes import worded
@@ -36,14 +37,14 @@ def _style(totals: Totals) -> str:
     return BAD if totals.at_least else GOOD if totals.cycles == 0 else WARNING
 
 
-def _scope_name(report: Report, loop: int | None) -> str:
-    return "kernel" if loop is None else f"loop {loop + 1}{' (main)' * (loop == report.main_loop)}"
+def _scope_name(kernel: Kernel, loop: int | None) -> str:
+    return "kernel" if loop is None else f"loop {loop + 1}{' (main)' * (loop == kernel.main_loop)}"
 
 
-def _summary(report: Report, loop: int | None) -> Text:
-    totals = report.lds.totals(loop)
+def _summary(kernel: Kernel, loop: int | None) -> Text:
+    totals = banks_of(kernel).totals(loop)
     reads, writes = (Totals(totals.of(direction).accesses, None) for direction in ("read", "write"))
-    line = plain(f"{_scope_name(report, loop)}: ")
+    line = plain(f"{_scope_name(kernel, loop)}: ")
     line.append(f"{_marked(totals)} conflict cycles", _style(totals))
     line.append("" if loop is None else " an iteration")
     if totals.cycles != 0:
@@ -63,24 +64,26 @@ def _legend(accesses: Sequence[LdsAccess]) -> list[Cell]:
     return [plain(f"~ assumed: {doubt}", FAINT)] if doubt else []
 
 
-def _assumptions(report: Report) -> list[Cell]:
-    size = report.lds.assumed_workgroup_size
+def _assumptions(kernel: Kernel) -> list[Cell]:
+    size = banks_of(kernel).assumed_workgroup_size
     return [plain(f"Assumes a workgroup of {size} x 1 x 1; pass --workgroup-size.", WARNING)] if size else []
 
 
-def brief_banks_section(report: Report) -> list[RenderableType]:
+def brief_banks_section(kernel: Kernel) -> list[RenderableType]:
     """For `report`. Empty for a kernel that does not use LDS."""
-    whole = report.lds.totals(None)
+    whole = banks_of(kernel).totals(None)
     if not whole.accesses:
         return [section("Banks", plain(f"unknown: {worded(whole.unseen)}", WARNING))] if whole.unseen else []
-    is_looped = report.main_loop is not None and report.lds.totals(report.main_loop).accesses
-    scope = report.main_loop if is_looped else None
-    content: list[Cell] = [_summary(report, scope)]
-    if is_looped and report.lds.totals(scope).cycles == 0 and whole.at_least:
-        content.append(_summary(report, None))
+    is_looped = kernel.main_loop is not None and banks_of(kernel).totals(kernel.main_loop).accesses
+    scope = kernel.main_loop if is_looped else None
+    content: list[Cell] = [_summary(kernel, scope)]
+    if is_looped and banks_of(kernel).totals(scope).cycles == 0 and whole.at_least:
+        content.append(_summary(kernel, None))
     if whole.unknown:
         content.append(plain(f"{_share(whole)}; {worded(whole.unknown)}", WARNING))
-    return [section("Banks", *content, *_assumptions(report), *_legend(report.lds.totals(scope).accesses))]
+    return [
+        section("Banks", *content, *_assumptions(kernel), *_legend(banks_of(kernel).totals(scope).accesses))
+    ]
 
 
 def _row(accesses: Sequence[LdsAccess], with_source: bool) -> list[Cell]:
@@ -121,11 +124,11 @@ def _groups(accesses: Sequence[LdsAccess], each: bool) -> list[list[LdsAccess]]:
     return list(groups.values())
 
 
-def _access_sections(report: Report, each: bool) -> list[RenderableType]:
+def _access_sections(kernel: Kernel, each: bool) -> list[RenderableType]:
     by_loop: dict[int | None, list[LdsAccess]] = {}
-    for access in report.lds.totals(None).accesses:
+    for access in banks_of(kernel).totals(None).accesses:
         by_loop.setdefault(access.loop, []).append(access)
-    with_source = any(access.instruction.source for access in report.lds.accesses)
+    with_source = any(access.instruction.source for access in banks_of(kernel).accesses)
     headers = [">line", *["source"] * with_source, "instructions", ">ways", ">cycles each"]
     return [
         section(
@@ -149,16 +152,16 @@ def _unresolved_section(totals: Totals) -> list[RenderableType]:
     return [section("Unknown", *lines)] if lines else []
 
 
-def banks_sections(report: Report, *, each: bool) -> RenderableType:
+def banks_sections(kernel: Kernel, *, each: bool) -> RenderableType:
     """`each` gives every access a row, instead of every source line and instruction."""
-    whole = report.lds.totals(None)
+    whole = banks_of(kernel).totals(None)
     if not whole.accesses:
         return Group(section("Banks", "no LDS reads or writes"), *_unresolved_section(whole))
-    loops = [loop for loop in range(len(report.nest.loops)) if report.lds.totals(loop).accesses]
-    summaries = [_summary(report, loop) for loop in [*loops, None]]
+    loops = [loop for loop in range(len(kernel.nest.loops)) if banks_of(kernel).totals(loop).accesses]
+    summaries = [_summary(kernel, loop) for loop in [*loops, None]]
     return Group(
-        section("Banks", *summaries, _share(whole), *_assumptions(report)),
-        *_access_sections(report, each),
+        section("Banks", *summaries, _share(whole), *_assumptions(kernel)),
+        *_access_sections(kernel, each),
         *([section("", *legend)] if (legend := _legend(whole.accesses)) else []),
         *_unresolved_section(whole),
     )

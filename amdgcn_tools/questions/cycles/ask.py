@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, cached_property
 from itertools import takewhile
-from typing import TYPE_CHECKING
 
 from amdgcn_tools.causes import Common, Unknown, all_of
 from amdgcn_tools.flow.scratch import sgpr_spill_positions
 from amdgcn_tools.isa.costs import costs_of
 from amdgcn_tools.isa.describe import Description, describe
 from amdgcn_tools.isa.timing import DRAM_BYTES_PER_CYCLE, HIT_LATENCY_CYCLES, LOADED_LATENCY_CYCLES
+from amdgcn_tools.kernel import Kernel, question
+from amdgcn_tools.lanes.ask import lanes_of
+from amdgcn_tools.questions.banks.ask import banks_of
 from amdgcn_tools.questions.cycles.changes import usual_changes
 from amdgcn_tools.questions.cycles.program import Code
 from amdgcn_tools.questions.cycles.records import (
@@ -24,22 +26,22 @@ from amdgcn_tools.questions.cycles.records import (
     Span,
     Spent,
 )
-from amdgcn_tools.questions.cycles.routes import Cast, Edges, Router
+from amdgcn_tools.questions.cycles.routes import Edges, Router, SimdWaves
 from amdgcn_tools.questions.cycles.summary import Run, by_source, run_model
+from amdgcn_tools.questions.memory.ask import memory_of
 from amdgcn_tools.questions.memory.records import Assumption
-
-if TYPE_CHECKING:
-    from amdgcn_tools.kernel import Report
+from amdgcn_tools.questions.occupancy.ask import occupancy_of
+from amdgcn_tools.questions.occupancy.resources import resources_of
 
 NOTICEABLE = 0.05  # a share of a loop's time
 MOST_LATENCY_CYCLES = 8000
 _HOT_SHARE = 0.25  # of the main loop's work, for another loop to count as hot
 
 
-class Timed:
+class TimedLoop:
     """A loop, or the code outside all loops. Its own figures are for the longest path."""
 
-    def __init__(self, owner: CyclesReport, loop: int | None, cast: Cast) -> None:
+    def __init__(self, owner: Cycles, loop: int | None, cast: SimdWaves) -> None:
         self._owner, self.loop, self._cast = owner, loop, cast
         self.positions = tuple(dict.fromkeys(at for route in cast.routes for at in route.positions))
 
@@ -87,18 +89,18 @@ class Timed:
     def is_ping_pong(self) -> bool:
         return any(self._cast.behind)
 
-    def _on_path(self, weight: Callable[[int], float]) -> Timed:
+    def _on_path(self, weight: Callable[[int], float]) -> TimedLoop:
         cast = None if self.loop is None else self._owner.cast(self.loop, weight)
-        return self if cast is None or cast == self._cast else Timed(self._owner, self.loop, cast)
+        return self if cast is None or cast == self._cast else TimedLoop(self._owner, self.loop, cast)
 
     @cached_property
-    def shortest(self) -> Timed | None:
+    def shortest(self) -> TimedLoop | None:
         """None if there is one path."""
         found = self._on_path(lambda block: -self._owner.weight(block))
         return None if found is self else found
 
     @cached_property
-    def as_traced(self) -> Timed:
+    def as_traced(self) -> TimedLoop:
         """On the path that most iterations of a trace took. That is what to compare the trace with."""
         mean = self._owner.measured_iteration(self.loop)
         return self._on_path(lambda block: 2 * self._owner.hits(block) - mean.hits) if mean else self
@@ -176,31 +178,30 @@ class Timed:
         )
 
 
-class CyclesReport:
-    def __init__(self, report: Report, waves_per_simd: float | None = None) -> None:
-        """`waves_per_simd` takes the place of the kernel's occupancy."""
-        self._report, self._waves_per_simd = report, waves_per_simd
-        self._costs = costs_of(report.target, report.wave_size or 64) if report.target else None
+class Cycles:
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+        self._costs = costs_of(kernel.target, kernel.assumed_wave_size) if kernel.target else None
         self.loop = cache(self._loop)
 
     @cached_property
     def unknown(self) -> Unknown | None:
         """Why the function has no figures at all."""
-        report = self._report
-        if report.function.code_missing:
+        kernel = self._kernel
+        if kernel.function.code_missing:
             return Unknown(Common.UNREAD_CODE)
         if self._costs is None:
-            target = report.function.target
+            target = kernel.function.target
             return Unknown(CycleCause.NO_TABLE, (target,)) if target else Unknown(Common.NO_TARGET)
-        is_stuck = report.occupancy.at_most == 0 and self._waves_per_simd is None
+        is_stuck = occupancy_of(kernel).at_most == 0 and kernel.launch.waves_per_simd is None
         return Unknown(CycleCause.CANNOT_LAUNCH) if is_stuck else None
 
     @cached_property
     def code(self) -> Code:
         assert self._costs is not None
-        accesses = self._report.lds.accesses
+        accesses = banks_of(self._kernel).accesses
         return Code(
-            self._report.function.instructions,
+            self._kernel.function.instructions,
             self._costs,
             {each.position: each.at_least for each in accesses if each.at_least},
             {
@@ -208,30 +209,30 @@ class CyclesReport:
                 for each in accesses
                 if each.unknown
             },
-            self._report.memory.wasteful_lines,
+            memory_of(self._kernel).wasteful_lines,
         )
 
     def _live_edges(self) -> Sequence[Edges]:
-        return self._report.lanes.branches.edges
+        return lanes_of(self._kernel).branches.edges
 
     @cached_property
     def _router(self) -> Router:
-        return Router(self.code, self._report.cfg, self._report.nest, self._live_edges)
+        return Router(self.code, self._kernel.cfg, self._kernel.nest, self._live_edges)
 
     @cached_property
     def _residents(self) -> tuple[Residents, Unknown | None]:
-        report, target = self._report, self.code.costs.target
-        occupancy, trace = report.occupancy, report.function.trace
+        kernel, target = self._kernel, self.code.costs.target
+        occupancy = occupancy_of(kernel)
         is_half = occupancy.fit is not None and target.has_wgp_mode and occupancy.fit.unit == "CU"
         simds = target.simds_per_unit // (2 if is_half else 1)
-        given = self._waves_per_simd or (trace and trace.waves_per_simd)
+        given = kernel.launch.waves_per_simd
         demand, causes = occupancy.demand, []
-        if size := report.resources.workgroup_size or (demand and demand.workgroup_size):
+        if size := resources_of(kernel).workgroup_size or (demand and demand.workgroup_size):
             waves = -(-size // self.code.costs.wave_size)
         else:
-            is_skewed = report.main_loop is not None and self._router.is_ping_pong(report.main_loop)
+            is_skewed = kernel.main_loop is not None and self._router.is_ping_pong(kernel.main_loop)
             waves = simds * (2 if is_skewed else 1)
-        if not report.resources.workgroup_size:
+        if not resources_of(kernel).workgroup_size:
             waves = min(waves, max(round(given * simds), 1)) if given else waves
             causes.append(Unknown(CycleCause.WORKGROUP, (waves * self.code.costs.wave_size,)))
         workgroups = (
@@ -256,7 +257,7 @@ class CyclesReport:
 
     def assumed_stride(self, positions: Iterable[int]) -> Unknown | None:
         """Set where an access is slowed by cache lines that rest on an unknown stride."""
-        code, memory = self.code, self._report.memory
+        code, memory = self.code, memory_of(self._kernel)
         is_slowed = any(
             code.cache_lines(at) > code.costs.of(code.instructions[at].op).busy_cycles
             for at in positions
@@ -273,58 +274,58 @@ class CyclesReport:
 
     @cached_property
     def spill_positions(self) -> frozenset[int]:
-        slots = self._report.slots
-        return frozenset([*slots.spills, *slots.reloads, *sgpr_spill_positions(self._report.function)])
+        slots = self._kernel.slots
+        return frozenset([*slots.spills, *slots.reloads, *sgpr_spill_positions(self._kernel.function)])
 
     def is_innermost(self, loop: int | None) -> bool:
-        return loop is not None and not self._report.nest.loops[loop].children
+        return loop is not None and not self._kernel.nest.loops[loop].children
 
     def weight(self, block: int) -> int:
         return self._router.weight(block)
 
     def hits(self, block: int) -> int:
         """How often the traced waves ran a block."""
-        trace = self._report.function.trace
-        return trace.hits[self._report.cfg.blocks[block].start] if trace else 0
+        trace = self._kernel.function.trace
+        return trace.hits[self._kernel.cfg.blocks[block].start] if trace else 0
 
-    def cast(self, loop: int, weight: Callable[[int], float]) -> Cast | None:
+    def cast(self, loop: int, weight: Callable[[int], float]) -> SimdWaves | None:
         _, waves, simds = self.residents
         return self._router.through_loop(loop, waves, simds, weight)
 
-    def _loop(self, loop: int | None) -> Timed | None:
+    def _loop(self, loop: int | None) -> TimedLoop | None:
         """With None, the code outside the loops. None if `unknown` is set, or if no path leads through it."""
         if self.unknown:
             return None
         _, waves, simds = self.residents
         cast = (
-            self._router.outside_loops(waves, simds, self._report.main_loop)
+            self._router.outside_loops(waves, simds, self._kernel.main_loop)
             if loop is None
             else self.cast(loop, self.weight)
         )
-        return cast and Timed(self, loop, cast)
+        return cast and TimedLoop(self, loop, cast)
 
     @property
-    def main(self) -> Timed | None:
-        return None if self.unknown or self._report.main_loop is None else self.loop(self._report.main_loop)
+    def main(self) -> TimedLoop | None:
+        return None if self.unknown or self._kernel.main_loop is None else self.loop(self._kernel.main_loop)
 
     @property
-    def shown(self) -> list[Timed]:
+    def shown(self) -> list[TimedLoop]:
         """The hot loops. With none, the whole function."""
         return [timed for loop in self.hot_loops or [None] if (timed := self.loop(loop))]
 
-    def around(self, position: int) -> Timed | None:
+    def around(self, position: int) -> TimedLoop | None:
         """The innermost loop that holds an instruction, or else the code outside the loops."""
-        return self.loop(self._report.nest.innermost.get(self._report.cfg.block_at(position)))
+        return self.loop(self._kernel.loop_at(position))
 
     @cached_property
     def hot_loops(self) -> tuple[int, ...]:
         """The main loop, then each whose own blocks have matrix work, or a quarter of its work."""
-        report = self._report
-        if self.unknown or (main := report.main_loop) is None:
+        kernel = self._kernel
+        if self.unknown or (main := kernel.main_loop) is None:
             return ()
-        loops = report.nest.loops
+        loops = kernel.nest.loops
         work = [sum(map(self._router.weight, loop.own_blocks)) for loop in loops]
-        matrix = [count.matrix_count for count in report.loop_counts]
+        matrix = [count.matrix_count for count in kernel.loop_counts]
         others = (
             index
             for index, loop in enumerate(loops)
@@ -334,22 +335,22 @@ class CyclesReport:
         return tuple(dict.fromkeys([main, *others, *self._measured_hot_loops()]))
 
     def _measured_hot_loops(self) -> list[int]:
-        report, trace = self._report, self._report.function.trace
+        kernel, trace = self._kernel, self._kernel.function.trace
         if trace is None:
             return []
         least = _HOT_SHARE * sum(trace.cycles)
-        own = (report.cfg.positions(loop.own_blocks) for loop in report.nest.loops)
+        own = (kernel.cfg.positions(loop.own_blocks) for loop in kernel.nest.loops)
         return [
             index for index, positions in enumerate(own) if sum(trace.cycles[at] for at in positions) > least
         ]
 
     def positions(self, loop: int | None) -> list[int]:
-        report = self._report
+        kernel = self._kernel
         if loop is not None:
-            return report.loop_positions(loop)
-        return report.cfg.positions(block for block in report.cfg.order if block not in report.nest.innermost)
+            return kernel.loop_positions(loop)
+        return kernel.cfg.positions(block for block in kernel.cfg.order if block not in kernel.nest.innermost)
 
-    def awaited_conflict(self, timed: Timed | None, position: int) -> int | None:
+    def awaited_conflict(self, timed: TimedLoop | None, position: int) -> int | None:
         """Of the LDS accesses since the wait before, the one whose conflicts hold up this wait most."""
         if timed is None or position not in timed.spent or timed.spent[position].kind != "lds_latency":
             return None
@@ -361,30 +362,35 @@ class CyclesReport:
 
     def measured(self, position: int) -> Measured | None:
         """None with no trace, or for an instruction that did not run."""
-        trace = self._report.function.trace
+        trace = self._kernel.function.trace
         if trace is None or not (hits := trace.hits[position]):
             return None
         cycles = trace.cycles[position] / hits
         if trace.stall_cycles:
             return Measured(hits, cycles, trace.stall_cycles[position] / hits)
-        op = self._report.function.instructions[position].op
+        op = self._kernel.function.instructions[position].op
         return Measured(
             hits, cycles, max(cycles - (self._costs.of(op).issue_cycles if self._costs else 0), 0)
         )
 
     def measured_iteration(self, loop: int | None) -> Measured | None:
         """The mean iteration of a loop, inner loops included. With None, a wave's time outside the loops."""
-        report = self._report
-        if report.function.trace is None:
+        kernel = self._kernel
+        if kernel.function.trace is None:
             return None
-        positions, all_hits = self.positions(loop), report.function.trace.hits
+        positions, all_hits = self.positions(loop), kernel.function.trace.hits
         if loop is None:
             hits = max((all_hits[at] for at in positions), default=0)
         else:
-            hits = all_hits[report.cfg.blocks[report.nest.loops[loop].header].start]
+            hits = all_hits[kernel.cfg.blocks[kernel.nest.loops[loop].header].start]
         own = [each for each in map(self.measured, positions) if each]
         cycles, stalls = (
             sum(each.hits * each.cycles for each in own),
             sum(each.hits * each.stall_cycles for each in own),
         )
         return Measured(hits, cycles / hits, stalls / hits) if hits else None
+
+
+@question
+def cycles_of(kernel: Kernel) -> Cycles:
+    return Cycles(kernel)

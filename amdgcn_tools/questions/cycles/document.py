@@ -20,22 +20,23 @@ from amdgcn_tools.document.schema import (
     record,
     text,
 )
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.questions.cycles.ask import cycles_of
 from amdgcn_tools.questions.cycles.iteration import whole_iteration
 from amdgcn_tools.questions.cycles.records import CycleCause, Load, Share, Stall
 
 if TYPE_CHECKING:
-    from amdgcn_tools.questions.cycles.ask import Timed
+    from amdgcn_tools.questions.cycles.ask import TimedLoop
 
 
-def _why_not(report: Report) -> Unknown:
-    return report.cycles.unknown or Unknown(CycleCause.NO_PATH)
+def _why_not(kernel: Kernel) -> Unknown:
+    return cycles_of(kernel).unknown or Unknown(CycleCause.NO_PATH)
 
 
-def _summary(report: Report, timed: Timed) -> Json:
+def _summary(kernel: Kernel, timed: TimedLoop) -> Json:
     estimate = timed.estimate
-    if timed.loop is not None and not report.cycles.is_innermost(timed.loop):
-        whole = whole_iteration(report, timed)
+    if timed.loop is not None and not cycles_of(kernel).is_innermost(timed.loop):
+        whole = whole_iteration(kernel, timed)
         loads = {name: whole.loads[name] for name in estimate.loads}
         estimate = replace(estimate, cycles=round(whole.cycles), loads=loads, lower_bound=whole.lower_bound)
     return {
@@ -50,10 +51,10 @@ def _summary(report: Report, timed: Timed) -> Json:
     }
 
 
-def _measured(report: Report, loop: int | None) -> Json | None:
-    if (trace := report.function.trace) is None:
+def _measured(kernel: Kernel, loop: int | None) -> Json | None:
+    if (trace := kernel.function.trace) is None:
         return None
-    mean = report.cycles.measured_iteration(loop)
+    mean = cycles_of(kernel).measured_iteration(loop)
     return {
         "cycles_per_iteration": mean and round(mean.cycles),
         "iterations": mean.hits if mean else 0,
@@ -61,18 +62,18 @@ def _measured(report: Report, loop: int | None) -> Json | None:
     }
 
 
-def _cycles_json(report: Report) -> Json:
-    main, has_loop = report.cycles.main, report.main_loop is not None
-    unknown = None if main else _why_not(report) if has_loop else no_loop(report).unknown
-    measured = _measured(report, report.main_loop)
+def _cycles_json(kernel: Kernel) -> Json:
+    main, has_loop = cycles_of(kernel).main, kernel.main_loop is not None
+    unknown = None if main else _why_not(kernel) if has_loop else no_loop(kernel).unknown
+    measured = _measured(kernel, kernel.main_loop)
     return {
-        "cycles": {**(_summary(report, main) if main else dict.fromkeys(_SUMMARY)), "unknown": unknown},
+        "cycles": {**(_summary(kernel, main) if main else dict.fromkeys(_SUMMARY)), "unknown": unknown},
         "measured": measured if has_loop else measured and dict.fromkeys(measured),
     }
 
 
-def _share_json(report: Report, share: Share) -> Json:
-    first = report.function.instructions[share.positions[0]]
+def _share_json(kernel: Kernel, share: Share) -> Json:
+    first = kernel.function.instructions[share.positions[0]]
     return {
         "source": source_json(first.source),
         "callers": [source_json(each) for each in first.source.callers] if first.source else [],
@@ -83,8 +84,8 @@ def _share_json(report: Report, share: Share) -> Json:
     }
 
 
-def _instruction_json(report: Report, timed: Timed, position: int) -> Json:
-    item, measured = report.function.instructions[position], report.cycles.measured(position)
+def _instruction_json(kernel: Kernel, timed: TimedLoop, position: int) -> Json:
+    item, measured = kernel.function.instructions[position], cycles_of(kernel).measured(position)
     spent = timed.as_traced.spent.get(position) or timed.spent.get(position)
     return {
         "line": item.line,
@@ -96,12 +97,12 @@ def _instruction_json(report: Report, timed: Timed, position: int) -> Json:
     }
 
 
-def _loop_json(report: Report, timed: Timed) -> Json:
+def _loop_json(kernel: Kernel, timed: TimedLoop) -> Json:
     estimate = timed.estimate
     return {
         "loop": timed.loop,
-        "line": report.function.instructions[timed.positions[0]].line,
-        **_summary(report, timed),
+        "line": kernel.function.instructions[timed.positions[0]].line,
+        **_summary(kernel, timed),
         "shortest_path": timed.shortest and timed.shortest.estimate.cycles,
         "is_ping_pong": timed.is_ping_pong,
         "loads": {name: round(cycles) for name, cycles in estimate.loads.items()},
@@ -112,15 +113,15 @@ def _loop_json(report: Report, timed: Timed) -> Json:
             name: {"per_iteration": changed.cycles, "gain": round(estimate.gain(changed), 3)}
             for name, changed in timed.what_ifs.items()
         },
-        "measured": _measured(report, timed.loop),
-        "traced_path": timed.as_traced.estimate.cycles if report.function.trace else None,
-        "sources": [_share_json(report, share) for share in timed.shares],
-        "instructions": [_instruction_json(report, timed, position) for position in timed.listed],
+        "measured": _measured(kernel, timed.loop),
+        "traced_path": timed.as_traced.estimate.cycles if kernel.function.trace else None,
+        "sources": [_share_json(kernel, share) for share in timed.shares],
+        "instructions": [_instruction_json(kernel, timed, position) for position in timed.listed],
     }
 
 
-def _hot_loops_json(report: Report) -> Json:
-    return {"hot_loops": [_loop_json(report, timed) for timed in report.cycles.shown]}
+def _hot_loops_json(kernel: Kernel) -> Json:
+    return {"hot_loops": [_loop_json(kernel, timed) for timed in cycles_of(kernel).shown]}
 
 
 _KINDS = (*get_args(Load), *get_args(Stall))

@@ -19,17 +19,17 @@ from typing import NamedTuple
 from amdgcn_tools.isa.costs import Port
 from amdgcn_tools.isa.describe import Unit
 from amdgcn_tools.isa.timing import HIT_LATENCY_CYCLES, Timing
-from amdgcn_tools.questions.cycles.program import COUNTERS, Step
+from amdgcn_tools.questions.cycles.program import COUNTERS, PathStep
 
 # Waves that drift against each other may never repeat a state. Then these many issues, or laps, are averaged.
 _ISSUES, _LEAST_LAPS, _MOST_LAPS = 12_000, 4, 96
 _MOST_OUTSTANDING = 63  # a counter has 6 bits
 
 
-class Seat(NamedTuple):
+class WaveSetup(NamedTuple):
     """A wave, before it starts."""
 
-    steps: Sequence[Step]
+    steps: Sequence[PathStep]
     workgroup: int
     is_behind: bool = False  # it has taken one more barrier before the loop than the others
 
@@ -38,7 +38,7 @@ class Seat(NamedTuple):
 class Laps:
     """Whole laps of one wave, in steady state."""
 
-    steps: Sequence[Step]
+    steps: Sequence[PathStep]
     first: int  # the place in `steps` of the first issue
     issued: Sequence[float]  # the time of the issue before them, and of each of theirs
 
@@ -65,7 +65,7 @@ class _Wave:
         "waits_for_peers",
     )  # fmt: skip
 
-    def __init__(self, steps: Sequence[Step]) -> None:
+    def __init__(self, steps: Sequence[PathStep]) -> None:
         self.steps, self.place, self.port = steps, 0, steps[0].cost.port
         self.ready = self.lap_start = 0.0
         self.priority = 0
@@ -95,8 +95,10 @@ class _Queue:
         return start + cycles * (self.sharers + 1) / 2
 
 
-class Machine:
-    def __init__(self, seats: Sequence[Seat], timing: Timing, sharers: float, latency_cycles: int) -> None:
+class Simd:
+    def __init__(
+        self, seats: Sequence[WaveSetup], timing: Timing, sharers: float, latency_cycles: int
+    ) -> None:
         """`sharers` is how many SIMDs' worth of these waves use the same memory units."""
         self._timing, self._latency_cycles = timing, latency_cycles
         self._free = [0.0] * len(Port)
@@ -136,7 +138,7 @@ class Machine:
             wave.resumes, wave.ready, wave.waits_for_peers = wave.ready, inf, True
         self._release(wave.peers)
 
-    def _lds_access(self, step: Step, now: float) -> float:
+    def _lds_access(self, step: PathStep, now: float) -> float:
         lds, timing = self._lds, self._timing
         # Two SIMDs share the bus that carries a write's data.
         bus_cycles = step.cost.issue_cycles * max(lds.sharers / 2, 1)
@@ -148,7 +150,7 @@ class Machine:
         self._free[Port.LDS] = max(self._free[Port.LDS], lds.starts[0])
         return served + timing.lds_latency_cycles
 
-    def _vmem_access(self, step: Step, now: float) -> float:
+    def _vmem_access(self, step: PathStep, now: float) -> float:
         vmem, flying = self._vmem, self._in_flight
         moved = step.cost.moved_bytes * vmem.sharers
         self._in_flight_bytes += moved
@@ -173,7 +175,7 @@ class Machine:
         run = sum(1 for _ in takewhile(lambda step: step.cost.port is Port.VMEM, earlier))
         return (self._vmem.sharers - 1) * self._timing.slot_cycles * run
 
-    def _access(self, wave: _Wave, step: Step, now: float) -> None:
+    def _access(self, wave: _Wave, step: PathStep, now: float) -> None:
         if step.cost.port is Port.LDS:
             done = self._lds_access(step, now)
             wave.lags[Port.LDS] = (self._lds.sharers - 1) * self._timing.slot_cycles

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.names import short_name
 from amdgcn_tools.questions.cycles import words
-from amdgcn_tools.questions.cycles.ask import Timed
+from amdgcn_tools.questions.cycles.ask import TimedLoop
 from amdgcn_tools.questions.cycles.records import Load, Span, Stall
 from amdgcn_tools.show import svg
 from amdgcn_tools.show.svg import Canvas
@@ -52,11 +52,11 @@ def _axis(canvas: Canvas, cycles: int, bottom: float) -> None:
     canvas.text(_LEFT + _PLOT_WIDTH / 2, bottom + 32, "cycles", 11, text_anchor="middle", fill=svg.FAINT_INK)
 
 
-def _heading(canvas: Canvas, report: Report, timed: Timed, kinds: Sequence[Load | Stall]) -> None:
+def _heading(canvas: Canvas, kernel: Kernel, timed: TimedLoop, kinds: Sequence[Load | Stall]) -> None:
     floor = ["a floor, as memory will add"] * timed.is_floor
     lines = ["; ".join([*words.summary(timed)[:2], *floor]), " ".join(words.caveats(timed))]
     canvas.text(
-        20, 26, f"{short_name(report.function)[:50]}: {words.title(report, timed)}", 15, font_weight="bold"
+        20, 26, f"{short_name(kernel.function)[:50]}: {words.title(kernel, timed)}", 15, font_weight="bold"
     )
     for row, line in enumerate(lines):
         shown = line if len(line) <= _MOST_TITLE_CHARS else line[: _MOST_TITLE_CHARS - 3] + "..."
@@ -68,8 +68,8 @@ def _heading(canvas: Canvas, report: Report, timed: Timed, kinds: Sequence[Load 
         x += 36 + 6.4 * len(words.KINDS[kind])
 
 
-def timeline_svg(report: Report, timed: Timed) -> str:
-    cycles, code = max(timed.estimate.cycles, 1), report.function.instructions
+def timeline_svg(kernel: Kernel, timed: TimedLoop) -> str:
+    cycles, code = max(timed.estimate.cycles, 1), kernel.function.instructions
     kinds = [kind for kind in _COLOURS if any(span.kind == kind for span in timed.timeline)]
     rows: dict[int, dict[str, list[Span]]] = {}
     for span in timed.timeline:
@@ -91,7 +91,7 @@ def timeline_svg(report: Report, timed: Timed) -> str:
         bars.line(20, y + _WAVE_GAP / 2 - 1, _LEFT + _PLOT_WIDTH, y + _WAVE_GAP / 2 - 1, stroke=svg.RULE)
         y += _WAVE_GAP
     canvas = Canvas()
-    _heading(canvas, report, timed, kinds)
+    _heading(canvas, kernel, timed, kinds)
     _axis(canvas, cycles, y)
     canvas.place(0, 0, bars)
     return canvas.svg(_WIDTH, y + 44)

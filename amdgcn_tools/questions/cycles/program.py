@@ -31,7 +31,7 @@ class Route(NamedTuple):
     drains: bool = False  # it is no loop: it ends with all its memory accesses done, and a new wave starts it
 
 
-class Step(NamedTuple):
+class PathStep(NamedTuple):
     position: int
     cost: Cost
     after: tuple[tuple[int, int], ...]  # it issues no sooner than so many steps back, plus so many cycles
@@ -151,7 +151,7 @@ def _with_addresses(code: Code, position: int, plain: Cost, cost: Cost) -> Cost:
     return cost
 
 
-def build_program(code: Code, route: Route, change: Change) -> list[Step]:
+def build_program(code: Code, route: Route, change: Change) -> list[PathStep]:
     costs, timing = code.costs, code.costs.timing
     if change.conflict_cycles:
         code = replace(code, conflict_cycles={**code.conflict_cycles, **change.conflict_cycles})
@@ -180,10 +180,12 @@ def build_program(code: Code, route: Route, change: Change) -> list[Step]:
         counts = found.waits.items()
         waits = tuple((COUNTERS[name], count) for name, count in counts if count is not None and count >= 0)
         steps.append(
-            Step(position, cost, after, waits, tuple(COUNTERS[each] for each in found.counters), found, fate)
+            PathStep(
+                position, cost, after, waits, tuple(COUNTERS[each] for each in found.counters), found, fate
+            )
         )
     if route.drains:
         raised = {counter for step in steps for counter in step.counters}
         drain = tuple((counter, 0) for counter in sorted(raised))
-        steps.append(Step(steps[-1].position, Cost(Unit.WAIT, 0), (), drain, (), Description(Unit.WAIT)))
+        steps.append(PathStep(steps[-1].position, Cost(Unit.WAIT, 0), (), drain, (), Description(Unit.WAIT)))
     return steps

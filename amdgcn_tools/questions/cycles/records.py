@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import auto
 from typing import Literal, NamedTuple
 
 from amdgcn_tools.causes import Cause, Unknown
@@ -17,17 +16,17 @@ Stall = Literal["lds_latency", "memory_latency", "barriers", "issue"]
 
 
 class CycleCause(Cause):
-    NO_TABLE = auto()  # the target
-    NO_COST = auto()  # the mnemonic
-    NO_PATH = auto()
-    CANNOT_LAUNCH = auto()
-    NO_MATRIX_WORK = auto()
-    CONFLICTS = auto()  # why they are not known
+    NO_TABLE = "there is no table of costs for {0}"
+    NO_COST = "line {line}: the cost of {0} is not known"
+    NO_PATH = "no path leads through it"
+    CANNOT_LAUNCH = "the kernel cannot launch"
+    NO_MATRIX_WORK = "the loop has no matrix instruction"
+    CONFLICTS = "line {line} may have bank conflicts: {0}"
     # These are assumptions.
-    UNCHECKED_RATES = auto()  # the target
-    WAVES = auto()  # waves per SIMD
-    WORKGROUP = auto()  # its size
-    SKEW = auto()
+    UNCHECKED_RATES = "the published rates of {0}, which are not checked against a trace"
+    WAVES = "an occupancy of {0:g}"
+    WORKGROUP = "a workgroup size of {0} (pass {workgroup_size})"
+    SKEW = "that half of the waves take the lone barrier before the loop"
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ Edges: TypeAlias = frozenset[tuple[int, int]]
 _CERTAINLY_CHOSEN = 1 << 40  # outweighs any path
 
 
-class Cast(NamedTuple):
+class SimdWaves(NamedTuple):
     """The waves of one workgroup that share a SIMD."""
 
     routes: tuple[Route, ...]
@@ -90,7 +90,9 @@ class Router:
             return [2 * place >= len(dead) for place in range(len(dead))], True
         return [count > min(taken) for count in taken], False
 
-    def through_loop(self, loop: int, waves: int, simds: int, weight: Callable[[int], float]) -> Cast | None:
+    def through_loop(
+        self, loop: int, waves: int, simds: int, weight: Callable[[int], float]
+    ) -> SimdWaves | None:
         """Each wave takes the live path whose blocks weigh most. None if no wave goes round it."""
         cfg, nest = self._cfg, self._nest
         places = -(-waves // simds)
@@ -103,9 +105,9 @@ class Router:
         routes = {edges: Route(path.positions, path.taken) for edges, path in paths.items() if path}
         dead = [edges for edges in dead if edges in routes]
         behind, is_assumed = self._skew(loop, dead) if is_skewed and dead else ([False] * len(dead), False)
-        return Cast(tuple(routes[edges] for edges in dead), tuple(behind), is_assumed) if dead else None
+        return SimdWaves(tuple(routes[edges] for edges in dead), tuple(behind), is_assumed) if dead else None
 
-    def outside_loops(self, waves: int, simds: int, main_loop: int | None) -> Cast | None:
+    def outside_loops(self, waves: int, simds: int, main_loop: int | None) -> SimdWaves | None:
         """The longest way through the function, by way of its main loop, less what is in any loop."""
         cfg, nest = self._cfg, self._nest
         header = None if main_loop is None else nest.loops[main_loop].header
@@ -123,4 +125,4 @@ class Router:
         if path is None or not positions:
             return None
         places = -(-waves // simds)
-        return Cast((Route(tuple(positions), path.taken, drains=True),) * places, (False,) * places)
+        return SimdWaves((Route(tuple(positions), path.taken, drains=True),) * places, (False,) * places)

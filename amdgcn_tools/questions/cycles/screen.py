@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from rich.console import Group, RenderableType
 
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.cycles import words
-from amdgcn_tools.questions.cycles.ask import Timed
+from amdgcn_tools.questions.cycles.ask import TimedLoop, cycles_of
 from amdgcn_tools.questions.cycles.records import Load, Share, Stall
 from amdgcn_tools.questions.cycles.words import KINDS, whole
 from amdgcn_tools.show.terminal import FAINT, WARNING, Cell, plain, section, table
@@ -25,13 +25,13 @@ _SHARE_COLUMNS: dict[str, tuple[Load | Stall, ...]] = {
 }
 
 
-def headline_section(report: Report) -> list[RenderableType]:
+def headline_section(kernel: Kernel) -> list[RenderableType]:
     """The line that opens a report. Empty if there is no loop."""
-    line = None if report.function.code_missing else words.headline(report)
+    line = None if kernel.function.code_missing else words.headline(kernel)
     return [section("Cycles", line)] if line else []
 
 
-def _bars(timed: Timed, parts: list[tuple[str, float]]) -> RenderableType:
+def _bars(timed: TimedLoop, parts: list[tuple[str, float]]) -> RenderableType:
     shares = ((name, cycles, timed.estimate.share(cycles)) for name, cycles in parts if round(cycles))
     rows: list[list[Cell]] = [
         [
@@ -45,13 +45,13 @@ def _bars(timed: Timed, parts: list[tuple[str, float]]) -> RenderableType:
     return table(["", ">", ">", ""], rows)
 
 
-def _shares(report: Report, timed: Timed, most: int | None) -> RenderableType:
+def _shares(kernel: Kernel, timed: TimedLoop, most: int | None) -> RenderableType:
     def load(share: Share, name: str) -> float:
         return sum(share.kinds.get(kind, 0) for kind in _SHARE_COLUMNS[name])
 
     # A line that keeps a shared unit busy matters, however little time its own wave spends there.
     ranked = sorted(timed.shares, key=lambda share: -max(share.cycles, *share.kinds.values()))
-    labels = words.share_names(report, timed)
+    labels = words.share_names(kernel, timed)
     groups = [(labels[share.positions[0]], [share]) for share in ranked[:most]]
     if rest := ranked[len(groups) :]:
         groups.append((plural(len(rest), "other"), rest))
@@ -71,63 +71,65 @@ def _shares(report: Report, timed: Timed, most: int | None) -> RenderableType:
     return table([">cycles", *(f">{name}" for name in names), origin], rows)
 
 
-def _stalls(report: Report, timed: Timed | None, loop: int | None) -> RenderableType:
-    code, stalls = report.function.instructions, words.measured_stalls(report, timed, loop)
+def _stalls(kernel: Kernel, timed: TimedLoop | None, loop: int | None) -> RenderableType:
+    code, stalls = kernel.function.instructions, words.measured_stalls(kernel, timed, loop)
     rows = [[str(code[position].line), *row] for position, row in list(stalls.items())[:_MAX_STALLS]]
     return table([">line", ">stall", ">model", "", ""], rows)
 
 
-def _measured(report: Report, timed: Timed | None, loop: int | None) -> list[RenderableType]:
-    if (sentence := words.measurement(report, timed, loop)) is None:
+def _measured(kernel: Kernel, timed: TimedLoop | None, loop: int | None) -> list[RenderableType]:
+    if (sentence := words.measurement(kernel, timed, loop)) is None:
         return []
-    has_run = report.cycles.measured_iteration(loop) is not None
+    has_run = cycles_of(kernel).measured_iteration(loop) is not None
     return [
         section(
-            "Measured", sentence, *([_stalls(report, timed and timed.as_traced, loop)] if has_run else [])
+            "Measured", sentence, *([_stalls(kernel, timed and timed.as_traced, loop)] if has_run else [])
         )
     ]
 
 
-def _loop(report: Report, timed: Timed, verbose: bool) -> Iterator[RenderableType]:
+def _loop(kernel: Kernel, timed: TimedLoop, verbose: bool) -> Iterator[RenderableType]:
     estimate, (first, *rest) = timed.estimate, words.summary(timed)
-    rest += words.inner_trips(report, timed)
-    yield plain(words.title(report, timed), "bold underline")
+    rest += words.inner_trips(kernel, timed)
+    yield plain(words.title(kernel, timed), "bold underline")
     yield section(
         "Cycles", plain(first, "bold"), *rest, *(plain(each, WARNING) for each in words.caveats(timed))
     )
     yield section("Units", _bars(timed, [(KINDS[name], cycles) for name, cycles in estimate.loads.items()]))
     yield section("A wave", _bars(timed, [(KINDS[name], cycles) for name, cycles in estimate.stalls.items()]))
-    yield section("Lines", _shares(report, timed, None if verbose else _MAX_SHARES))
+    yield section("Lines", _shares(kernel, timed, None if verbose else _MAX_SHARES))
     if latency := words.latency(timed):
         yield section("Memory", latency[0], *(plain(each, WARNING) for each in latency[1:]))
     if timed.what_ifs:
         yield section("What if", table(["", ">", ""], [words.change(timed, name) for name in timed.what_ifs]))
-    yield from _measured(report, timed, timed.loop)
+    yield from _measured(kernel, timed, timed.loop)
 
 
-def screen(report: Report, *, verbose: bool = False) -> RenderableType:
-    if not (shown := report.cycles.shown):
-        return Group(section("Cycles", words.why_not(report)), *_measured(report, None, report.main_loop))
-    parts = [part for timed in shown for part in (plain(""), *_loop(report, timed, verbose))][1:]
-    if others := len(report.nest.loops) - len(report.cycles.hot_loops):
+def screen(kernel: Kernel, *, verbose: bool = False) -> RenderableType:
+    if not (shown := cycles_of(kernel).shown):
+        return Group(section("Cycles", words.why_not(kernel)), *_measured(kernel, None, kernel.main_loop))
+    parts = [part for timed in shown for part in (plain(""), *_loop(kernel, timed, verbose))][1:]
+    if others := len(kernel.nest.loops) - len(cycles_of(kernel).hot_loops):
         parts.append(plain(f"Not shown: {plural(others, 'loop')} with little work.", FAINT))
-    if report.nest.irreducible:
+    if kernel.nest.irreducible:
         parts.append(plain("Not modelled: a cycle that has several entries is passed once.", WARNING))
     return Group(*parts)
 
 
-def listing(report: Report) -> str:
+def listing(kernel: Kernel) -> str:
     """Each instruction of the hot loops. Plain text, as a rich table takes seconds for a large loop."""
-    has_trace, code = report.function.trace is not None, report.function.instructions
+    has_trace, code = kernel.function.trace is not None, kernel.function.instructions
     shown = [
-        (words.title(report, timed), timed.listed, {**timed.spent, **timed.as_traced.spent})
-        for timed in report.cycles.shown
+        (words.title(kernel, timed), timed.listed, {**timed.spent, **timed.as_traced.spent})
+        for timed in cycles_of(kernel).shown
     ]
     lines = []
-    for title, positions, spent in shown or [("", report.cycles.positions(report.main_loop), {})] * has_trace:
+    for title, positions, spent in (
+        shown or [("", cycles_of(kernel).positions(kernel.main_loop), {})] * has_trace
+    ):
         lines += ["", printable(title), "  line  cycles   stall" + "  measured   stall" * has_trace]
         for position in positions:
-            own, mean = spent.get(position), report.cycles.measured(position)
+            own, mean = spent.get(position), cycles_of(kernel).measured(position)
             model = f"{own.cycles:8.1f}{own.stall_cycles:8.1f}" if own else f"{'-':>8}{'-':>8}"
             seen = f"{mean.cycles:10.1f}{mean.stall_cycles:8.1f}" if mean else f"{'-':>10}{'-':>8}"
             text = printable(" ".join(code[position].op.text.split()))

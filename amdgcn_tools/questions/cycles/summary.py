@@ -12,8 +12,8 @@ from amdgcn_tools.causes import Unknown, all_of
 from amdgcn_tools.isa.describe import Unit
 from amdgcn_tools.isa.waits import Counter
 from amdgcn_tools.model import Instruction
-from amdgcn_tools.questions.cycles.machine import Laps, Machine, Seat
-from amdgcn_tools.questions.cycles.program import COUNTERS, Code, Step, build_program
+from amdgcn_tools.questions.cycles.machine import Laps, Simd, WaveSetup
+from amdgcn_tools.questions.cycles.program import COUNTERS, Code, PathStep, build_program
 from amdgcn_tools.questions.cycles.records import (
     Change,
     CycleCause,
@@ -25,7 +25,7 @@ from amdgcn_tools.questions.cycles.records import (
     Spent,
     Stall,
 )
-from amdgcn_tools.questions.cycles.routes import Cast
+from amdgcn_tools.questions.cycles.routes import SimdWaves
 
 _LOADS: dict[Unit, Load] = {
     Unit.MATRIX: "matrix", Unit.VALU: "valu", Unit.TRANSCENDENTAL: "transcendental", Unit.SALU: "salu",
@@ -36,19 +36,19 @@ _STALLS: tuple[Stall, ...] = get_args(Stall)
 _IDLE_UNITS = (Unit.WAIT, Unit.BARRIER, Unit.NOP)
 
 
-def _seats(code: Code, cast: Cast, residents: Residents, change: Change) -> list[Seat]:
+def _seats(code: Code, cast: SimdWaves, residents: Residents, change: Change) -> list[WaveSetup]:
     """The waves of the fullest SIMD. Workgroups of fewer waves than SIMDs take turns over them."""
     programs = {route: build_program(code, route, change) for route in dict.fromkeys(cast.routes)}
     places = -(-residents.waves_per_workgroup // residents.simds)
     waves = -(-residents.workgroups * residents.waves_per_workgroup // residents.simds)
     return [
-        Seat(programs[cast.routes[place]], wave // places, cast.behind[place])
+        WaveSetup(programs[cast.routes[place]], wave // places, cast.behind[place])
         for wave in range(waves)
         if (place := wave % places) < len(cast.routes)
     ]
 
 
-def _intervals(laps: Laps) -> Iterator[tuple[Step, float, float]]:
+def _intervals(laps: Laps) -> Iterator[tuple[PathStep, float, float]]:
     """Each step, with the time at which the one before it ended, and that of its own issue."""
     steps, size = laps.steps, len(laps.steps)
     for place in range(laps.count * size):
@@ -66,7 +66,7 @@ class Run:
 
     code: Code
     residents: Residents
-    seats: Sequence[Seat]
+    seats: Sequence[WaveSetup]
     sharers: float
     laps: Sequence[Laps]  # empty if the budget did not allow a run
 
@@ -75,7 +75,7 @@ class Run:
         """If not, the counter that LDS shares with scalar loads counts only those."""
         return any(step.cost.unit is Unit.LDS for seat in self.seats for step in seat.steps)
 
-    def _kind(self, step: Step) -> Load | Stall:
+    def _kind(self, step: PathStep) -> Load | Stall:
         if step.cost.unit is Unit.BARRIER:
             return "barriers"
         if step.waits:
@@ -84,7 +84,7 @@ class Run:
         is_valu = step.cost.unit is Unit.TRANSCENDENTAL and not self.code.costs.timing.has_transcendental_unit
         return "valu" if is_valu else _LOADS.get(step.cost.unit, "issue")
 
-    def _busy_cycles(self, step: Step) -> float:
+    def _busy_cycles(self, step: PathStep) -> float:
         return step.cost.busy_cycles * (self.sharers if step.cost.unit in (Unit.LDS, Unit.VMEM) else 1)
 
     @cached_property
@@ -190,13 +190,13 @@ class Run:
         return tuple(spans)
 
 
-def run_model(code: Code, cast: Cast, residents: Residents, change: Change) -> Run:
+def run_model(code: Code, cast: SimdWaves, residents: Residents, change: Change) -> Run:
     seats, timing = _seats(code, cast, residents, change), code.costs.timing
     on_fullest = -(-residents.workgroups * residents.waves_per_workgroup // residents.simds)
     simds = min(timing.simds_per_memory_unit, residents.simds)
     sharers = max(residents.waves_per_simd * simds / on_fullest, 1)
     is_affordable = sum(len(seat.steps) for seat in seats) <= BUDGET[Work.ISSUES]
-    laps = Machine(seats, timing, sharers, change.latency_cycles).run() if is_affordable else []
+    laps = Simd(seats, timing, sharers, change.latency_cycles).run() if is_affordable else []
     return Run(code, residents, seats, sharers, laps)
 
 

@@ -10,9 +10,10 @@ from typing import NamedTuple
 from amdgcn_tools.causes import Unknown
 from amdgcn_tools.isa.opcodes import base_mnemonic
 from amdgcn_tools.isa.timing import HIT_LATENCY_CYCLES, LOADED_LATENCY_CYCLES
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.model import Source
-from amdgcn_tools.questions.cycles.ask import MOST_LATENCY_CYCLES, Timed
+from amdgcn_tools.questions.banks.ask import banks_of
+from amdgcn_tools.questions.cycles.ask import MOST_LATENCY_CYCLES, TimedLoop, cycles_of
 from amdgcn_tools.questions.cycles.iteration import whole_iteration
 from amdgcn_tools.questions.cycles.records import CycleCause, Estimate, Load, Stall
 from amdgcn_tools.show.causes import worded
@@ -44,7 +45,7 @@ def whole(cycles: float) -> str:
     return number(round(cycles))
 
 
-def figure(timed: Timed, estimate: Estimate | None = None) -> str:
+def figure(timed: TimedLoop, estimate: Estimate | None = None) -> str:
     """`2,048`, `at least 2,048` for a bound, and `~2,048` where it rests on an assumption."""
     estimate = estimate or timed.estimate
     return f"{'at least ' * bool(estimate.lower_bound)}{'~' * bool(timed.assumed)}{estimate.cycles:,}"
@@ -59,44 +60,44 @@ def bound(estimate: Estimate) -> str:
     return f"bound by {name} ({busy:.0%} busy)" if busy >= _FULL else f"no unit full ({name} {busy:.0%})"
 
 
-def _per(timed: Timed) -> str:
+def _per(timed: TimedLoop) -> str:
     return "a wave" if timed.loop is None else "an iteration"
 
 
-def why_not(report: Report) -> str:
-    return f"not known: {worded(report.cycles.unknown or Unknown(CycleCause.NO_PATH))}"
+def why_not(kernel: Kernel) -> str:
+    return f"not known: {worded(cycles_of(kernel).unknown or Unknown(CycleCause.NO_PATH))}"
 
 
-def _with_inner_trips(report: Report, timed: Timed) -> str:
-    found = whole_iteration(report, timed)
+def _with_inner_trips(kernel: Kernel, timed: TimedLoop) -> str:
+    found = whole_iteration(kernel, timed)
     return figure(timed, replace(timed.estimate, cycles=round(found.cycles), lower_bound=found.lower_bound))
 
 
-def inner_trips(report: Report, timed: Timed) -> list[str]:
+def inner_trips(kernel: Kernel, timed: TimedLoop) -> list[str]:
     """Empty for a loop with none inside."""
-    if timed.loop is None or report.cycles.is_innermost(timed.loop):
+    if timed.loop is None or cycles_of(kernel).is_innermost(timed.loop):
         return []
-    return [f"{_with_inner_trips(report, timed)} with all the trips of its inner loops"]
+    return [f"{_with_inner_trips(kernel, timed)} with all the trips of its inner loops"]
 
 
-def headline(report: Report) -> str | None:
+def headline(kernel: Kernel) -> str | None:
     """The main loop in one line. None if there is no loop."""
-    if report.main_loop is None:
+    if kernel.main_loop is None:
         return None
-    mean = report.cycles.measured_iteration(report.main_loop)
+    mean = cycles_of(kernel).measured_iteration(kernel.main_loop)
     measured = f"; measured {whole(mean.cycles)}" if mean else ""
-    if (timed := report.cycles.main) is None:
-        return why_not(report) + measured
+    if (timed := cycles_of(kernel).main) is None:
+        return why_not(kernel) + measured
     condition = " if memory keeps up" * bool(timed.estimate.loads["memory"])
     condition = " plus memory stalls (a floor)" if timed.is_floor else condition
-    return f"{_with_inner_trips(report, timed)} an iteration{condition}; {bound(timed.estimate)}{measured}"
+    return f"{_with_inner_trips(kernel, timed)} an iteration{condition}; {bound(timed.estimate)}{measured}"
 
 
-def _common_callers(report: Report, timed: Timed) -> tuple[Source, ...]:
+def _common_callers(kernel: Kernel, timed: TimedLoop) -> tuple[Source, ...]:
     """The calls through which a loop was inlined. A few instructions may have moved into it from outside."""
     least = _STRAY_SHARE * timed.estimate.cycles
     positions = [timed.positions[0], *(share.positions[0] for share in timed.shares if share.cycles > least)]
-    sources = (report.function.instructions[at].source for at in positions)
+    sources = (kernel.function.instructions[at].source for at in positions)
     outermost_first = [source.callers[::-1] for source in sources if source]
     levels = takewhile(lambda level: len(set(map(str, level))) == 1, zip(*outermost_first, strict=False))
     return tuple(level[0] for level in levels)[::-1]
@@ -109,17 +110,17 @@ def _chain(sources: Sequence[Source]) -> str:
     return " < ".join([places[0], *(f":{each}" if each.isdecimal() else each for each in later)])
 
 
-def title(report: Report, timed: Timed) -> str:
+def title(kernel: Kernel, timed: TimedLoop) -> str:
     """`Main loop at gemm.py:75 (line 340)`."""
     if timed.loop is None:
-        return "Outside the loops" if report.nest.loops else "No loop: the whole function"
-    name = "Main loop" if timed.loop == report.main_loop else "Loop"
-    inner = ", with each inner loop once" * bool(report.nest.loops[timed.loop].children)
-    callers = ", inlined at " + _chain(common) if (common := _common_callers(report, timed)) else ""
-    return f"{name} at {place(report.function.instructions[timed.positions[0]])}{callers}{inner}"
+        return "Outside the loops" if kernel.nest.loops else "No loop: the whole function"
+    name = "Main loop" if timed.loop == kernel.main_loop else "Loop"
+    inner = ", with each inner loop once" * bool(kernel.nest.loops[timed.loop].children)
+    callers = ", inlined at " + _chain(common) if (common := _common_callers(kernel, timed)) else ""
+    return f"{name} at {place(kernel.function.instructions[timed.positions[0]])}{callers}{inner}"
 
 
-def summary(timed: Timed) -> list[str]:
+def summary(timed: TimedLoop) -> list[str]:
     estimate = timed.estimate
     condition = " when memory keeps up" * bool(estimate.loads["memory"])
     facts = [
@@ -142,7 +143,7 @@ def summary(timed: Timed) -> list[str]:
     return list(filter(None, lines))
 
 
-def caveats(timed: Timed) -> list[str]:
+def caveats(timed: TimedLoop) -> list[str]:
     bounds = timed.estimate.lower_bound.parts if timed.estimate.lower_bound else ()
     assumed = [worded(part) for part in timed.assumed.parts] if timed.assumed else []
     return [f"A lower bound: {worded(part)}." for part in bounds] + [f"~ assumes {listed(assumed)}."] * bool(
@@ -150,7 +151,7 @@ def caveats(timed: Timed) -> list[str]:
     )
 
 
-def latency(timed: Timed) -> list[str]:
+def latency(timed: TimedLoop) -> list[str]:
     """Empty if it uses no vector memory."""
     if (hidden := timed.hidden_latency_cycles) is None:
         return []
@@ -170,7 +171,7 @@ def latency(timed: Timed) -> list[str]:
     return lines
 
 
-def change(timed: Timed, name: str) -> tuple[str, str, str]:
+def change(timed: TimedLoop, name: str) -> tuple[str, str, str]:
     """A what-if's name, its cycles, and what it does to the time for the same work."""
     changed = timed.what_ifs[name]
     gain = timed.estimate.gain(changed)
@@ -182,11 +183,11 @@ def change(timed: Timed, name: str) -> tuple[str, str, str]:
     return words, f"{'~' * bool(timed.assumed)}{changed.cycles:,}", effect
 
 
-def share_names(report: Report, timed: Timed) -> dict[int, str]:
+def share_names(kernel: Kernel, timed: TimedLoop) -> dict[int, str]:
     """`helper.py:9 < gemm.py:75`, by a share's first position: its line and the calls that inlined it."""
-    names, common = {}, _common_callers(report, timed)
+    names, common = {}, _common_callers(kernel, timed)
     for share in timed.shares:
-        first, count = report.function.instructions[share.positions[0]], len(share.positions)
+        first, count = kernel.function.instructions[share.positions[0]], len(share.positions)
         if source := first.source:
             own = source.callers[: max(len(source.callers) - len(common), 0)]
             is_inside = list(map(str, source.callers[len(own) :])) == list(map(str, common))
@@ -198,15 +199,15 @@ def share_names(report: Report, timed: Timed) -> dict[int, str]:
     return names
 
 
-def measurement(report: Report, timed: Timed | None, loop: int | None) -> str | None:
+def measurement(kernel: Kernel, timed: TimedLoop | None, loop: int | None) -> str | None:
     """None with no trace."""
-    if (trace := report.function.trace) is None:
+    if (trace := kernel.function.trace) is None:
         return None
-    if (mean := report.cycles.measured_iteration(loop)) is None:
+    if (mean := cycles_of(kernel).measured_iteration(loop)) is None:
         return "it did not run in the traced waves"
     runs = plural(mean.hits, "wave" if loop is None else "iteration")
     words = f"{'at least ' * (not trace.has_idle)}{whole(mean.cycles)} cycles, the mean of {runs}"
-    if any(trace.hits[at] > mean.hits for at in report.cycles.positions(loop)) and loop is not None:
+    if any(trace.hits[at] > mean.hits for at in cycles_of(kernel).positions(loop)) and loop is not None:
         words += ", with all the trips of its inner loops"
     elif timed and (model := timed.as_traced.estimate.cycles):
         excess = mean.cycles / model - 1
@@ -224,13 +225,13 @@ class StallWords(NamedTuple):
     cause: str
 
 
-def measured_stalls(report: Report, timed: Timed | None, loop: int | None) -> dict[int, StallWords]:
+def measured_stalls(kernel: Kernel, timed: TimedLoop | None, loop: int | None) -> dict[int, StallWords]:
     """By position, those that stalled longest in the trace first."""
-    cycles, code = report.cycles, report.function.instructions
+    cycles, code = cycles_of(kernel), kernel.function.instructions
     seen = {
         at: mean for at in cycles.positions(loop) if (mean := cycles.measured(at)) and mean.stall_cycles >= 1
     }
-    ways = {each.position: each.ways for each in report.lds.accesses if each.at_least}
+    ways = {each.position: each.ways for each in banks_of(kernel).accesses if each.at_least}
     rows = {}
     for position in sorted(seen, key=lambda at: -seen[at].stall_cycles * seen[at].hits):
         op, stall_cycles = code[position].op, seen[position].stall_cycles

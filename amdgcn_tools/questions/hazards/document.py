@@ -9,7 +9,8 @@ from amdgcn_tools.document.common import Json, Section
 from amdgcn_tools.document.figure import Figure, Measurement
 from amdgcn_tools.document.schema import array, count, mapping, maybe, record, text
 from amdgcn_tools.findings.document import FINDING, finding_json
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.questions.hazards.ask import hazards_of
 
 if TYPE_CHECKING:
     from amdgcn_tools.questions.hazards.records import Check
@@ -22,17 +23,17 @@ _SUBJECTS: dict[Check, str] = {
 }
 
 
-def _hazards_json(report: Report) -> Json:
+def _hazards_json(kernel: Kernel) -> Json:
     from amdgcn_tools.questions.hazards.findings import (
         all_findings,  # every table loads this module for its figures
     )
 
-    found = report.hazards
+    found = hazards_of(kernel)
     return {
         "hazards": {
             **{check: None if check in found.unchecked else found.errors[check] for check in _SUBJECTS},
             "unchecked": dict(found.unchecked),
-            "findings": [finding_json(report, each) for each in all_findings(report)],
+            "findings": [finding_json(kernel, each) for each in all_findings(kernel)],
         }
     }
 
@@ -50,8 +51,8 @@ _HAZARDS = record(
 SECTIONS = [Section("hazards", _hazards_json, {"hazards": _HAZARDS}, rank=55, for_device_functions=True)]
 
 
-def _errors(check: Check, report: Report, _loop: int | None) -> Measurement:
-    found = report.hazards
+def _errors(check: Check, kernel: Kernel, _loop: int | None) -> Measurement:
+    found = hazards_of(kernel)
     first = next((each.position for each in found.faults if each.check == check and not each.doubt), None)
     if cause := found.unchecked.get(check):
         return Measurement(unknown=cause, at_least=found.errors[check], position=first)

@@ -12,7 +12,8 @@ from amdgcn_tools.findings import in_callee
 from amdgcn_tools.isa.parts import EXEC_PAIR, VCC_PAIR, VECTOR
 from amdgcn_tools.isa.registers import M0, SGPRS, members, register_ranges
 from amdgcn_tools.isa.waits import wait_text
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.questions.hazards.ask import hazards_of
 from amdgcn_tools.questions.hazards.excess_findings import excess_waits
 from amdgcn_tools.questions.hazards.records import (
     Check,
@@ -68,22 +69,22 @@ def register_names(registers: int) -> str:
     return ", ".join([*scalars, *specials, *register_ranges(registers & VECTOR)])
 
 
-def _named(report: Report, position: int) -> str:
-    item = report.function.instructions[position]
+def _named(kernel: Kernel, position: int) -> str:
+    item = kernel.function.instructions[position]
     return f"{item.op.mnemonic} at line {item.line}"
 
 
-def _line(report: Report, position: int | None) -> int | None:
-    return None if position is None else report.function.instructions[position].line
+def _line(kernel: Kernel, position: int | None) -> int | None:
+    return None if position is None else kernel.function.instructions[position].line
 
 
-def _wait_words(report: Report, fault: MissingWait, subject: str) -> _Words:
-    assert report.target is not None
+def _wait_words(kernel: Kernel, fault: MissingWait, subject: str) -> _Words:
+    assert kernel.target is not None
     registers, wait = (
         register_names(fault.registers),
-        wait_text(fault.counter, fault.count, report.target.generation),
+        wait_text(fault.counter, fault.count, kernel.target.generation),
     )
-    holder = "a load of the caller's" if fault.earlier is None else _named(report, fault.earlier)
+    holder = "a load of the caller's" if fault.earlier is None else _named(kernel, fault.earlier)
     verb = "returns" if fault.action == "returns" else f"{fault.action} {registers}"
     held = (
         "reading it" if fault.holds_source else f"writing {registers if fault.action == 'returns' else 'it'}"
@@ -93,16 +94,16 @@ def _wait_words(report: Report, fault: MissingWait, subject: str) -> _Words:
         f"Put '{wait}' before it.",
         {
             "register": registers,
-            "earlier_line": _line(report, fault.earlier),
+            "earlier_line": _line(kernel, fault.earlier),
             "needs": f"{fault.counter.value}({fault.count})",
         },
     )
 
 
-def _hazard_words(report: Report, fault: Hazard, subject: str) -> _Words:
+def _hazard_words(kernel: Kernel, fault: Hazard, subject: str) -> _Words:
     rule, missing = fault.rule, fault.needed - fault.present
     registers = register_names(fault.registers)
-    link = f"{_named(report, fault.earlier)}{f', through {registers}' if registers else ''}"
+    link = f"{_named(kernel, fault.earlier)}{f', through {registers}' if registers else ''}"
     if is_counted := rule.cure in ("s_nop", "v_nop"):
         unit = ("wait state" if rule.cure == "s_nop" else "VALU instruction") + "s" * (fault.needed > 1)
         lack = f"it needs {fault.needed} {unit} between them, and has {fault.present}"
@@ -117,7 +118,7 @@ def _hazard_words(report: Report, fault: Hazard, subject: str) -> _Words:
         {
             "rule": rule.name,
             "register": registers or None,
-            "earlier_line": _line(report, fault.earlier),
+            "earlier_line": _line(kernel, fault.earlier),
             "wait_states_needed": fault.needed if is_counted else None,
             "wait_states_present": fault.present if is_counted else None,
             "source": rule.source,
@@ -125,24 +126,24 @@ def _hazard_words(report: Report, fault: Hazard, subject: str) -> _Words:
     )
 
 
-def _race_words(report: Report, fault: Race, subject: str) -> _Words:
-    assert report.target is not None
-    wait = fault.wait and f"'{wait_text(*fault.wait, report.target.generation)}'"
+def _race_words(kernel: Kernel, fault: Race, subject: str) -> _Words:
+    assert kernel.target is not None
+    wait = fault.wait and f"'{wait_text(*fault.wait, kernel.target.generation)}'"
     (earlier_wave, wave), (first, last) = fault.waves, fault.span_bytes
     if earlier_wave == wave:
         gap, cure = "a wave does not wait for its own copy", f"{wait} before it"
     elif fault.barrier is None:
         gap, cure = "no barrier lies between them", f"{wait + ' and ' if wait else ''}a barrier between them"
     else:
-        line = _line(report, fault.barrier)
+        line = _line(kernel, fault.barrier)
         gap, cure = f"it may still be in flight at the barrier of line {line}", f"{wait} before that barrier"
     return (
-        f"{subject} in wave {wave} can overtake {_named(report, fault.earlier)} in wave {earlier_wave}, "
+        f"{subject} in wave {wave} can overtake {_named(kernel, fault.earlier)} in wave {earlier_wave}, "
         f"within LDS bytes {first} to {last}: {gap}.",
         f"Put {cure}.",
         {
-            "earlier_line": _line(report, fault.earlier),
-            "barrier_line": _line(report, fault.barrier),
+            "earlier_line": _line(kernel, fault.earlier),
+            "barrier_line": _line(kernel, fault.barrier),
             "needs": fault.wait and f"{fault.wait[0].value}({fault.wait[1]})",
             "first_byte": first,
             "last_byte": last,
@@ -168,16 +169,16 @@ def _unwritten_words(fault: Unwritten, subject: str) -> _Words:
     )
 
 
-def fault_finding(report: Report, fault: Fault) -> Finding:
-    item = report.function.instructions[fault.position]
+def fault_finding(kernel: Kernel, fault: Fault) -> Finding:
+    item = kernel.function.instructions[fault.position]
     subject = item.op.mnemonic
     match fault:
         case MissingWait():
-            words = _wait_words(report, fault, subject)
+            words = _wait_words(kernel, fault, subject)
         case Hazard():
-            words = _hazard_words(report, fault, subject)
+            words = _hazard_words(kernel, fault, subject)
         case Race():
-            words = _race_words(report, fault, subject)
+            words = _race_words(kernel, fault, subject)
         case Overrun():
             words = _overrun_words(fault, subject)
         case _:
@@ -189,31 +190,33 @@ def fault_finding(report: Report, fault: Fault) -> Finding:
     return Finding(IDS[fault.check], "error", message, advice, evidence, item)
 
 
-def all_findings(report: Report) -> list[Finding]:
+def all_findings(kernel: Kernel) -> list[Finding]:
     """Those of the callees too. Errors come first, and each kind in file order."""
-    found = [fault_finding(report, fault) for fault in report.hazards.faults]
-    for callee in report.callees().reports:
-        found += [in_callee(callee, fault_finding(callee, fault)) for fault in callee.hazards.faults]
-    found += excess_waits(report)
+    found = [fault_finding(kernel, fault) for fault in hazards_of(kernel).faults]
+    for callee in kernel.callees().entered:
+        found += [in_callee(callee, fault_finding(callee, fault)) for fault in hazards_of(callee).faults]
+    found += excess_waits(kernel)
     return sorted(found, key=lambda finding: finding.severity != "error")
 
 
-def _first_faults(check: Check, report: Report) -> Iterator[Finding]:
+def _first_faults(check: Check, kernel: Kernel) -> Iterator[Finding]:
     for is_error, most in ((True, _SHOWN_ERRORS), (False, 1)):
         own = [
-            each for each in report.hazards.faults if each.check == check and (each.doubt is None) == is_error
+            each
+            for each in hazards_of(kernel).faults
+            if each.check == check and (each.doubt is None) == is_error
         ]
-        shown = [fault_finding(report, fault) for fault in own[:most]]
+        shown = [fault_finding(kernel, fault) for fault in own[:most]]
         if (rest := len(own) - most) > 0:
             shown[-1] = replace(shown[-1], advice=f"{shown[-1].advice} 'amdgcn hazards' lists {rest:,} more.")
         yield from shown
 
 
-def _unchecked(check: Check, report: Report) -> Unknown | None:
-    return report.hazards.unchecked.get(check)
+def _unchecked(check: Check, kernel: Kernel) -> Unknown | None:
+    return hazards_of(kernel).unchecked.get(check)
 
 
-FINDERS = tuple(
+_FAULT_FINDERS = tuple(
     Finder(
         partial(_first_faults, check),
         rank,
@@ -224,3 +227,4 @@ FINDERS = tuple(
     )
     for rank, (check, name) in enumerate(IDS.items(), 1)
 )
+FINDERS = (*_FAULT_FINDERS, Finder(excess_waits, rank=105, ids=("excess-wait",), worst="note"))

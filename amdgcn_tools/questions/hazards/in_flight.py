@@ -20,10 +20,10 @@ from amdgcn_tools.isa.holds import (
     ALU,
     SCALAR_RESULT_COUNTERS,
     Hold,
-    Machine,
+    HoldContext,
+    HoldEffect,
     Mode,
     Queue,
-    Step,
     callee_mode,
     caller_holds,
     guards_scalar_results,
@@ -108,7 +108,7 @@ class _Board:
             self.no_write |= hold.no_write
             self.arrived &= ~hold.no_read
 
-    def clashes(self, step: Step, position: int) -> list[MissingWait]:
+    def clashes(self, step: HoldEffect, position: int) -> list[MissingWait]:
         """One for each counter. Its wait is then taken as made, so that one mistake is reported once."""
         self.wait({queue.counter: queue.capacity - 1 for queue in step.queues})
         found: dict[tuple[Counter, bool], MissingWait] = {}
@@ -207,7 +207,7 @@ class InFlight:
             if each.doubt in _UNDECIDED
         ]
 
-    def _machine(self, mode: Mode) -> Machine:
+    def _machine(self, mode: Mode) -> HoldContext:
         return machine(self._target, self._wave_size, mode)
 
     def _visit(self, block: int) -> Iterator[int]:

@@ -17,22 +17,28 @@ CHECKS: tuple[Check, ...] = ("missing_waits", "hazards", "lds_races", "register_
 
 
 class HazardCause(Cause):
-    NO_TABLE = auto()  # the target
-    UNKNOWN_OPCODE = auto()  # the mnemonic
-    UNKNOWN_COUNT = auto()
-    INDEXED = auto()
-    GRAPHICS = auto()
-    SUBROUTINE = auto()
-    IN_CALLEE = auto()  # its name, and its cause
-    LDS_IN_CALLEE = auto()  # its name
-    FLAT = auto()
-    CALLEE_DOES_NOT_WAIT = auto()  # its name
-    ADDRESSES = auto()  # the line of the other access
-    SOME_PATHS = auto()  # the same
-    ASSUMED_SIZE = auto()  # the same
-    BRANCHES = auto()
-    LONG_START = auto()
-    SIDE_FILE = auto()
+    NO_TABLE = "there is no table of hazards for {0}"
+    UNKNOWN_OPCODE = "line {line} has {0}, an opcode whose waits and hazards are not known"
+    UNKNOWN_COUNT = "the count of the wait at line {line} is not known; pass {symbol}"
+    INDEXED = "line {line} picks its registers at run time"
+    GRAPHICS = "exports and parameter loads, as at line {line}, are not followed"
+    SUBROUTINE = "a load is in flight as line {line} enters or leaves a subroutine"
+    IN_CALLEE = "in {0}, {1}"
+    LDS_IN_CALLEE = "{0} touches LDS, and accesses are not followed across a call"
+    FLAT = "the flat access at line {line} may touch LDS"
+    CALLEE_DOES_NOT_WAIT = "{0} does not wait for all loads on entry and before it returns"
+    ADDRESSES = (
+        "the LDS read at line {line} is not fenced from the write at line {0}, and their addresses do not "
+        "tell whether they meet"
+    )
+    SOME_PATHS = "on some paths, the LDS read at line {line} is not fenced from the write at line {0}"
+    ASSUMED_SIZE = (
+        "the LDS read at line {line} is not fenced from the write at line {0}, and they meet if the "
+        "workgroup is large; pass {workgroup_size}"
+    )
+    BRANCHES = "line {line} lacks a wait on a path that may never be taken"
+    LONG_START = "line {line} lacks a wait, and only timing makes it safe"
+    SIDE_FILE = "line {line} goes past the LDS size that was recorded; pass {lds}"
 
 
 class Doubt(Enum):

@@ -10,7 +10,8 @@ from rich.padding import Padding
 
 from amdgcn_tools.finding import Finding
 from amdgcn_tools.findings.screen import finding_lines
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.questions.hazards.ask import hazards_of
 from amdgcn_tools.questions.hazards.findings import IDS, all_findings
 from amdgcn_tools.questions.hazards.records import Check
 from amdgcn_tools.show.causes import worded
@@ -43,8 +44,8 @@ def _listed(findings: list[Finding]) -> Iterator[Cell]:
             )
 
 
-def _verdict(report: Report, check: Check) -> Iterator[Cell]:
-    errors, cause = report.hazards.errors[check], report.hazards.unchecked.get(check)
+def _verdict(kernel: Kernel, check: Check) -> Iterator[Cell]:
+    errors, cause = hazards_of(kernel).errors[check], hazards_of(kernel).unchecked.get(check)
     if errors:
         yield plain(f"{errors:,} error{'s' * (errors > 1)}", BAD)
     elif not cause:
@@ -53,10 +54,10 @@ def _verdict(report: Report, check: Check) -> Iterator[Cell]:
         yield plain(f"Not checked in full: {worded(cause)}.", WARNING)
 
 
-def screen(report: Report) -> RenderableType:
-    found = all_findings(report)
+def screen(kernel: Kernel) -> RenderableType:
+    found = all_findings(kernel)
     parts = [
-        section(label, *_verdict(report, check), *_listed([each for each in found if each.id == IDS[check]]))
+        section(label, *_verdict(kernel, check), *_listed([each for each in found if each.id == IDS[check]]))
         for check, label in _LABELS.items()
     ]
     if excess := [each for each in found if each.id not in IDS.values()]:

@@ -12,12 +12,13 @@ from amdgcn_tools.budget import BUDGET, Work
 from amdgcn_tools.causes import Unknown
 from amdgcn_tools.isa.opcodes import access, mnemonic_access
 from amdgcn_tools.isa.semantics.addresses import lane_bytes
+from amdgcn_tools.kernel import Kernel, all_callees, question
+from amdgcn_tools.lanes.ask import lanes_of
 from amdgcn_tools.model import Function
 from amdgcn_tools.questions.memory.records import GlobalAccess, MemoryCause, Traffic
 from amdgcn_tools.questions.operands.records import WIDEST_ACCESS_BYTES
 
 if TYPE_CHECKING:
-    from amdgcn_tools.kernel import Report
     from amdgcn_tools.questions.memory.lines import Lines
 
 _MANY_ACCESSES = 512
@@ -46,41 +47,38 @@ class _Accesses(Mapping[int, GlobalAccess]):
         return len(self._blanks)
 
 
-class MemoryReport:
-    def __init__(self, report: Report) -> None:
-        self._report = report
+class GlobalMemory:
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
         # They say only what each instruction is, and need no trace.
         self.blanks = {
-            at: GlobalAccess(at, item, memory.action, lane_bytes(item.op, memory), self._loop(at))
-            for at in global_positions(report.function)
-            for item in [report.function.instructions[at]]
+            at: GlobalAccess(at, item, memory.action, lane_bytes(item.op, memory), self._kernel.loop_at(at))
+            for at in global_positions(kernel.function)
+            for item in [kernel.function.instructions[at]]
             if (memory := access(item.op))
         }
         self.by_position: Mapping[int, GlobalAccess] = _Accesses(self.blanks, self._judged)
         self._lines = cache(self._traced)
         self._totals: dict[int | None, Traffic] = {}
 
-    def _loop(self, position: int) -> int | None:
-        return self._report.nest.innermost.get(self._report.cfg.block_at(position))
-
     @cached_property
     def _hot_loops(self) -> set[int]:
         """Those that are traced apart from the rest of a large kernel, as a report needs only them."""
-        report = self._report
-        if len(self.blanks) <= _MANY_ACCESSES or (outermost := report.main_loop) is None:
+        kernel = self._kernel
+        if len(self.blanks) <= _MANY_ACCESSES or (outermost := kernel.main_loop) is None:
             return set()
-        while (outer := report.nest.loops[outermost].parent) is not None:
+        while (outer := kernel.nest.loops[outermost].parent) is not None:
             outermost = outer
-        counts = report.loop_counts
+        counts = kernel.loop_counts
         least = counts[outermost].instruction_count / _LIGHT_LOOP
         others = (
             at for at, each in enumerate(counts) if each.matrix_count or each.instruction_count >= least
         )
         loops = [outermost, *islice(others, 2 * BUDGET[Work.HOT_LOOPS])]
-        return {report.nest.innermost[block] for loop in loops for block in report.nest.blocks(loop)}
+        return {kernel.nest.innermost[block] for loop in loops for block in kernel.nest.blocks(loop)}
 
     def _traced(self, is_hot: bool) -> Lines | Unknown:
-        if isinstance(tracer := self._report.lanes.tracer, Unknown):
+        if isinstance(tracer := lanes_of(self._kernel).tracer, Unknown):
             return tracer
         from amdgcn_tools.questions.memory.lines import Lines
 
@@ -106,7 +104,7 @@ class MemoryReport:
 
     @cached_property
     def _has_matrix_work(self) -> bool:
-        return self._report.counts.matrix_count > 0
+        return self._kernel.counts.matrix_count > 0
 
     def wasteful_lines(self, position: int) -> int:
         """The lines of an access that touches more than it needs. 0 for any other instruction."""
@@ -127,19 +125,17 @@ class MemoryReport:
         return Traffic(tuple(accesses), sum(lines for lines, _ in parts), sum(used for _, used in parts))
 
     def _unseen(self, position: int) -> Unknown | None:
-        from amdgcn_tools.flow.callees import all_callees
-
-        callees, unknown = all_callees([self._report.call_sites[position]])
+        callees, unknown = all_callees([self._kernel.call_sites[position]])
         names = (each.function.name for each in callees if global_positions(each.function))
-        line = self._report.function.instructions[position].line
+        line = self._kernel.function.instructions[position].line
         return unknown or next((Unknown(MemoryCause.CALL, (name,), line) for name in names), None)
 
     @cached_property
     def _own(self) -> dict[int | None, list[int]]:
         """The accesses and calls of each loop, without those of its inner loops."""
         own: dict[int | None, list[int]] = {}
-        for position in [*self.blanks, *self._report.call_sites]:
-            own.setdefault(self._loop(position), []).append(position)
+        for position in [*self.blanks, *self._kernel.call_sites]:
+            own.setdefault(self._kernel.loop_at(position), []).append(position)
         return own
 
     def _total(self, loop: int | None, inner: list[Traffic]) -> Traffic:
@@ -154,7 +150,7 @@ class MemoryReport:
         )
 
     def _children(self, loop: int | None) -> Sequence[int]:
-        loops = self._report.nest.loops
+        loops = self._kernel.nest.loops
         if loop is None:
             return [index for index, each in enumerate(loops) if each.parent is None]
         return loops[loop].children
@@ -167,3 +163,8 @@ class MemoryReport:
         for each in reversed(missing):
             self._totals[each] = self._total(each, [self._totals[inner] for inner in self._children(each)])
         return self._totals[loop]
+
+
+@question
+def memory_of(kernel: Kernel) -> GlobalMemory:
+    return GlobalMemory(kernel)

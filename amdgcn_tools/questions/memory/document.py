@@ -6,7 +6,8 @@ from amdgcn_tools.causes import Unknown
 from amdgcn_tools.document.common import Json, Section, source_json
 from amdgcn_tools.document.figure import Figure, Measurement
 from amdgcn_tools.document.schema import SOURCE, array, choice, count, flag, maybe, record, text
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.questions.memory.ask import memory_of
 from amdgcn_tools.questions.memory.records import GlobalAccess, MemoryCause, Traffic, assumed
 
 
@@ -40,13 +41,13 @@ def _traffic(traffic: Traffic) -> Json:
     }
 
 
-def _memory_json(report: Report) -> Json:
-    loops = [_traffic(report.memory.totals(loop)) for loop in range(len(report.nest.loops))]
+def _memory_json(kernel: Kernel) -> Json:
+    loops = [_traffic(memory_of(kernel).totals(loop)) for loop in range(len(kernel.nest.loops))]
     return {
-        "global_accesses": list(map(_access, report.memory.accesses)),
+        "global_accesses": list(map(_access, memory_of(kernel).accesses)),
         "global_memory": {
-            "kernel": _traffic(report.memory.totals(None)),
-            "main_loop": None if report.main_loop is None else loops[report.main_loop],
+            "kernel": _traffic(memory_of(kernel).totals(None)),
+            "main_loop": None if kernel.main_loop is None else loops[kernel.main_loop],
             "loops": loops,
         },
     }
@@ -128,13 +129,13 @@ def _measured(
     )
 
 
-def _cache_lines(report: Report, loop: int | None) -> Measurement:
-    traffic = report.memory.totals(loop)
+def _cache_lines(kernel: Kernel, loop: int | None) -> Measurement:
+    traffic = memory_of(kernel).totals(loop)
     return _measured(traffic, traffic.cache_lines, traffic.bytes or None, traffic.at_least)
 
 
-def _line_use(report: Report, loop: int | None) -> Measurement:
-    traffic = report.memory.totals(loop)
+def _line_use(kernel: Kernel, loop: int | None) -> Measurement:
+    traffic = memory_of(kernel).totals(loop)
     if traffic.cache_lines == 0:
         return Measurement(unknown=Unknown(MemoryCause.NO_ACCESS), applies=False)
     return _measured(traffic, traffic.line_use and round(traffic.line_use, 3))

@@ -64,7 +64,7 @@ class _Count:
 class Lines:
     def __init__(self, tracer: Tracer, blanks: Iterable[GlobalAccess]) -> None:
         """`blanks` say only what each instruction is, and all have a width."""
-        self._tracer, self._function = tracer, tracer.function
+        self._tracer, self._function, self._launch = tracer, tracer.function, tracer.start.launch
         self._blanks = {each.position: each for each in blanks}
         self._addresses: dict[int, GlobalAddress] = {
             position: global_address(op, memory, tracer.start.target)
@@ -74,7 +74,7 @@ class Lines:
         self._costs: dict[Hashable, Cost] = {}
         self._pictures: dict[Hashable, tuple[Pattern, tuple[Place, ...]]] = {}
         self._unknown: Unknown | None = None
-        is_alone = self._function.launch.grid == (1, 1, 1)
+        is_alone = self._launch.grid == (1, 1, 1)
         self._counts = self._traced(self._blanks, Sample((0, 0, 0)) if is_alone else None)
         if self._unknown is None:
             self._sample()
@@ -85,7 +85,7 @@ class Lines:
 
     def _count(self, position: int, sightings: Sequence[Sighting]) -> _Count:
         width_bytes, wave_size = self._blanks[position].width_bytes or 1, self._tracer.start.wave_size
-        count, grid = _Count(), self._function.launch.grid
+        count, grid = _Count(), self._launch.grid
         for sighting in sightings:
             address, others = sighting.address, sighting.others
             lanes, is_sure = lanes_in_range(sighting, wave_size)
@@ -150,7 +150,7 @@ class Lines:
         """Whether lanes with equal low words might differ in their high words."""
         if self._addresses[position].high is None:
             return False
-        if any(abs(each) >= _LARGE_ARGUMENT for each in self._function.launch.arguments.values()):
+        if any(abs(each) >= _LARGE_ARGUMENT for each in self._launch.integers.values()):
             return True
         return any(
             cost.span_bytes >= _LARGE_SPAN_BYTES or cost.bytes < spread.width_bytes * spread.lanes.bit_count()
@@ -184,7 +184,7 @@ class Lines:
             or self._has_open_mask(count)
             or self._may_be_far(position)
         }
-        grid, wanted = self._function.launch.grid, list(samples)
+        grid, wanted = self._launch.grid, list(samples)
         for (x, y, z), stride in _SAMPLES:
             if grid:  # the last workgroup is at the edge of the data, so it is the likeliest to differ
                 ids = grid if stride == _SAMPLES[-1].stride else (x, y, z)
@@ -192,10 +192,10 @@ class Lines:
             for position, count in self._traced(wanted, Sample((x, y, z), stride)).items() if wanted else ():
                 samples[position].append(count)
             wanted = [at for at in wanted if _needs_more(self._counts[at], samples[at][-1], bool(grid))]
-        launch = self._function.launch
+        integers = self._launch.integers
         arguments = enumerate(self._function.metadata.args if self._function.metadata else ())
         is_made_up = not self._function.metadata or any(
-            each.value_kind == "by_value" and place not in launch.arguments for place, each in arguments
+            each.value_kind == "by_value" and place not in integers for place, each in arguments
         )
         for position, own in samples.items():
             count = _with_samples(self._counts[position], own, is_made_up, bool(grid))
@@ -203,14 +203,14 @@ class Lines:
             self._counts[position] = count
 
     def _assumptions(self, count: _Count) -> tuple[Unknown, ...]:
-        launch, kinds = self._function.launch, set(count.assumptions)
+        launch, kinds = self._launch, set(count.assumptions)
         # A launch gives whole allocations, which are aligned, unless it says otherwise.
-        if launch.arguments or launch.grid:
+        if launch.integers or launch.grid:
             kinds.discard(Assumption.POINTERS)
         found = [Unknown(kind) for kind in kinds]
         if size := self._tracer.assumed_workgroup_size:
             found.append(Unknown(Assumption.WORKGROUP_SIZE, (size,)))
-        return tuple(sorted(found, key=lambda each: each.kind.value))
+        return tuple(sorted(found, key=lambda each: each.kind.place))
 
     def judged(self, position: int) -> GlobalAccess:
         count, blank = self._counts[position], self._blanks[position]

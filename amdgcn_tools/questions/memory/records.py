@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from enum import auto
 from typing import NamedTuple
 
 from amdgcn_tools.causes import Cause, Unknown
@@ -15,24 +14,23 @@ LINE_BYTES = 128
 
 
 class MemoryCause(Cause):
-    # The fact of these four is what they depend on.
-    GATHER = auto()
-    ADDRESS = auto()
-    ALIGNMENT = auto()
-    ACTIVE_LANES = auto()
-    NO_MODEL = auto()  # the mnemonic
-    SWIZZLED_BUFFER = auto()
-    CALL = auto()  # the callee
-    NO_ACCESS = auto()
+    GATHER = "it is a gather or a scatter: its address depends on {0}"
+    ADDRESS = "its address depends on {0}"
+    ALIGNMENT = "where its bytes start within a line depends on {0}"
+    ACTIVE_LANES = "which lanes are active depends on {0}"
+    NO_MODEL = "{0} names no address and size for each lane"
+    SWIZZLED_BUFFER = "its buffer descriptor swizzles the lanes"
+    CALL = "line {line} calls {0}, whose global accesses are not counted; inline it"
+    NO_ACCESS = "there is no global access"
 
 
 class Assumption(Cause):
-    STRIDES = auto()
-    MASKS = auto()
-    SAMPLES = auto()
-    WORKGROUP_SIZE = auto()  # the size
-    POINTERS = auto()
-    ALL = auto()  # two assumptions
+    STRIDES = f"unknown arguments are large multiples of {LINE_BYTES} (or pass {{argument}})"
+    MASKS = "all masked lanes are in range"
+    SAMPLES = "every workgroup is like the three that were sampled"
+    WORKGROUP_SIZE = "the workgroup is {0} x 1 x 1 (or pass {workgroup_size})"
+    POINTERS = f"pointers are aligned to {LINE_BYTES} bytes"
+    ALL = "{0}; {1}"
 
 
 class Place(NamedTuple):
@@ -137,7 +135,7 @@ class Traffic:
     @property
     def assumptions(self) -> tuple[Unknown, ...]:
         found = {assumption for each in self.accesses for assumption in each.assumptions}
-        return tuple(sorted(found, key=lambda each: each.kind.value))
+        return tuple(sorted(found, key=lambda each: each.kind.place))
 
 
 def assumed(assumptions: tuple[Unknown, ...]) -> Unknown | None:

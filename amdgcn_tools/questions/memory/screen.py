@@ -8,7 +8,8 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from amdgcn_tools.causes import Unknown
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.questions.memory.ask import memory_of
 from amdgcn_tools.questions.memory.picture import LEGEND, LineRow, caption, line_rows
 from amdgcn_tools.questions.memory.records import LINE_BYTES, GlobalAccess, Traffic, assumed
 from amdgcn_tools.questions.memory.words import bounded, cost_words, pattern_words, swizzle_words
@@ -20,9 +21,9 @@ _MOST_CAUSES = 4
 _COLUMN_BYTES = 2
 
 
-def _summary(report: Report, loop: int | None) -> str:
-    scope = "kernel" if loop is None else f"loop {loop + 1}{' (main)' * (loop == report.main_loop)}"
-    return f"{scope}{', each iteration' * (loop is not None)}: {cost_words(report.memory.totals(loop))}"
+def _summary(kernel: Kernel, loop: int | None) -> str:
+    scope = "kernel" if loop is None else f"loop {loop + 1}{' (main)' * (loop == kernel.main_loop)}"
+    return f"{scope}{', each iteration' * (loop is not None)}: {cost_words(memory_of(kernel).totals(loop))}"
 
 
 def _share(traffic: Traffic) -> str:
@@ -34,14 +35,14 @@ def _assumed_lines(assumptions: tuple[Unknown, ...]) -> list[Text]:
     return [plain(f"~ assumed: {worded(cause)}", FAINT)] if cause else []
 
 
-def brief_memory_section(report: Report) -> list[RenderableType]:
+def brief_memory_section(kernel: Kernel) -> list[RenderableType]:
     """For `report`. Empty for a kernel with no global access."""
-    if not report.memory.blanks:
+    if not memory_of(kernel).blanks:
         return []
-    is_looped = report.main_loop is not None and report.memory.totals(report.main_loop).accesses
-    scope = report.main_loop if is_looped else None
-    traffic = report.memory.totals(scope)
-    content: list[Cell] = [_summary(report, scope)]
+    is_looped = kernel.main_loop is not None and memory_of(kernel).totals(kernel.main_loop).accesses
+    scope = kernel.main_loop if is_looped else None
+    traffic = memory_of(kernel).totals(scope)
+    content: list[Cell] = [_summary(kernel, scope)]
     if traffic.unknown:
         content.append(plain(f"{_share(traffic)}; {worded(traffic.unknown)}", WARNING))
     if traffic.assumptions:
@@ -73,7 +74,7 @@ def _row(group: Sequence[GlobalAccess]) -> list[Cell]:
 
 
 def _loop_section(
-    report: Report, loop: int | None, accesses: list[GlobalAccess], each: bool
+    kernel: Kernel, loop: int | None, accesses: list[GlobalAccess], each: bool
 ) -> RenderableType:
     """A table for each source line, under what its accesses touch together."""
     by_source: dict[object, list[GlobalAccess]] = {}
@@ -82,7 +83,7 @@ def _loop_section(
     content: list[Cell] = []
     for source, own in by_source.items():
         if source:
-            content.append(plain(f"{source}: {cost_words(report.memory.together(own))}", "bold"))
+            content.append(plain(f"{source}: {cost_words(memory_of(kernel).together(own))}", "bold"))
         headers = [">line", "instructions", ">lines", ">bytes", "pattern"]
         content.append(rows := table(headers, map(_row, _groups(own, each))))
         rows.columns[1].no_wrap = True
@@ -105,20 +106,20 @@ def _unknown_section(traffic: Traffic) -> list[RenderableType]:
     return [section("Unknown", *lines)] if lines else []
 
 
-def memory_sections(report: Report, *, each: bool) -> RenderableType:
+def memory_sections(kernel: Kernel, *, each: bool) -> RenderableType:
     """`each` gives every access a row, instead of every source line and instruction."""
-    whole = report.memory.totals(None)
+    whole = memory_of(kernel).totals(None)
     if not whole.accesses:
         return Group(section("Memory", "no global, buffer or flat access"), *_unknown_section(whole))
     by_loop: dict[int | None, list[GlobalAccess]] = {}
     for access in sorted(whole.accesses, key=lambda access: (access.loop is None, access.loop)):
         by_loop.setdefault(access.loop, []).append(access)
-    loops = [loop for loop in range(len(report.nest.loops)) if report.memory.totals(loop).at_least]
-    summaries = [_summary(report, loop) for loop in [*loops, None]]
+    loops = [loop for loop in range(len(kernel.nest.loops)) if memory_of(kernel).totals(loop).at_least]
+    summaries = [_summary(kernel, loop) for loop in [*loops, None]]
     unit = plain(f"{_share(whole)}; figures are per wave, in lines of {LINE_BYTES} B")
     return Group(
         section("Memory", *summaries, unit, *_assumed_lines(whole.assumptions)),
-        *(_loop_section(report, loop, accesses, each) for loop, accesses in by_loop.items()),
+        *(_loop_section(kernel, loop, accesses, each) for loop, accesses in by_loop.items()),
         *_unknown_section(whole),
     )
 

@@ -8,22 +8,25 @@ from functools import lru_cache
 from math import ceil, prod
 
 from amdgcn_tools.causes import Common, Unknown, all_of
-from amdgcn_tools.model import Descriptor, Function, Launch, Metadata
-from amdgcn_tools.products import products_of
+from amdgcn_tools.flow.declared import static_lds_bytes
+from amdgcn_tools.kernel import Kernel, question
+from amdgcn_tools.launch.record import Launch
+from amdgcn_tools.model import BuildFacts, Descriptor, Function, Metadata
+from amdgcn_tools.products import PRODUCTS, products_of
 from amdgcn_tools.questions.occupancy.formula import (
     LIMIT_NAMES,
     SGPR_GRANULE,
     Demand,
     Fit,
     Limit,
-    Step,
+    NextStep,
     fit,
     next_step,
     round_up,
     total_vgprs,
     vgpr_granule,
 )
-from amdgcn_tools.questions.occupancy.resources import ResourceCause, Resources, static_lds_bytes
+from amdgcn_tools.questions.occupancy.resources import ResourceCause, Resources, resources_of
 from amdgcn_tools.targets import MAX_WORKGROUP_SIZE, Target
 
 _REACHABLE_SHARE_OF_VGPRS = 1 / 4
@@ -49,7 +52,7 @@ class Occupancy:
     # and its largest workgroup.
     demand: Demand | None = None
     fit: Fit | None = None
-    next_step: Step | None = None
+    next_step: NextStep | None = None
     effective: Demand | None = None  # `demand` without the padding and rounding that change nothing
     vgprs_are_padded: bool = False
     compiler_causes: tuple[str, ...] = ()  # keys of COMPILER_CAUSES
@@ -151,14 +154,16 @@ def _why_unknown(target: Target, resources: Resources, possible: Collection[floa
     return all_of(resources.unknown.get(name) for name in matters if matters[name])
 
 
-def _holds_grid(function: Function, target: Target, found: Fit) -> bool:
-    """On every product of the target, since the code does not say which it runs on."""
-    grid = function.launch.grid
-    units = min((product.units for product in products_of(target.name)), default=0) if grid else 0
-    return grid is not None and 0 < prod(grid) <= units * found.workgroups_per_unit
+def _holds_grid(launch: Launch, target: Target, found: Fit) -> bool:
+    """On every product of the target, unless the launch names one."""
+    products = [PRODUCTS[launch.gpu]] if launch.gpu else products_of(target.name)
+    units = min((product.units for product in products), default=0)
+    return launch.grid is not None and 0 < prod(launch.grid) <= units * found.workgroups_per_unit
 
 
-def find_occupancy(function: Function, target: Target | None, resources: Resources) -> Occupancy:
+@question
+def occupancy_of(kernel: Kernel) -> Occupancy:
+    function, target, resources = kernel.function, kernel.target, resources_of(kernel)
     compiler = function.compiler_occupancy
     if target is None and function.target:
         return Occupancy(None, None, compiler, Unknown(ResourceCause.NO_RULES, (function.target,)))
@@ -190,7 +195,9 @@ def find_occupancy(function: Function, target: Target | None, resources: Resourc
         effective=effective,
         vgprs_are_padded=unpadded.limits["vgprs"].allocated != found.limits["vgprs"].allocated,
         compiler_causes=causes,
-        is_grid_resident=unknown is None and not demand.is_split and _holds_grid(function, target, found),
+        is_grid_resident=unknown is None
+        and not demand.is_split
+        and _holds_grid(kernel.launch, target, found),
         best_workgroup_size=possible[at_most] if at_most > found.waves_per_simd else None,
     )
 
@@ -217,6 +224,6 @@ def imagined_kernel(target: Target, demand: Demand, agprs: int) -> Function:
         target=target.name,
         descriptor=descriptor,
         metadata=Metadata(vgpr_count=vgprs, agpr_count=agprs),
-        launch=Launch(demand.lds_bytes, (demand.workgroup_size, 1, 1)),
+        build=BuildFacts(demand.lds_bytes, (demand.workgroup_size, 1, 1)),
         code_missing="only numbers were given",
     )

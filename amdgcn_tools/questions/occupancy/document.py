@@ -21,17 +21,18 @@ from amdgcn_tools.document.schema import (
     record,
     text,
 )
-from amdgcn_tools.kernel import Report
-from amdgcn_tools.questions.occupancy.ask import COMPILER_CAUSES
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.questions.occupancy.ask import COMPILER_CAUSES, occupancy_of
 from amdgcn_tools.questions.occupancy.formula import LIMIT_NAMES
+from amdgcn_tools.questions.occupancy.resources import resources_of
 
 
-def _occupancy_json(report: Report) -> Json:
-    occupancy = report.occupancy
+def _occupancy_json(kernel: Kernel) -> Json:
+    occupancy = occupancy_of(kernel)
     fit, step = occupancy.fit, occupancy.next_step
     is_known = occupancy.waves_per_simd is not None
     return {
-        "resources": dict(vars(report.resources)),
+        "resources": dict(vars(resources_of(kernel))),
         "occupancy": {
             "waves_per_simd": occupancy.waves_per_simd,
             "at_most": occupancy.at_most,
@@ -121,8 +122,8 @@ SECTIONS = [
 
 
 def _resource(name: str, subject: str, unit: str = "", **more: Any) -> Figure:
-    def measure(report: Report, _: int | None) -> Measurement:
-        resources = report.resources
+    def measure(kernel: Kernel, _: int | None) -> Measurement:
+        resources = resources_of(kernel)
         at_least = getattr(resources, f"{name}_at_least", 0)
         return Measurement(getattr(resources, name), resources.unknown.get(name), at_least)
 
@@ -143,8 +144,8 @@ def _spills(vgprs: Measurement, sgprs: Measurement) -> Measurement:
     return Measurement(total, detail=f"{vgprs.value} VGPRs and {sgprs.value} SGPRs" if total else "")
 
 
-def _waves_per_simd(report: Report, _: int | None) -> Measurement:
-    occupancy = report.occupancy
+def _waves_per_simd(kernel: Kernel, _: int | None) -> Measurement:
+    occupancy = occupancy_of(kernel)
     stuck = occupancy.fit.cannot_launch if occupancy.fit and occupancy.waves_per_simd is not None else None
     return _waves(occupancy.waves_per_simd, occupancy.unknown, occupancy.at_most, occupancy.limited_by, stuck)
 
@@ -198,7 +199,7 @@ FIGURES = [
         "spills",
         "spilled VGPRs and SGPRs",
         "",
-        lambda report, _: _spills(_VGPR_SPILLS.measure(report, None), _SGPR_SPILLS.measure(report, None)),
+        lambda kernel, _: _spills(_VGPR_SPILLS.measure(kernel, None), _SGPR_SPILLS.measure(kernel, None)),
         "resources",
         init="kernel",
         stored=lambda entry, _: _spills(

@@ -65,7 +65,7 @@ class Fit:
 
 
 @dataclass(frozen=True)
-class Step:
+class NextStep:
     """The next better occupancy, and how much less of each resource it takes, all together."""
 
     waves_per_simd: float
@@ -155,14 +155,14 @@ def _smallest_cut(target: Target, demand: Demand, name: str, workgroups: int) ->
 
 
 @lru_cache(maxsize=4096)
-def next_step(target: Target, demand: Demand, workgroups: int) -> Step | None:
+def next_step(target: Target, demand: Demand, workgroups: int) -> NextStep | None:
     """What it takes to launch more than `workgroups`. None if no cut in registers or LDS gets there."""
     cuts = {name: _smallest_cut(target, demand, name, workgroups + 1) for name in _REDUCIBLE}
     left = {field: getattr(demand, field) - cuts[name] for name, field in _REDUCIBLE.items()}
     reached = fit(target, replace(demand, **left))
     if reached.workgroups_per_unit <= workgroups:
         return None
-    return Step(reached.waves_per_simd, {name: cut for name, cut in cuts.items() if cut})
+    return NextStep(reached.waves_per_simd, {name: cut for name, cut in cuts.items() if cut})
 
 
 def staircase(target: Target, demand: Demand, name: str) -> list[tuple[int, float]]:
@@ -178,7 +178,7 @@ def staircase(target: Target, demand: Demand, name: str) -> list[tuple[int, floa
     return [(amount, waves) for waves, amount in largest.items()]
 
 
-def cuts_in_words(step: Step) -> str:
+def cuts_in_words(step: NextStep) -> str:
     """`2 fewer VGPRs gives 3`."""
     nouns = {"vgprs": "VGPR{}", "sgprs": "SGPR{}", "lds": "byte{} of LDS"}
     cuts = [f"{cut:,} fewer {nouns[name].format('s' * (cut != 1))}" for name, cut in step.cuts.items()]

@@ -4,42 +4,47 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import auto
 from functools import reduce
-from math import prod
 from operator import or_
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from amdgcn_tools.causes import Cause, Common, Unknown, all_of
 from amdgcn_tools.flow.calls import CallCause
+from amdgcn_tools.flow.declared import static_lds_bytes
 from amdgcn_tools.flow.scratch import sgpr_spill_positions, spilled_sgprs, spilled_vgprs
 from amdgcn_tools.isa.calling import VECTOR_VALUES
 from amdgcn_tools.isa.opcodes import flat_positions, lds_positions
 from amdgcn_tools.isa.registers import V0, members
+from amdgcn_tools.kernel import Kernel, question
 from amdgcn_tools.model import Descriptor, Function, Metadata, Operand, Register
+from amdgcn_tools.questions.banks.ask import banks_of, makes_flat_lds_pointer
 from amdgcn_tools.questions.occupancy.formula import SGPR_GRANULE, round_up, vgpr_granule
-from amdgcn_tools.targets import MAX_WORKGROUP_SIZE, Target
-
-if TYPE_CHECKING:
-    from amdgcn_tools.kernel import Report
+from amdgcn_tools.targets import Target
 
 _DYNAMIC_LDS_ARGUMENTS = ("hidden_dynamic_lds_size", "dynamic_shared_pointer")
 
 
 class ResourceCause(Cause):
-    DYNAMIC_LDS = auto()
-    TRITON_LDS = auto()
-    SIZE_BOUNDED = auto()  # the bound
-    SIZE_UNDECLARED = auto()
-    TARGET_UNKNOWN = auto()
-    NO_RULES = auto()  # the target
-    SPILLS_UNCOUNTED = auto()
-    NO_METADATA = auto()
-    SYMBOLIC = auto()
-    DYNAMIC_STACK = auto()
-    PAST_STATIC_LDS = auto()  # the declared bytes, and those that the addresses reach
-    PAST_RECORDED_LDS = auto()  # the same
-    BASE_PAST_STATIC_LDS = auto()  # the declared bytes
+    DYNAMIC_LDS = "LDS is allocated at launch; pass {lds}"
+    TRITON_LDS = (
+        "LDS is allocated at launch; pass {lds}, keep Triton's NAME.json beside the file, or add "
+        "MLIR_ENABLE_DUMP=1"
+    )
+    SIZE_BOUNDED = "the workgroup size is declared only as at most {0}; pass {workgroup_size} or max"
+    SIZE_UNDECLARED = "the workgroup size is not declared; pass {workgroup_size}"
+    TARGET_UNKNOWN = "the target is not known; pass {target}"
+    NO_RULES = "there are no occupancy rules for {0}; pass {target} with a GPU of the same limits"
+    SPILLS_UNCOUNTED = "the metadata does not count spills"
+    NO_METADATA = "the input has no metadata"
+    SYMBOLIC = "the descriptor gives no number for it; pass {symbol} for its symbols, or give the code object"
+    DYNAMIC_STACK = "its stack grows at run time, by recursion, alloca or a call that is not named"
+    PAST_STATIC_LDS = "it declares {0:,} bytes of LDS, but its addresses reach {1:,}; pass {lds}"
+    PAST_RECORDED_LDS = (
+        "Triton recorded {0:,} bytes of LDS, but the addresses reach {1:,}; compile again, or pass {lds}"
+    )
+    BASE_PAST_STATIC_LDS = (
+        "it declares {0:,} bytes of LDS, but line {line} may use an array that starts beyond them; pass {lds}"
+    )
 
 
 @dataclass(frozen=True)
@@ -72,34 +77,6 @@ def _first(*values: int | None) -> int | None:
     return next((value for value in values if value is not None), None)
 
 
-def wave_size(function: Function, target: Target | None) -> int | None:
-    if function.descriptor and function.descriptor.wavefront_size32 is not None:
-        declared: int | None = 32 if function.descriptor.wavefront_size32 else 64
-    else:
-        declared = function.metadata.wavefront_size if function.metadata else None
-    if target is None:
-        return declared if declared in (32, 64) else None
-    return declared if declared in target.wave_sizes else target.wave_sizes[0]
-
-
-def workgroup_shape(function: Function) -> tuple[int, int, int] | None:
-    """The size that the kernel is launched with. `.max_flat_workgroup_size` alone is only an upper bound."""
-    metadata = function.metadata or Metadata()
-    if shape := function.launch.workgroup_shape or metadata.reqd_workgroup_size:
-        return shape
-    size = metadata.max_flat_workgroup_size
-    # Triton sets the bound to the size itself. In 2023, before it printed comments, it left LLVM's default.
-    if function.launch.is_triton and size and (size < MAX_WORKGROUP_SIZE or function.compiler_occupancy):
-        return (size, 1, 1)
-    return None
-
-
-def static_lds_bytes(function: Function) -> int | None:
-    if function.descriptor:
-        return function.descriptor.group_segment_fixed_size
-    return function.metadata.group_segment_fixed_size if function.metadata else None
-
-
 class _Bounded(NamedTuple):
     """A figure, or with a cause, the least that it can be."""
 
@@ -107,90 +84,82 @@ class _Bounded(NamedTuple):
     unknown: Unknown | None = None
 
 
-def makes_flat_lds_pointer(report: Report) -> bool:
-    """In its own code, or in a function that it calls."""
-    from amdgcn_tools.isa.semantics.addresses import names_lds_aperture
-
-    ops = {item.op for each in (report, *report.callees().reports) for item in each.function.instructions}
-    return any(map(names_lds_aperture, ops))
-
-
-def _may_use_lds(report: Report) -> bool:
-    if report.function.code_missing:
-        return report.function.may_use_lds
-    callees, unknown = report.callees()
-    functions = [each.function for each in (report, *callees)]
-    return bool(unknown) or any(map(lds_positions, functions)) or makes_flat_lds_pointer(report)
+def _may_use_lds(kernel: Kernel) -> bool:
+    if kernel.function.code_missing:
+        return kernel.function.may_use_lds
+    callees, unknown = kernel.callees()
+    functions = [each.function for each in (kernel, *callees)]
+    return bool(unknown) or any(map(lds_positions, functions)) or makes_flat_lds_pointer(kernel)
 
 
-def _declared_lds(report: Report) -> _Bounded:
-    function, launch = report.function, report.function.launch
+def _declared_lds(kernel: Kernel) -> _Bounded:
+    function, launch = kernel.function, kernel.launch
     static_bytes, dynamic_bytes = static_lds_bytes(function), launch.dynamic_lds_bytes
-    if static_bytes is None and not (launch.is_triton and dynamic_bytes is not None):
+    if static_bytes is None and not (function.build.is_triton and dynamic_bytes is not None):
         return _Bounded(dynamic_bytes or 0, _undeclared(function))
     if dynamic_bytes is not None:
         return _Bounded((static_bytes or 0) + dynamic_bytes)
     arguments = function.metadata.args if function.metadata else ()
     # Few kernels declare dynamic LDS. One that touches LDS and has no static LDS must have some.
     if any(each.value_kind in _DYNAMIC_LDS_ARGUMENTS for each in arguments) or (
-        (launch.is_triton or not static_bytes) and _may_use_lds(report)
+        (function.build.is_triton or not static_bytes) and _may_use_lds(kernel)
     ):
-        kind = ResourceCause.TRITON_LDS if launch.is_triton else ResourceCause.DYNAMIC_LDS
+        kind = ResourceCause.TRITON_LDS if function.build.is_triton else ResourceCause.DYNAMIC_LDS
         return _Bounded(static_bytes or 0, Unknown(kind))
     return _Bounded(static_bytes or 0)
 
 
-def _unproved_addresses(report: Report) -> dict[int, list[Operand | None]]:
+def _unproved_addresses(kernel: Kernel) -> dict[int, list[Operand | None]]:
     """By position: operands that may be an LDS address which the lane trace did not give."""
     from amdgcn_tools.questions.occupancy.lds_bases import address_terms
 
-    function, proved = report.function, report.lds.reaches_bytes
-    flat, (callees, _) = flat_positions(function), report.callees()
-    has_flat_pointer = bool(flat or callees) and makes_flat_lds_pointer(report)
+    function, proved = kernel.function, banks_of(kernel).reaches_bytes
+    flat, (callees, _) = flat_positions(function), kernel.callees()
+    has_flat_pointer = bool(flat or callees) and makes_flat_lds_pointer(kernel)
     accesses = [at for at in lds_positions(function) if at not in proved] + flat * has_flat_pointer
     found = {at: address_terms(function.instructions[at].op) for at in accesses}
     if has_flat_pointer or any(lds_positions(each.function) for each in callees):
-        for at, site in report.call_sites.items():
-            read = reduce(or_, (each.liveness.before(0) for each in site.reports), 0)
+        for at, site in kernel.call_sites.items():
+            read = reduce(or_, (each.liveness.before(0) for each in site.entered), 0)
             found[at] = [Register("v", each - V0) for each in members(read & VECTOR_VALUES)]
     return found
 
 
-def _base_past_static_lds(report: Report, static_bytes: int, most_bytes: int) -> Unknown | None:
+def _base_past_static_lds(kernel: Kernel, static_bytes: int, most_bytes: int) -> Unknown | None:
     """An address that is not known proves no size, but the start of its array may still show."""
     from amdgcn_tools.questions.occupancy.lds_bases import base_among
 
-    function = report.function
-    if function.launch.dynamic_lds_bytes is not None or not (uses := _unproved_addresses(report)):
+    function = kernel.function
+    if kernel.launch.dynamic_lds_bytes is not None or not (uses := _unproved_addresses(kernel)):
         return None
-    if (at := base_among(function, report.reaching, uses, range(static_bytes, most_bytes))) is None:
+    if (at := base_among(function, kernel.reaching, uses, range(static_bytes, most_bytes))) is None:
         return None
     return Unknown(ResourceCause.BASE_PAST_STATIC_LDS, (static_bytes,), function.instructions[at].line)
 
 
-def _lds(report: Report) -> _Bounded:
+def _lds(kernel: Kernel) -> _Bounded:
     """LLVM declares dynamic LDS only beside other implicit arguments, and a side file may be stale."""
-    declared, launch = _declared_lds(report), report.function.launch
-    if launch.is_lds_size_given and not declared.unknown:
+    declared, launch = _declared_lds(kernel), kernel.launch
+    if launch.is_given("dynamic_lds_bytes") and not declared.unknown:
         return declared
-    if not lds_positions(report.function) and (report.function.code_missing or not declared.at_least):
+    if not lds_positions(kernel.function) and (kernel.function.code_missing or not declared.at_least):
         return declared
-    reach_bytes = report.lds.reach_bytes()
+    reach_bytes = banks_of(kernel).reach_bytes()
     if declared.unknown:
         return _Bounded(
-            max(declared.at_least, reach_bytes), all_of([declared.unknown, report.lds.reach_limit])
+            max(declared.at_least, reach_bytes), all_of([declared.unknown, banks_of(kernel).reach_limit])
         )
     # No launch gives more than the GPU has. Hand-written code masks lanes with such addresses.
-    most_bytes = report.target.max_lds_bytes_per_workgroup if report.target else 0
+    most_bytes = kernel.target.max_lds_bytes_per_workgroup if kernel.target else 0
     if not declared.at_least < reach_bytes <= most_bytes:
-        return declared._replace(unknown=_base_past_static_lds(report, declared.at_least, most_bytes))
+        return declared._replace(unknown=_base_past_static_lds(kernel, declared.at_least, most_bytes))
     is_recorded = launch.dynamic_lds_bytes is not None
     kind = ResourceCause.PAST_RECORDED_LDS if is_recorded else ResourceCause.PAST_STATIC_LDS
     return _Bounded(reach_bytes, Unknown(kind, (declared.at_least, reach_bytes)))
 
 
-def _scratch(report: Report) -> _Bounded:
-    function = report.function
+def _scratch(kernel: Kernel) -> _Bounded:
+    function = kernel.function
     descriptor = function.descriptor or Descriptor(private_segment_fixed_size=None)
     fixed_bytes = _first(
         descriptor.private_segment_fixed_size, (function.metadata or Metadata()).private_segment_fixed_size
@@ -205,18 +174,18 @@ def _scratch(report: Report) -> _Bounded:
     return _Bounded(fixed_bytes)
 
 
-def _has_scratch_code(report: Report) -> bool:
-    return not report.function.code_missing and any(
-        kind.space == "scratch" for kind in report.counts.accesses
+def _has_scratch_code(kernel: Kernel) -> bool:
+    return not kernel.function.code_missing and any(
+        kind.space == "scratch" for kind in kernel.counts.accesses
     )
 
 
-def _own_spills(report: Report, has_scratch: bool) -> tuple[_Bounded, _Bounded]:
+def _own_spills(kernel: Kernel, has_scratch: bool) -> tuple[_Bounded, _Bounded]:
     """Of VGPRs and of SGPRs. Where no compiler counted them, no scratch and no spill code prove none."""
-    function = report.function
+    function = kernel.function
     metadata = function.metadata or Metadata()
     vgprs, sgprs = metadata.vgpr_spill_count, metadata.sgpr_spill_count
-    if None in (vgprs, sgprs) and not has_scratch and not report.problems and not _has_scratch_code(report):
+    if None in (vgprs, sgprs) and not has_scratch and not kernel.problems and not _has_scratch_code(kernel):
         vgprs = vgprs or 0
         sgprs = 0 if sgprs is None and not sgpr_spill_positions(function) else sgprs
     cause = Unknown(ResourceCause.SPILLS_UNCOUNTED if function.metadata else ResourceCause.NO_METADATA)
@@ -226,12 +195,12 @@ def _own_spills(report: Report, has_scratch: bool) -> tuple[_Bounded, _Bounded]:
     )
 
 
-def _spills(report: Report, scratch: _Bounded) -> tuple[_Bounded, _Bounded]:
+def _spills(kernel: Kernel, scratch: _Bounded) -> tuple[_Bounded, _Bounded]:
     """The metadata counts only a kernel's own spills, so those of its callees are counted in their code."""
     has_scratch = scratch != _Bounded(0)
-    vgprs, sgprs = _own_spills(report, has_scratch)
-    callees, unknown = report.callees()
-    if report.function.code_missing and has_scratch and report.function.callables != {}:
+    vgprs, sgprs = _own_spills(kernel, has_scratch)
+    callees, unknown = kernel.callees()
+    if kernel.function.code_missing and has_scratch and kernel.function.callables != {}:
         unknown = Unknown(CallCause.UNSEEN)
     lane_writes = sum(spilled_sgprs(each.function) for each in callees)
     return (
@@ -257,11 +226,11 @@ def _in_use(counted: int | None, declared: int | None, granule: int, may_be_padd
     return counted if agrees or (may_be_padded and counted < declared) else declared
 
 
-def _vgprs(report: Report, metadata: Metadata, declared: int | None) -> int | None:
-    target = report.target
-    if target is None or report.wave_size is None or declared is None:
+def _vgprs(kernel: Kernel, metadata: Metadata, declared: int | None) -> int | None:
+    target = kernel.target
+    if target is None or kernel.wave_size is None or declared is None:
         return _first(metadata.vgpr_count, declared)
-    granule = vgpr_granule(target, report.wave_size)
+    granule = vgpr_granule(target, kernel.wave_size)
     # hipBLASLt's count is lower for another reason: it leaves out the AGPRs, and has no count for them.
     counts_all = metadata.agpr_count is not None or target.agprs == "none"
     # Padding ends one past a granule. Any other figure was written by hand, and is meant.
@@ -302,29 +271,30 @@ def _cause(name: str, function: Function) -> Unknown:
     return _undeclared(function)
 
 
-def find_resources(report: Report) -> Resources:
-    function, target = report.function, report.target
+@question
+def resources_of(kernel: Kernel) -> Resources:
+    function, target = kernel.function, kernel.target
     metadata, descriptor = function.metadata or Metadata(), function.descriptor or Descriptor()
-    declared_sgprs, shape = _declared_sgprs(descriptor, target), workgroup_shape(function)
-    vgprs = _vgprs(report, metadata, descriptor.next_free_vgpr)
+    declared_sgprs = _declared_sgprs(descriptor, target)
+    vgprs = _vgprs(kernel, metadata, descriptor.next_free_vgpr)
     figures: dict[str, Any] = {
         "vgprs": vgprs,
         "agprs": _agprs(metadata, descriptor, target, vgprs),
         "sgprs": _sgprs(target, metadata, declared_sgprs),
         "declared_vgprs": descriptor.next_free_vgpr,
         "declared_sgprs": declared_sgprs,
-        "workgroup_size": prod(shape) if shape else None,
-        "wave_size": report.wave_size,
+        "workgroup_size": kernel.launch.workgroup_size,
+        "wave_size": kernel.wave_size,
     }
     unknown = {name: _cause(name, function) for name, value in figures.items() if value is None}
-    scratch = _scratch(report)
-    vgpr_spills, sgpr_spills = _spills(report, scratch)
-    scratch = scratch._replace(unknown=scratch.unknown or report.callees().unknown)
+    scratch = _scratch(kernel)
+    vgpr_spills, sgpr_spills = _spills(kernel, scratch)
+    scratch = scratch._replace(unknown=scratch.unknown or kernel.callees().unknown)
     bounded = {
         "vgpr_spills": vgpr_spills,
         "sgpr_spills": sgpr_spills,
         "scratch_bytes": scratch,
-        "lds_bytes": _lds(report),
+        "lds_bytes": _lds(kernel),
     }
     for name, (at_least, cause) in bounded.items():
         figures |= {name: None if cause else at_least, f"{name}_at_least": at_least}

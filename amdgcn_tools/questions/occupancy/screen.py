@@ -8,7 +8,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from amdgcn_tools.questions.occupancy.ask import COMPILER_CAUSES, Occupancy
-from amdgcn_tools.questions.occupancy.formula import LIMIT_NAMES, Demand, Fit, Step, cuts_in_words
+from amdgcn_tools.questions.occupancy.formula import LIMIT_NAMES, Demand, Fit, NextStep, cuts_in_words
 from amdgcn_tools.questions.occupancy.resources import Resources
 from amdgcn_tools.show.causes import worded
 from amdgcn_tools.show.terminal import BAD, WARNING, Cell, plain, section, table
@@ -68,7 +68,7 @@ def _limits(resources: Resources, demand: Demand, fit: Fit) -> RenderableType:
     return table(["limit", "use", ">allows", ""], rows)
 
 
-def _far_step(step: Step, resources: Resources, pressure: Pressure | None) -> str:
+def _far_step(step: NextStep, resources: Resources, pressure: Pressure | None) -> str:
     start, cut = f"No small change gives {step.waves_per_simd:g}", step.cuts["vgprs"]
     if pressure is None or pressure.understated or resources.vgprs is None:
         return f"{start}: that takes far fewer VGPRs."

@@ -17,10 +17,11 @@ from amdgcn_tools.document.schema import (
     record,
     text,
 )
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.questions.operands.ask import main_verdict_of, verdicts_of
 
 if TYPE_CHECKING:
-    from amdgcn_tools.questions.operands.records import MatrixOperand, Product
+    from amdgcn_tools.questions.operands.records import MatrixOperand, MatrixProduct
 _SLOTS = ("src0", "src1")
 
 
@@ -45,8 +46,8 @@ def _operand(operand: MatrixOperand) -> Json:
     }
 
 
-def _product(report: Report, loop: int | None, product: Product) -> Json:
-    first = report.function.instructions[product.positions[0]]
+def _product(kernel: Kernel, loop: int | None, product: MatrixProduct) -> Json:
+    first = kernel.function.instructions[product.positions[0]]
     return {
         "loop": loop,
         "mnemonic": product.mnemonic,
@@ -59,13 +60,13 @@ def _product(report: Report, loop: int | None, product: Product) -> Json:
     }
 
 
-def _operands_json(report: Report) -> Json:
-    main = report.main_verdict
+def _operands_json(kernel: Kernel) -> Json:
+    main = main_verdict_of(kernel)
     return {
         "matrix_operands": main and {slot: _operand(main.commonest(at)) for at, slot in enumerate(_SLOTS)},
         "layouts": [
-            _product(report, verdict.loop, product)
-            for verdict in report.verdicts
+            _product(kernel, verdict.loop, product)
+            for verdict in verdicts_of(kernel)
             for product in verdict.products
         ],
     }
@@ -125,18 +126,18 @@ SECTIONS = [
 ]
 
 
-def _matrix_operands(report: Report, loop: int | None) -> list[tuple[str, MatrixOperand]]:
+def _matrix_operands(kernel: Kernel, loop: int | None) -> list[tuple[str, MatrixOperand]]:
     return [
         (f"src{slot}", operand)
-        for verdict in report.verdicts
+        for verdict in verdicts_of(kernel)
         if loop is None or verdict.loop == loop
         for product in verdict.products
         for slot, operand in enumerate(product.operands)
     ]
 
 
-def _k_width(report: Report, loop: int | None) -> Measurement:
-    operands = [pair for pair in _matrix_operands(report, loop) if pair[1].supply.source != "registers"]
+def _k_width(kernel: Kernel, loop: int | None) -> Measurement:
+    operands = [pair for pair in _matrix_operands(kernel, loop) if pair[1].supply.source != "registers"]
     if not operands:
         return Measurement(unknown=Unknown(FigureCause.NO_LOADED_OPERAND), applies=False)
     widths = [operand.supply.k_width or 0 for _, operand in operands]
@@ -152,8 +153,8 @@ def _k_width(report: Report, loop: int | None) -> Measurement:
     )
 
 
-def _lds_bypass(report: Report, loop: int | None) -> Measurement:
-    operands = _matrix_operands(report, loop)
+def _lds_bypass(kernel: Kernel, loop: int | None) -> Measurement:
+    operands = _matrix_operands(kernel, loop)
     if not operands:
         return Measurement(unknown=Unknown(FigureCause.NO_MATRIX_INSTRUCTION), applies=False)
     direct = {slot: each for slot, each in operands if each.supply.source == "global"}

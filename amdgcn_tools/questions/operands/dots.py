@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from amdgcn_tools.errors import InputError
 from amdgcn_tools.model import Function
-from amdgcn_tools.questions.operands.records import WIDEST_ACCESS_BYTES, MatrixOperand, Product
+from amdgcn_tools.questions.operands.records import WIDEST_ACCESS_BYTES, MatrixOperand, MatrixProduct
 
 if TYPE_CHECKING:
     from amdgcn_tools.parse.ttgir import Dot
@@ -40,14 +40,14 @@ def _width_disagreement(operand: MatrixOperand, dots: Sequence[Dot]) -> str | No
 class Dots:
     def __init__(self, function: Function) -> None:
         self._code = function.instructions
-        self._dots = _read(function.launch.ttgir)
+        self._dots = _read(function.build.ttgir)
 
-    def _candidates(self, product: Product) -> Sequence[Dot]:
+    def _candidates(self, product: MatrixProduct) -> Sequence[Dot]:
         """The dots on the product's source lines, or else all."""
         lines = {source.line for position in product.positions if (source := self._code[position].source)}
         return [dot for dot in self._dots if dot.source_line in lines] or self._dots
 
-    def compared(self, product: Product) -> Product:
+    def compared(self, product: MatrixProduct) -> MatrixProduct:
         dots = self._candidates(product)
         if not dots or product.kind is None:
             return product

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from enum import auto
 from typing import Literal
 
 from amdgcn_tools.causes import Cause, Unknown
@@ -19,13 +18,13 @@ Form = Literal["contiguous", "transposing", "packed"]
 
 
 class OperandCause(Cause):
-    TRAIL_LOST = auto()
-    SET_BY_CALL = auto()
-    FLAT_LOAD = auto()
-    NO_ELEMENT_TYPE = auto()
-    NO_LOAD_WIDTH = auto()
-    NOT_UNDERSTOOD = auto()
-    MIXED = auto()
+    TRAIL_LOST = "its value comes from private memory, or from before the code that is given"
+    SET_BY_CALL = "a call may have set it"
+    FLAT_LOAD = "a flat load can read LDS or global memory"
+    NO_ELEMENT_TYPE = "the instruction's element type is not known"
+    NO_LOAD_WIDTH = "the width of its load is not known"
+    NOT_UNDERSTOOD = "the instruction was not understood"
+    MIXED = "part of it comes from LDS, and part from global memory"
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ class MatrixOperand:
 
 
 @dataclass(frozen=True)
-class Product:
+class MatrixProduct:
     """The matrix instructions of one scope that have the same kind and the same supplies."""
 
     mnemonic: str
@@ -70,7 +69,7 @@ class Product:
 @dataclass(frozen=True)
 class Verdict:
     loop: int | None  # None for the matrix instructions outside all loops
-    products: tuple[Product, ...]  # the commonest first
+    products: tuple[MatrixProduct, ...]  # the commonest first
 
     @property
     def operands(self) -> Iterator[MatrixOperand]:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from rich.console import RenderableType
 
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.questions.operands.ask import main_verdict_of, verdicts_of
 from amdgcn_tools.questions.operands.records import (
     WIDEST_ACCESS_BYTES,
     MatrixOperand,
-    Product,
+    MatrixProduct,
     Supply,
     Verdict,
 )
@@ -62,7 +63,7 @@ def _origin(operand: MatrixOperand) -> str:
     return f"{_place(supply)}{limit} by {by}{when}, {_width(operand)}" + f", then {taken}" * bool(taken)
 
 
-def _instruction(product: Product) -> str:
+def _instruction(product: MatrixProduct) -> str:
     kind, notes = product.kind, []
     if kind and "f8f6f4" in product.mnemonic:
         notes.append(" x ".join(kind.source_types))
@@ -71,7 +72,7 @@ def _instruction(product: Product) -> str:
     return f"{len(product.positions)} x {product.mnemonic}" + f" ({', '.join(notes)})" * bool(notes)
 
 
-def product_sentence(product: Product) -> str:
+def product_sentence(product: MatrixProduct) -> str:
     """`64 x v_mfma_f32_16x16x16_f16; both operands come from LDS by ds_read_b128, kWidth 8 (kpack=2)`."""
     origins = [_origin(operand) for operand in product.operands]
     if origins[0] == origins[1]:
@@ -84,17 +85,17 @@ def product_sentence(product: Product) -> str:
     return "; ".join([_instruction(product), *clauses])
 
 
-def scope_name(report: Report, verdict: Verdict) -> str:
+def scope_name(kernel: Kernel, verdict: Verdict) -> str:
     if verdict.loop is None:
-        return "outside loops" if report.nest.loops else "kernel"
-    return "main loop" if verdict.loop == report.main_loop else f"loop {verdict.loop + 1}"
+        return "outside loops" if kernel.nest.loops else "kernel"
+    return "main loop" if verdict.loop == kernel.main_loop else f"loop {verdict.loop + 1}"
 
 
-def _lines(report: Report, verdict: Verdict, most: int) -> list[Cell]:
+def _lines(kernel: Kernel, verdict: Verdict, most: int) -> list[Cell]:
     lines: list[Cell] = []
     for product in verdict.products[:most]:
         line = plain("")
-        line.append(f"{scope_name(report, verdict)}: ", "bold")
+        line.append(f"{scope_name(kernel, verdict)}: ", "bold")
         line.append_text(plain(product_sentence(product)))
         lines += [line, *(plain(f"{each}.", WARNING) for each in product.disagreements)]
     if (others := len(verdict.products) - most) > 0:
@@ -102,20 +103,20 @@ def _lines(report: Report, verdict: Verdict, most: int) -> list[Cell]:
     return lines
 
 
-def _layout(product: Product) -> tuple[object, ...]:
+def _layout(product: MatrixProduct) -> tuple[object, ...]:
     return product.mnemonic, *((each.supply.source, each.supply.k_width) for each in product.operands)
 
 
-def verdict_section(report: Report, *, in_full: bool) -> RenderableType:
+def verdict_section(kernel: Kernel, *, in_full: bool) -> RenderableType:
     """In full: every loop. Otherwise only the main one."""
-    by_rank = sorted(report.verdicts, key=lambda verdict: verdict is not report.main_verdict)
+    by_rank = sorted(verdicts_of(kernel), key=lambda verdict: verdict is not main_verdict_of(kernel))
     if not by_rank:
         return section("Layout", plain("no matrix instructions were found", FAINT))
     # What lies outside the loops is mostly a peeled iteration, which says nothing new.
     in_loops = {_layout(each) for verdict in by_rank if verdict.loop is not None for each in verdict.products}
     by_rank = [v for v in by_rank if v.loop is not None or not in_loops.issuperset(map(_layout, v.products))]
     shown = by_rank[: _MAX_SCOPES if in_full else 1]
-    lines = [line for verdict in shown for line in _lines(report, verdict, _MAX_PRODUCTS if in_full else 2)]
+    lines = [line for verdict in shown for line in _lines(kernel, verdict, _MAX_PRODUCTS if in_full else 2)]
     if others := sum(verdict.loop is not None for verdict in by_rank[len(shown) :]):
         where = "--json" if in_full else "`amdgcn audit`"
         lines.append(plain(f"{where} has {plural(others, 'other matrix loop')}.", FAINT))

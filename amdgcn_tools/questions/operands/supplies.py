@@ -27,13 +27,13 @@ from amdgcn_tools.questions.operands.fills import Feeders, LdsFills
 from amdgcn_tools.questions.operands.records import (
     Form,
     MatrixOperand,
+    MatrixProduct,
     OperandCause,
     OperandSource,
-    Product,
     Supply,
     Verdict,
 )
-from amdgcn_tools.questions.operands.trace import Definition, Origin, Route, Tracer, is_overflowing
+from amdgcn_tools.questions.operands.trace import Backtracker, Definition, Journey, Provenance, is_overflowing
 from amdgcn_tools.targets import Target
 
 _REGISTER_BYTES = 4
@@ -43,7 +43,7 @@ _SCALE_OPERANDS = (4, 5)
 class _Traced(NamedTuple):
     """One source of one matrix instruction."""
 
-    origins: frozenset[Origin]
+    origins: frozenset[Provenance]
     registers: int
     unknown: Unknown | None  # why these may not be all the origins
     is_before_loop: bool
@@ -62,7 +62,7 @@ class _Scope:
         self,
         function: Function,
         target: Target | None,
-        tracer: Tracer,
+        tracer: Backtracker,
         fills: LdsFills,
         is_inside: Callable[[int], bool],
     ) -> None:
@@ -115,7 +115,7 @@ class _Scope:
             return "lds_dma" if self._fills.fill(position).dma else "lds", None
         return "global", None
 
-    def _run(self, origin: Origin, memory: Access, bits: int) -> tuple[Form, int, bool]:
+    def _run(self, origin: Provenance, memory: Access, bits: int) -> tuple[Form, int, bool]:
         """The form of one load, the elements along K that it brings, and whether they were converted."""
         assert memory.width_bytes is not None
         loaded = max(8 * memory.width_bytes // bits, 1)
@@ -123,7 +123,7 @@ class _Scope:
             return "transposing", loaded, False
         if memory.width_bytes < _REGISTER_BYTES and bits < 8 * _REGISTER_BYTES:
             return "packed", loaded, False
-        if Route.GATHERED in origin.route:
+        if Journey.GATHERED in origin.route:
             return "packed", 1, False
         if origin.reshaped_as is None:
             return "contiguous", loaded, False
@@ -178,8 +178,8 @@ class _Scope:
             next((fill.limit for fill in fills if fill.limit), None),
             is_loaded_before_loop=traced.is_before_loop,
             is_fill_presumed=any(fill.is_presumed for fill in fills),
-            is_shuffled=Route.SHUFFLED in route,
-            is_spilled=Route.SPILLED in route,
+            is_shuffled=Journey.SHUFFLED in route,
+            is_spilled=Journey.SPILLED in route,
             dma_bytes=frozenset(dma.width_bytes for fill in fills for dma in fill.dma),
         )
         return self._with_width(supply, traced, kind, slot)
@@ -220,7 +220,7 @@ class _Scope:
         }
         return tuple(sorted(at for at in found if at is not None and access(self._code[at].op)))
 
-    def products(self, positions: Sequence[int], dots: Dots) -> tuple[Product, ...]:
+    def products(self, positions: Sequence[int], dots: Dots) -> tuple[MatrixProduct, ...]:
         traces = {position: (self._trace(position, 1), self._trace(position, 2)) for position in positions}
         groups: dict[tuple[object, ...], list[tuple[int, Supply, Supply]]] = {}
         for position, pair in traces.items():
@@ -243,7 +243,7 @@ class _Scope:
                 for slot in (0, 1)
             )
             scales = self._scale_loads(places) if kind and kind.is_scaled else ()
-            products.append(dots.compared(Product(op.mnemonic, kind, places, (src0, src1), scales)))
+            products.append(dots.compared(MatrixProduct(op.mnemonic, kind, places, (src0, src1), scales)))
         return tuple(products)
 
 
@@ -260,7 +260,7 @@ def _layout(supply: Supply) -> tuple[object, ...]:
 
 
 def find_verdicts(
-    function: Function, target: Target | None, cfg: Cfg, nest: LoopNest, tracer: Tracer, feeders: Feeders
+    function: Function, target: Target | None, cfg: Cfg, nest: LoopNest, tracer: Backtracker, feeders: Feeders
 ) -> tuple[Verdict, ...]:
     """One for each loop that has matrix instructions of its own, then one for those outside all loops."""
     by_loop: dict[int | None, list[int]] = {}

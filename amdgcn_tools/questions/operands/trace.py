@@ -27,7 +27,7 @@ from amdgcn_tools.model import Function
 _MAX_ORIGINS = BUDGET[Work.ORIGINS]
 
 
-class Route(IntFlag):
+class Journey(IntFlag):
     """What happened to a value on its way."""
 
     DIRECT = 0
@@ -43,27 +43,27 @@ class Definition(NamedTuple):
     register: int
 
 
-class Origin(NamedTuple):
+class Provenance(NamedTuple):
     position: int | None  # a load or a computation; None where the trail is lost
-    route: Route = Route.DIRECT
+    route: Journey = Journey.DIRECT
     reshaped_as: Definition | None = None  # the last conversion or packing on the way
 
 
 class _Step(NamedTuple):
     inputs: tuple[tuple[Definition, ...], ...]  # for each register that is read, the values that it may hold
-    route: Route = Route.DIRECT
+    route: Journey = Journey.DIRECT
     reshapes: bool = False
     is_origin: bool = False  # a load of half a register is an origin, and keeps the other half
 
 
-LOST = frozenset({Origin(None)})
+LOST = frozenset({Provenance(None)})
 
 
 def _fills_registers(opcode: Description) -> bool:
     return opcode.unit in (Unit.LDS, Unit.VMEM) and not opcode.loads_half
 
 
-class Tracer:
+class Backtracker:
     """Remembers what it has traced, so that all operands together cost one pass over their trails."""
 
     def __init__(
@@ -74,10 +74,10 @@ class Tracer:
         self._cfg = cfg
         self._liveness = liveness
         self._reaching = reaching
-        self._origins: dict[Definition, frozenset[Origin]] = {}
+        self._origins: dict[Definition, frozenset[Provenance]] = {}
         # Most trails end at once, at a load that fills whole registers.
         self._loads = {
-            position: frozenset([Origin(position)])
+            position: frozenset([Provenance(position)])
             for position in positions_of(function, _fills_registers)
             if (memory := access(function.instructions[position].op)) and memory.space != "scratch"
         }
@@ -110,7 +110,7 @@ class Tracer:
         """The positions of the `values` of each register."""
         return self._reaching.writers_of_each(position, registers, _MAX_ORIGINS + 1)
 
-    def origins(self, values: Sequence[Definition]) -> frozenset[Origin]:
+    def origins(self, values: Sequence[Definition]) -> frozenset[Provenance]:
         """Where a register that may hold any of `values` got its data. A constant has no origin."""
         if len(values) == 1 and (load := self._loads.get(values[0].position)):
             return load
@@ -118,11 +118,11 @@ class Tracer:
             self._solve(wanted)
         return self._joined(values)
 
-    def _joined(self, values: Sequence[Definition]) -> frozenset[Origin]:
+    def _joined(self, values: Sequence[Definition]) -> frozenset[Provenance]:
         if len(values) == 1:
             return self._origins[values[0]]
         if len(values) > _MAX_ORIGINS:  # there may be more, so their origins would not be all
-            return frozenset(Origin(value.position) for value in values)
+            return frozenset(Provenance(value.position) for value in values)
         return frozenset().union(*[self._origins[value] for value in values]) if values else LOST
 
     def _step(self, value: Definition) -> _Step | None:
@@ -131,7 +131,7 @@ class Tracer:
         op = self._function.instructions[position].op
         found = describe(op)
         if found.memory and found.memory.space == "scratch":
-            return _Step((self._reloaded(position, register),), Route.SPILLED)
+            return _Step((self._reloaded(position, register),), Journey.SPILLED)
         if found.memory:
             if not found.loads_half or not self._liveness.before(position) >> register & 1:
                 return None
@@ -143,7 +143,7 @@ class Tracer:
         read = read and read & self._liveness.before(position)
         return _Step(
             tuple(self.values(position, each) for each in members(read)),
-            Route.SHUFFLED if moved.crosses_lanes else Route.DIRECT,
+            Journey.SHUFFLED if moved.crosses_lanes else Journey.DIRECT,
             moved.reshapes,
         )
 
@@ -158,7 +158,9 @@ class Tracer:
                 inputs_first.append(value)
             elif value not in self._origins:
                 step = self._step(value)
-                self._origins[value] = frozenset([Origin(value.position)] * (step is None or step.is_origin))
+                self._origins[value] = frozenset(
+                    [Provenance(value.position)] * (step is None or step.is_origin)
+                )
                 if step:
                     steps[value] = step
                     pending.append((value, True))
@@ -175,7 +177,7 @@ class Tracer:
         if inputs_first:
             sweep_to_fixpoint(inputs_first, visit)
 
-    def _through(self, value: Definition, step: _Step) -> frozenset[Origin]:
+    def _through(self, value: Definition, step: _Step) -> frozenset[Provenance]:
         inputs = [self._joined(values) for values in step.inputs]
         if any(len(each) > _MAX_ORIGINS for each in inputs):
             return max(inputs, key=len)
@@ -183,14 +185,14 @@ class Tracer:
         if step.reshapes:
             makers = [{origin.position for origin in each} for each in inputs if each]
             if any(one.isdisjoint(other) for one, other in combinations(makers, 2)):
-                route |= Route.GATHERED
+                route |= Journey.GATHERED
         return frozenset(
-            Origin(origin.position, origin.route | route, value if step.reshapes else origin.reshaped_as)
+            Provenance(origin.position, origin.route | route, value if step.reshapes else origin.reshaped_as)
             for each in inputs
             for origin in each
         )
 
 
-def is_overflowing(origins: frozenset[Origin]) -> bool:
+def is_overflowing(origins: frozenset[Provenance]) -> bool:
     """Whether the tracer stopped collecting, so that these are only some of the origins."""
     return len(origins) > _MAX_ORIGINS

@@ -15,11 +15,12 @@ from amdgcn_tools.document.schema import (
     text,
 )
 from amdgcn_tools.isa.registers import register_ranges
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.questions.pressure.ask import peak_holders_of, pressure_of
 
 
-def _pressure_json(report: Report) -> Json:
-    pressure, code = report.pressure, report.function.instructions
+def _pressure_json(kernel: Kernel) -> Json:
+    pressure, code = pressure_of(kernel), kernel.function.instructions
     if not code:
         return {"pressure": None}
     peak = code[pressure.peak_position]
@@ -32,7 +33,7 @@ def _pressure_json(report: Report) -> Json:
             "agprs": holder.agprs,
             "registers": register_ranges(holder.registers),
         }
-        for holder in report.peak_holders
+        for holder in peak_holders_of(kernel)
     ]
     return {
         "pressure": {
@@ -47,12 +48,12 @@ def _pressure_json(report: Report) -> Json:
     }
 
 
-def _live_registers_json(report: Report) -> Json:
+def _live_registers_json(kernel: Kernel) -> Json:
     """Columns, with an entry for each instruction."""
-    pressure = report.pressure
+    pressure = pressure_of(kernel)
     return {
         "live_registers": {
-            "lines": [item.line for item in report.function.instructions],
+            "lines": [item.line for item in kernel.function.instructions],
             "vgprs": list(pressure.vgprs),
             "agprs": list(pressure.agprs),
             "sgprs": list(pressure.sgprs),
@@ -99,13 +100,13 @@ SECTIONS = [
 ]
 
 
-def _peak_vgprs(report: Report, loop: int | None) -> Measurement:
-    totals = report.pressure.totals
-    positions = range(len(totals)) if loop is None else report.loop_positions(loop)
+def _peak_vgprs(kernel: Kernel, loop: int | None) -> Measurement:
+    totals = pressure_of(kernel).totals
+    positions = range(len(totals)) if loop is None else kernel.loop_positions(loop)
     if not positions:
         return Measurement(unknown=Unknown(FigureCause.NO_INSTRUCTIONS), applies=False)
     peak = max(positions, key=totals.__getitem__)
-    if cause := report.pressure.understated:
+    if cause := pressure_of(kernel).understated:
         return Measurement(unknown=cause, at_least=totals[peak], position=peak)
     return Measurement(totals[peak], position=peak)
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from enum import auto
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -22,9 +21,9 @@ from amdgcn_tools.targets import Target
 
 
 class PressureCause(Cause):
-    NOT_UNDERSTOOD = auto()
-    CALLS = auto()
-    INDEXED = auto()
+    NOT_UNDERSTOOD = "some of the code was not understood"
+    CALLS = "the registers that are live across its subroutines are not counted"
+    INDEXED = "registers that are indexed at run time are not counted"
 
 
 @dataclass(frozen=True)

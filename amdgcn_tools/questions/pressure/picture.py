@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.questions.occupancy.resources import resources_of
+from amdgcn_tools.questions.pressure.ask import peak_holders_of, pressure_of, vgpr_steps_of
 from amdgcn_tools.questions.pressure.screen import (
     column_peaks,
     column_spans,
@@ -24,14 +26,14 @@ _MAX_HOLDERS, _MAX_TITLE_CHARS, _X_TICKS, _BAR_WIDTH = 6, 100, 6, 160
 
 
 class _Plot:
-    def __init__(self, report: Report) -> None:
+    def __init__(self, kernel: Kernel) -> None:
         self.canvas = Canvas()
-        self._report = report
-        self._pressure = pressure = report.pressure
+        self._kernel = kernel
+        self._pressure = pressure = pressure_of(kernel)
         self._size = len(pressure.totals)
         self._spans = column_spans(self._size, _PLOT_WIDTH)
-        highest = max(pressure.peak_vgprs, pressure.peak_agprs, report.resources.vgprs or 0, 1)
-        own_step = next((step.vgprs for step in report.vgpr_steps if step.vgprs >= highest), highest)
+        highest = max(pressure.peak_vgprs, pressure.peak_agprs, resources_of(kernel).vgprs or 0, 1)
+        own_step = next((step.vgprs for step in vgpr_steps_of(kernel) if step.vgprs >= highest), highest)
         self._top = max(own_step, pressure.peak_sgprs) * _HEADROOM
 
     def _x(self, position: float) -> float:
@@ -55,14 +57,14 @@ class _Plot:
         self.canvas.add("polyline", points=self._outline(curve), fill="none", stroke=colour, stroke_width=1.3)
 
     def loops(self) -> None:
-        report = self._report
-        for index, loop in enumerate(report.nest.loops):
-            if loop.parent is None or index == report.main_loop:
-                blocks = report.nest.blocks(index)
-                left = self._x(report.cfg.blocks[blocks[0]].start)
-                width = self._x(report.cfg.blocks[blocks[-1]].end) - left
+        kernel = self._kernel
+        for index, loop in enumerate(kernel.nest.loops):
+            if loop.parent is None or index == kernel.main_loop:
+                blocks = kernel.nest.blocks(index)
+                left = self._x(kernel.cfg.blocks[blocks[0]].start)
+                width = self._x(kernel.cfg.blocks[blocks[-1]].end) - left
                 self.canvas.rect(left, _TOP, width, _PLOT_HEIGHT, fill=svg.GREY, fill_opacity=0.16)
-                if index == report.main_loop:
+                if index == kernel.main_loop:
                     self.canvas.text(left + width / 2, _TOP - 5, "main loop", 11, text_anchor="middle")
 
     def curves(self) -> None:
@@ -76,7 +78,7 @@ class _Plot:
         if pressure.peak_agprs and not pressure.agprs_share_file:
             self._line(pressure.agprs, svg.ORANGE)
         self._line(pressure.sgprs, svg.BLUE)
-        key += [("SGPRs", svg.BLUE), *[("loops", svg.RULE)] * bool(self._report.nest.loops)]
+        key += [("SGPRs", svg.BLUE), *[("loops", svg.RULE)] * bool(self._kernel.nest.loops)]
         for place, (name, colour) in enumerate(key):
             self.canvas.rect(_LEFT + 130 * place, 57, 12, 12, fill=colour)
             self.canvas.text(_LEFT + 130 * place + 17, 67, name, 11)
@@ -85,8 +87,8 @@ class _Plot:
 
     def levels(self) -> None:
         """The compiler's count, and the occupancy steps. A label that would overlap another is left out."""
-        used, labelled = self._report.resources.vgprs, [float(_BOTTOM)]
-        for step in reversed(self._report.vgpr_steps):
+        used, labelled = resources_of(self._kernel).vgprs, [float(_BOTTOM)]
+        for step in reversed(vgpr_steps_of(self._kernel)):
             y = self._y(step.vgprs)
             if step.vgprs <= self._top and all(abs(y - other) >= _LABEL_GAP for other in labelled):
                 labelled.append(y)
@@ -110,14 +112,14 @@ class _Plot:
         self.canvas.rect(_LEFT, _TOP, _PLOT_WIDTH, _PLOT_HEIGHT, fill="none", stroke=svg.FAINT_INK)
         self.canvas.text(_LEFT - 6, _BOTTOM + 4, "0", 11, text_anchor="end")
         for position in sorted({(self._size - 1) * tick // _X_TICKS for tick in range(_X_TICKS + 1)}):
-            x, line = self._x(position + 0.5), self._report.function.instructions[position].line
+            x, line = self._x(position + 0.5), self._kernel.function.instructions[position].line
             self.canvas.line(x, _BOTTOM, x, _BOTTOM + 4, stroke=svg.FAINT_INK)
             self.canvas.text(x, _BOTTOM + 17, str(line), 11, text_anchor="middle")
         self.canvas.text(_RIGHT + 26, _BOTTOM + 17, "line of the assembly", 11, fill=svg.FAINT_INK)
 
     def holders(self) -> float:
         """Returns where the picture ends."""
-        y, holders = _BOTTOM + 46, self._report.peak_holders[:_MAX_HOLDERS]
+        y, holders = _BOTTOM + 46, peak_holders_of(self._kernel)[:_MAX_HOLDERS]
         self.canvas.text(_LEFT, y, "Most registers at the peak were written by", 12, font_weight="bold")
         for holder in holders:
             y += _LINE_HEIGHT
@@ -136,12 +138,12 @@ def _cut(text: str) -> str:
     return text if len(text) <= _MAX_TITLE_CHARS else text[: _MAX_TITLE_CHARS - 3] + "..."
 
 
-def pressure_svg(report: Report) -> str:
+def pressure_svg(kernel: Kernel) -> str:
     """The kernel has to have instructions."""
-    plot, function = _Plot(report), report.function
+    plot, function = _Plot(kernel), kernel.function
     title = f"{function.target or 'no target'}: {function.demangled_name or function.name}"
     plot.canvas.text(_LEFT, 24, _cut(title), 14, font_weight="bold")
-    plot.canvas.text(_LEFT, 44, peak_sentence(report), 12)
+    plot.canvas.text(_LEFT, 44, peak_sentence(kernel), 12)
     plot.loops()
     plot.curves()
     plot.levels()

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from rich.console import Console, ConsoleOptions, Group, RenderableType
 from rich.text import Text
 
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.questions.occupancy.resources import resources_of
+from amdgcn_tools.questions.pressure.ask import peak_holders_of, pressure_of, vgpr_steps_of
 from amdgcn_tools.questions.pressure.live import Holder, Pressure
 from amdgcn_tools.show.causes import worded
 from amdgcn_tools.show.terminal import FAINT, WARNING, Cell, plain, section, table
@@ -42,10 +44,10 @@ def holder_writers(holder: Holder) -> list[str]:
 
 @dataclass(frozen=True)
 class _Curve:
-    report: Report
+    kernel: Kernel
 
     def __rich_console__(self, _: Console, options: ConsoleOptions) -> Iterator[Text]:
-        report, pressure = self.report, self.report.pressure
+        kernel, pressure = self.kernel, pressure_of(self.kernel)
         blocks = _ASCII_BLOCKS if options.ascii_only else _BLOCKS
         levels = len(blocks) - 1
         spans = column_spans(len(pressure.totals), max(options.max_width - _AXIS_COLUMNS, 1))
@@ -55,7 +57,7 @@ class _Curve:
             label = {_CURVE_ROWS - 1: str(top), 0: "0"}.get(row, "")
             bars = "".join(blocks[min(max(height - row * levels, 0), levels)] for height in heights)
             yield Text.assemble((f"{label:>{_AXIS_COLUMNS - 1}} ", FAINT), (bars, "cyan"))
-        looped = set(report.cfg.positions(report.nest.innermost))
+        looped = set(kernel.cfg.positions(kernel.nest.innermost))
         marks = (
             "^" if pressure.peak_position in span else " " if looped.isdisjoint(span) else "="
             for span in spans
@@ -65,14 +67,14 @@ class _Curve:
         yield Text(" " * _AXIS_COLUMNS + key + ", = loop" * bool(looped), FAINT)
 
 
-def peak_sentence(report: Report) -> str:
+def peak_sentence(kernel: Kernel) -> str:
     """`peak 171 VGPRs live of 180 allocated, at gemm.py:75 (line 340)`."""
-    pressure, allocated = report.pressure, report.resources.declared_vgprs
+    pressure, allocated = pressure_of(kernel), resources_of(kernel).declared_vgprs
     least = "at least " * bool(pressure.understated)
     agprs = pressure.agprs[pressure.peak_position]
     included = f" ({agprs} of them AGPRs)" if agprs and pressure.agprs_share_file else ""
     of = "" if allocated is None else f" of {allocated} allocated"
-    at = place(report.function.instructions[pressure.peak_position])
+    at = place(kernel.function.instructions[pressure.peak_position])
     return f"peak {least}{pressure.peak_vgprs} VGPRs{included} live{of}, at {at}"
 
 
@@ -81,8 +83,8 @@ def _understated(pressure: Pressure) -> list[Cell]:
     return [plain(f"The true peak may be higher: {worded(cause)}.", WARNING)] if cause else []
 
 
-def _files(report: Report) -> RenderableType:
-    pressure, resources = report.pressure, report.resources
+def _files(kernel: Kernel) -> RenderableType:
+    pressure, resources = pressure_of(kernel), resources_of(kernel)
     rows = [("VGPRs", pressure.peak_vgprs, resources.vgprs, resources.declared_vgprs)]
     if pressure.peak_agprs or resources.agprs:
         name = "of them AGPRs" if pressure.agprs_share_file else "AGPRs"
@@ -93,8 +95,8 @@ def _files(report: Report) -> RenderableType:
     return table(["", ">live at most", ">compiler's count", ">allocated"], cells)
 
 
-def _holders(report: Report) -> RenderableType:
-    holders = report.peak_holders
+def _holders(kernel: Kernel) -> RenderableType:
+    holders = peak_holders_of(kernel)
     has_agprs = any(holder.agprs for holder in holders)
     shown, rest = holders[:_MAX_HOLDERS], holders[_MAX_HOLDERS:]
     rows = [(each.vgprs, each.agprs, holder_name(each), holder_writers(each)) for each in shown]
@@ -110,9 +112,9 @@ def _holders(report: Report) -> RenderableType:
     )
 
 
-def _steps(report: Report) -> list[RenderableType]:
-    allocated = report.resources.vgprs or report.pressure.peak_vgprs
-    steps = report.vgpr_steps
+def _steps(kernel: Kernel) -> list[RenderableType]:
+    allocated = resources_of(kernel).vgprs or pressure_of(kernel).peak_vgprs
+    steps = vgpr_steps_of(kernel)
     near = [step for step in steps if step.vgprs < allocated][-2:]
     near += [step for step in steps if step.vgprs >= allocated][:1]
     lines = [
@@ -123,29 +125,29 @@ def _steps(report: Report) -> list[RenderableType]:
     return [section("Steps", *lines)] if lines else []
 
 
-def pressure_sections(report: Report) -> RenderableType:
-    if not report.function.instructions:
+def pressure_sections(kernel: Kernel) -> RenderableType:
+    if not kernel.function.instructions:
         return section("Registers", "there are no instructions")
-    summary = section("Registers", peak_sentence(report), *_understated(report.pressure), _files(report))
+    summary = section("Registers", peak_sentence(kernel), *_understated(pressure_of(kernel)), _files(kernel))
     return Group(
-        summary, section("Curve", _Curve(report)), *_steps(report), section("At peak", _holders(report))
+        summary, section("Curve", _Curve(kernel)), *_steps(kernel), section("At peak", _holders(kernel))
     )
 
 
-def brief_pressure_section(report: Report) -> RenderableType:
+def brief_pressure_section(kernel: Kernel) -> RenderableType:
     largest = [
         f"{holder.registers.bit_count()} from {holder_name(holder)}"
-        for holder in report.peak_holders[:_MAX_BRIEF_HOLDERS]
+        for holder in peak_holders_of(kernel)[:_MAX_BRIEF_HOLDERS]
     ]
     holders = [plain(", ".join(largest), FAINT)] * bool(largest)
-    return section("Registers", peak_sentence(report), *holders, *_understated(report.pressure))
+    return section("Registers", peak_sentence(kernel), *holders, *_understated(pressure_of(kernel)))
 
 
-def pressure_listing(report: Report) -> str:
+def pressure_listing(kernel: Kernel) -> str:
     """Every instruction with its counts. Plain text, as a rich table takes seconds for a large kernel."""
-    pressure = report.pressure
+    pressure = pressure_of(kernel)
     lines = ["  line VGPRs AGPRs SGPRs"]
-    for position, item in enumerate(report.function.instructions):
+    for position, item in enumerate(kernel.function.instructions):
         counts = "".join(f"{curve[position]:6}" for curve in (pressure.vgprs, pressure.agprs, pressure.sgprs))
         mark = "^" if position == pressure.peak_position else " "
         lines.append(f"{item.line:6}{counts} {mark} {printable(' '.join(item.op.text.split()))}")

@@ -12,12 +12,16 @@ from amdgcn_tools.causes import Unknown
 from amdgcn_tools.isa.banks import BANK_BYTES, Direction
 from amdgcn_tools.isa.matrix import TYPE_BITS
 from amdgcn_tools.isa.timing import LOADED_LATENCY_CYCLES
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.layout.buffers import DeclaredBuffer, DeclaredBuffers
+from amdgcn_tools.questions.banks.ask import banks_of
 from amdgcn_tools.questions.banks.records import LdsAccess
-from amdgcn_tools.questions.cycles.ask import NOTICEABLE, Timed
+from amdgcn_tools.questions.cycles.ask import NOTICEABLE, TimedLoop, cycles_of
 from amdgcn_tools.questions.cycles.records import Change, CycleCause
+from amdgcn_tools.questions.occupancy.ask import occupancy_of
 from amdgcn_tools.questions.occupancy.formula import Fit, fit, staircase
+from amdgcn_tools.questions.occupancy.resources import resources_of
+from amdgcn_tools.questions.operands.ask import verdicts_of
 from amdgcn_tools.questions.swizzles.remap import Padding, Swizzle
 from amdgcn_tools.questions.swizzles.search import Fix, Suggestion, fits_row, suggest
 
@@ -51,7 +55,7 @@ class BufferAdvice:
     write_cycles: int
     element_bytes: int | None
     is_element_assumed: bool  # it is the size of the narrowest access, which may hold several
-    timed: Timed | None  # the loop, or the code with no loop, that the gains are shares of
+    timed: TimedLoop | None  # the loop, or the code with no loop, that the gains are shares of
     unpriced: Unknown | None  # why there is none
     proposals: tuple[Proposal, ...] = ()  # the best first
 
@@ -61,19 +65,19 @@ def _sum(suggestion: Suggestion, cycles: Sequence[int], direction: Direction) ->
     return sum(count for access, count in pairs if access.direction == direction)
 
 
-def fit_with(report: Report, extra_lds_bytes: int) -> Fit | None:
+def fit_with(kernel: Kernel, extra_lds_bytes: int) -> Fit | None:
     """An upper bound where the kernel's own occupancy is one."""
-    demand = report.occupancy.demand
-    if report.target is None or demand is None:
+    demand = occupancy_of(kernel).demand
+    if kernel.target is None or demand is None:
         return None
-    return fit(report.target, replace(demand, lds_bytes=max(demand.lds_bytes + extra_lds_bytes, 0)))
+    return fit(kernel.target, replace(demand, lds_bytes=max(demand.lds_bytes + extra_lds_bytes, 0)))
 
 
-def _spare_bytes(report: Report) -> float:
-    demand = report.occupancy.demand
-    if report.target is None or demand is None:
+def _spare_bytes(kernel: Kernel) -> float:
+    demand = occupancy_of(kernel).demand
+    if kernel.target is None or demand is None:
         return inf
-    ends = (end for end, _ in staircase(report.target, demand, "lds") if end >= demand.lds_bytes)
+    ends = (end for end, _ in staircase(kernel.target, demand, "lds") if end >= demand.lds_bytes)
     return next(ends, demand.lds_bytes) - demand.lds_bytes
 
 
@@ -101,12 +105,12 @@ def _triton_padding(advice: BufferAdvice, remap: Padding) -> tuple[tuple[int, in
     return None
 
 
-def _proposal(report: Report, advice: BufferAdvice, fix: Fix) -> Proposal:
-    found, remap, target = advice.suggestion, fix.remap, report.target
-    unused_bytes = report.resources.lds_bytes_at_least - found.start_bytes - found.size_bytes
+def _proposal(kernel: Kernel, advice: BufferAdvice, fix: Fix) -> Proposal:
+    found, remap, target = advice.suggestion, fix.remap, kernel.target
+    unused_bytes = resources_of(kernel).lds_bytes_at_least - found.start_bytes - found.size_bytes
     if isinstance(remap, Swizzle) and found.is_last and 0 < fix.extra_lds_bytes <= unused_bytes:
         fix = replace(fix, extra_lds_bytes=0)  # the rest of the last row is allocated, though not yet used
-    now, then = fit_with(report, 0), fit_with(report, fix.extra_lds_bytes)
+    now, then = fit_with(kernel, 0), fit_with(kernel, fix.extra_lds_bytes)
     workgroups = None
     if now and then and then.workgroups_per_unit != now.workgroups_per_unit:
         workgroups = then.workgroups_per_unit
@@ -131,9 +135,9 @@ def _proposal(report: Report, advice: BufferAdvice, fix: Fix) -> Proposal:
 
 
 class _Adviser:
-    def __init__(self, report: Report) -> None:
-        self._report = report
-        self._declared = DeclaredBuffers(report.function.launch.ttgir)
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+        self._declared = DeclaredBuffers(kernel.function.build.ttgir)
         self._priced_instructions = 0
 
     def declared(self, accesses: Sequence[LdsAccess]) -> DeclaredBuffer | None:
@@ -150,7 +154,7 @@ class _Adviser:
         """By position, for the reads that feed a matrix instruction. Narrower types are packed in bytes."""
         return {
             position: max(bits // 8, 1)
-            for verdict in self._report.verdicts
+            for verdict in verdicts_of(self._kernel)
             for product in verdict.products
             for slot, operand in enumerate(product.operands)
             if product.kind and not operand.supply.is_converted
@@ -166,12 +170,12 @@ class _Adviser:
         narrowest = min(access.width_bytes or 1 for access in accesses)
         return (narrowest, narrowest > 1) if narrowest <= BANK_BYTES else (None, False)
 
-    def _timed(self, found: Suggestion) -> Timed | Unknown:
+    def _timed(self, found: Suggestion) -> TimedLoop | Unknown:
         """The hot loop of its worst conflicts, or else where the kernel spends its time."""
-        report, cycles = self._report, self._report.cycles
+        kernel, cycles = self._kernel, cycles_of(self._kernel)
         in_hot = [each for each in found.accesses if each.at_most and each.loop in cycles.hot_loops]
-        loop = max(in_hot, key=lambda each: each.at_most or 0).loop if in_hot else report.main_loop
-        size = len(report.function.instructions if loop is None else report.loop_positions(loop))
+        loop = max(in_hot, key=lambda each: each.at_most or 0).loop if in_hot else kernel.main_loop
+        size = len(kernel.function.instructions if loop is None else kernel.loop_positions(loop))
         if self._priced_instructions + size > BUDGET[Work.PRICED_FIXES]:
             return BUDGET.reached(Work.PRICED_FIXES)
         self._priced_instructions += size * bool(found.fixes)
@@ -187,14 +191,14 @@ class _Adviser:
             *self._element_bytes(found.accesses),
             *((None, timed) if isinstance(timed, Unknown) else (timed, None)),
         )
-        proposals = [_proposal(self._report, advice, fix) for fix in found.fixes]
+        proposals = [_proposal(self._kernel, advice, fix) for fix in found.fixes]
         most = max((each.gain or 0 for each in proposals if each.is_recommended), default=0)
         return replace(advice, proposals=tuple(sorted(proposals, key=partial(self._rank, found, most))))
 
     def _rank(self, found: Suggestion, most_gain: float, proposal: Proposal) -> tuple[object, ...]:
         """Times within the model's error of the best are equal. In C, a longer row is the smallest edit."""
         fix, time = proposal.fix, (1 - (proposal.gain or 0)) / (1 - most_gain)
-        if self._report.function.launch.is_triton:
+        if self._kernel.function.build.is_triton:
             is_easy = bool(proposal.triton_swizzle or proposal.triton_padding)
         else:
             is_easy = isinstance(fix.remap, Padding) and fix.remap.lengthens(found.row_bytes)
@@ -208,18 +212,18 @@ class _Adviser:
         )
 
 
-def advise_buffers(report: Report) -> list[BufferAdvice]:
+def advise_buffers(kernel: Kernel) -> list[BufferAdvice]:
     """For each buffer with conflicts whose addresses are all known."""
-    flow, loops = report.lds.flow, report.nest.loops
+    flow, loops = banks_of(kernel).flow, kernel.nest.loops
     if flow is None:
         return []
-    adviser = _Adviser(report)
+    adviser = _Adviser(kernel)
     found = suggest(
         flow,
-        report.lds.accesses,
+        banks_of(kernel).accesses,
         lambda loop: 0 if loop is None else loops[loop].depth,
         adviser.row_bytes,
-        _spare_bytes(report),
-        any_row_length=not report.function.launch.is_triton,
+        _spare_bytes(kernel),
+        any_row_length=not kernel.function.build.is_triton,
     )
     return list(map(adviser.advice, found))

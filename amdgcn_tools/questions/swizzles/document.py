@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from amdgcn_tools.causes import all_of
 from amdgcn_tools.document.common import Json, Section
 from amdgcn_tools.document.schema import array
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.swizzles.remap import Swizzle
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def _proposal(proposal: Proposal, advice: BufferAdvice) -> Json:
     }
 
 
-def _suggestions_json(report: Report) -> Json:
+def _suggestions_json(kernel: Kernel) -> Json:
     from amdgcn_tools.questions.swizzles.ask import advise_buffers
 
     buffers = [
@@ -55,7 +55,7 @@ def _suggestions_json(report: Report) -> Json:
             "write_cycles": advice.write_cycles,
             "fixes": [_proposal(proposal, advice) for proposal in advice.proposals],
         }
-        for advice in advise_buffers(report)
+        for advice in advise_buffers(kernel)
     ]
     return {"suggestions": buffers}
 

@@ -9,8 +9,10 @@ from rich.console import Group, RenderableType
 from rich.padding import Padding as Indented
 from rich.text import Text
 
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.questions.banks.ask import banks_of
 from amdgcn_tools.questions.banks.words import bank_doubt
+from amdgcn_tools.questions.occupancy.ask import occupancy_of
 from amdgcn_tools.questions.swizzles.ask import BufferAdvice, Proposal, advise_buffers, fit_with
 from amdgcn_tools.questions.swizzles.remap import Padding, Swizzle
 from amdgcn_tools.show.causes import worded
@@ -58,8 +60,8 @@ def _description(advice: BufferAdvice) -> Iterator[str]:
         yield f"A fix takes the place of {' and '.join(in_use)}."
 
 
-def _cost(report: Report, extra: int) -> str:
-    before, after, occupancy = fit_with(report, 0), fit_with(report, extra), report.occupancy
+def _cost(kernel: Kernel, extra: int) -> str:
+    before, after, occupancy = fit_with(kernel, 0), fit_with(kernel, extra), occupancy_of(kernel)
     lds = f"{number(abs(extra))} {'more' if extra > 0 else 'fewer'} bytes of LDS" if extra else "no more LDS"
     if before is None or after is None or occupancy.demand is None:
         return f"{lds}; occupancy is not known"
@@ -70,11 +72,11 @@ def _cost(report: Report, extra: int) -> str:
     return f"{lds}; occupancy {change} {bound}{number(then)}{size}" + " (cannot launch)" * (then == 0)
 
 
-def _effect(report: Report, advice: BufferAdvice, gain: float) -> str:
+def _effect(kernel: Kernel, advice: BufferAdvice, gain: float) -> str:
     assert advice.timed is not None
     loop = advice.timed.loop
     whole = (
-        "the kernel" if loop is None else "the main loop" if loop == report.main_loop else f"loop {loop + 1}"
+        "the kernel" if loop is None else "the main loop" if loop == kernel.main_loop else f"loop {loop + 1}"
     )
     hedge = "perhaps" if advice.timed.assumed or advice.timed.estimate.lower_bound else "about"
     if abs(gain) >= _LEAST_GAIN:
@@ -138,15 +140,15 @@ def _in_hip(advice: BufferAdvice, proposal: Proposal) -> str:
     )
 
 
-def _details(report: Report, advice: BufferAdvice, proposal: Proposal) -> Iterator[str | None]:
-    yield (_in_gluon if report.function.launch.is_triton else _in_hip)(advice, proposal)
+def _details(kernel: Kernel, advice: BufferAdvice, proposal: Proposal) -> Iterator[str | None]:
+    yield (_in_gluon if kernel.function.build.is_triton else _in_hip)(advice, proposal)
     yield (
         f"reads {number(advice.read_cycles)} -> {number(proposal.read_cycles)} cycles, "
         f"writes {number(advice.write_cycles)} -> {number(proposal.write_cycles)}"
     )
-    yield _cost(report, proposal.fix.extra_lds_bytes)
+    yield _cost(kernel, proposal.fix.extra_lds_bytes)
     if proposal.gain is not None:
-        yield _effect(report, advice, proposal.gain)
+        yield _effect(kernel, advice, proposal.gain)
     remap = proposal.fix.remap
     if advice.suggestion.dma_stripe_bytes and isinstance(remap, Swizzle):
         yield (
@@ -155,7 +157,7 @@ def _details(report: Report, advice: BufferAdvice, proposal: Proposal) -> Iterat
         )
 
 
-def _buffer_section(report: Report, index: int, advice: BufferAdvice) -> RenderableType:
+def _buffer_section(kernel: Kernel, index: int, advice: BufferAdvice) -> RenderableType:
     content: list[Cell] = [*_description(advice)]
     is_priced = advice.timed is not None and not advice.timed.estimate.lower_bound
     for rank, proposal in enumerate(advice.proposals):
@@ -166,19 +168,19 @@ def _buffer_section(report: Report, index: int, advice: BufferAdvice) -> Rendera
         if not proposal.is_recommended:
             verdict, style = "Not worth the occupancy", WARNING
         content.append(plain(f"{verdict}: {kind}, {proposal.fix.remap.formula}", style))
-        details = filter(None, _details(report, advice, proposal))
+        details = filter(None, _details(kernel, advice, proposal))
         content.append(Indented(Text("\n").join(map(plain, details)), (0, 0, 0, 2)))
     if not advice.proposals:
         content.append(plain("No swizzle or padding that keeps these accesses whole does better.", WARNING))
     return section(f"Buffer {index}", *content)
 
 
-def _notes(report: Report, buffers: list[BufferAdvice]) -> Iterator[Cell]:
+def _notes(kernel: Kernel, buffers: list[BufferAdvice]) -> Iterator[Cell]:
     fixable = [advice for advice in buffers if advice.proposals]
     best = [advice.proposals[0] for advice in fixable if advice.proposals[0].is_recommended]
     if len(best) > 1:
-        yield f"All the best fixes: {_cost(report, sum(each.fix.extra_lds_bytes for each in best))}."
-    if fixable and report.function.launch.is_triton:
+        yield f"All the best fixes: {_cost(kernel, sum(each.fix.extra_lds_bytes for each in best))}."
+    if fixable and kernel.function.build.is_triton:
         yield _PLAIN_TRITON
     for cause in dict.fromkeys(advice.unpriced for advice in fixable if advice.unpriced):
         yield plain(f"A fix with no time beside it was not run in the cycle model: {worded(cause)}.", WARNING)
@@ -188,7 +190,9 @@ def _notes(report: Report, buffers: list[BufferAdvice]) -> Iterator[Cell]:
         )
     covered = {access.position for advice in buffers for access in advice.suggestion.accesses}
     left = [
-        each for each in report.lds.accesses if each.conflict_cycles != 0 and each.position not in covered
+        each
+        for each in banks_of(kernel).accesses
+        if each.conflict_cycles != 0 and each.position not in covered
     ]
     if left:
         yield plain(
@@ -198,8 +202,8 @@ def _notes(report: Report, buffers: list[BufferAdvice]) -> Iterator[Cell]:
         )
 
 
-def fixes_sections(report: Report) -> RenderableType:
-    buffers = advise_buffers(report)
-    notes = list(_notes(report, buffers))
-    sections = [_buffer_section(report, index, advice) for index, advice in enumerate(buffers, 1)]
+def fixes_sections(kernel: Kernel) -> RenderableType:
+    buffers = advise_buffers(kernel)
+    notes = list(_notes(kernel, buffers))
+    sections = [_buffer_section(kernel, index, advice) for index, advice in enumerate(buffers, 1)]
     return Group(*sections, section("", *notes)) if buffers else section("Fixes", *notes or ["none needed"])

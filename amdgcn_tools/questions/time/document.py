@@ -49,4 +49,4 @@ def ranked_json(row: Ranked, facts: Json) -> Json:
     return {"rank": row.rank, "tuning": {**facts, "estimate": estimate or None, "unknown": row.unknown}}
 
 
-SECTIONS = [Section("ranking", lambda report: {}, _SCHEMA, in_report=False)]
+SECTIONS = [Section("ranking", lambda kernel: {}, _SCHEMA, in_report=False)]

@@ -11,7 +11,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from enum import auto
 from math import hypot
 from statistics import fmean, median
 from typing import Literal
@@ -24,16 +23,16 @@ _GUESSED_TRIPS = 16  # enough for the loop to outweigh the code around it
 
 
 class RankCause(Cause):
-    CANNOT_LAUNCH = auto()  # why
-    EMPTY_GRID = auto()
-    IRREDUCIBLE = auto()
+    CANNOT_LAUNCH = "it cannot launch: {0}"
+    EMPTY_GRID = "its grid is empty"
+    IRREDUCIBLE = "it has a loop with several entries, whose trips cannot be counted"
     # These are assumptions.
-    EQUAL_WORK = auto()  # why the trips are not known
-    ONE_TRIP = auto()  # the same
-    AT_LEAST = auto()  # why the cycles may be more
-    DENSE = auto()  # why the cache lines of an access are not known
-    CALLS = auto()
-    FIXED_GRID = auto()  # the constexprs that were swept
+    EQUAL_WORK = "that all candidates do equal work in the loop at line {line} ({0})"
+    ONE_TRIP = "one trip of the loop at line {line} ({0})"
+    AT_LEAST = "the least cost of some instructions ({0})"
+    DENSE = "that accesses are dense where their cache lines are not known ({0})"
+    CALLS = "that the functions which it calls take no time"
+    FIXED_GRID = "that the grid does not depend on {0} (the script gives numbers, not a function)"
 
 
 @dataclass(frozen=True)

@@ -20,16 +20,24 @@ from amdgcn_tools.finding import cost_words
 from amdgcn_tools.findings import find, unchecked
 from amdgcn_tools.inputs.sources import Sources
 from amdgcn_tools.isa.timing import LOADED_LATENCY_CYCLES
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.layout.kernel import read_kernel
 from amdgcn_tools.names import full_name, short_name
+from amdgcn_tools.questions.banks.ask import banks_of
 from amdgcn_tools.questions.cycles import words as cycle_words
+from amdgcn_tools.questions.cycles.ask import cycles_of
 from amdgcn_tools.questions.cycles.picture import timeline_svg
+from amdgcn_tools.questions.hazards.ask import hazards_of
 from amdgcn_tools.questions.layouts.picture import kernel_pictures
 from amdgcn_tools.questions.memory import words as memory_words
+from amdgcn_tools.questions.memory.ask import memory_of
 from amdgcn_tools.questions.memory.records import assumed
 from amdgcn_tools.questions.occupancy import screen as occupancy
+from amdgcn_tools.questions.occupancy.ask import occupancy_of
+from amdgcn_tools.questions.occupancy.resources import resources_of
 from amdgcn_tools.questions.operands import screen as operands
+from amdgcn_tools.questions.operands.ask import main_verdict_of
+from amdgcn_tools.questions.pressure.ask import pressure_of
 from amdgcn_tools.show import text
 from amdgcn_tools.show.causes import worded
 from amdgcn_tools.views import block_words
@@ -50,8 +58,8 @@ _CHECK_LABELS = {
 
 
 @dataclass(frozen=True)
-class Section:
-    """One kernel's part of the page. Unlike its report, it is small enough to keep, and it pickles."""
+class KernelPage:
+    """One kernel's part of the page. Unlike the kernel, it is small enough to keep, and it pickles."""
 
     summary: Summary
     build: str
@@ -92,6 +100,8 @@ def _environment() -> Environment:
         "plots": plots,
         "product_sentence": operands.product_sentence,
     }
+    questions = (banks_of, hazards_of, main_verdict_of, memory_of, occupancy_of, pressure_of)
+    environment.globals |= {each.__name__: each for each in questions}
     return environment
 
 
@@ -110,14 +120,14 @@ def _layouts(ttgir: str | None, pictures: Pictures) -> tuple[list[tuple[str, str
     return [(title, pictures.add(svg)) for title, svg in kernel_pictures(kernel)], kernel.problems
 
 
-def _explorer(report: Report, sources: Sources, columns: Sequence[Column]) -> Markup:
+def _explorer(kernel: Kernel, sources: Sources, columns: Sequence[Column]) -> Markup:
     cited = cited_lines(sources)
-    code = listing_data(report, sources, cited, columns)
+    code = listing_data(kernel, sources, cited, columns)
     html = (
         _environment()
         .get_template("explorer.html")
         .render(
-            graph=Markup(draw_column(report, lay_out(report)).markup),
+            graph=Markup(draw_column(kernel, lay_out(kernel)).markup),
             code=code,
             columns=columns,
             column_chars=column_chars(code, columns),
@@ -128,37 +138,37 @@ def _explorer(report: Report, sources: Sources, columns: Sequence[Column]) -> Ma
     return Markup(html)
 
 
-def kernel_section(report: Report, sources: Sources, query: Query) -> Section:
-    function, pictures, summary = report.function, Pictures(), summarize(query, report)
-    cells = table_cells(report, summary)
+def kernel_section(kernel: Kernel, sources: Sources, query: Query) -> KernelPage:
+    function, pictures, summary = kernel.function, Pictures(), summarize(query, kernel)
+    cells = table_cells(kernel, summary)
     has_code = bool(function.instructions) and not function.code_missing
-    shown = report.cycles.shown if has_code else ()
-    columns = margin_columns(report, pictures) if has_code else []
-    layouts, layout_problems = _layouts(function.launch.ttgir, pictures)
+    shown = cycles_of(kernel).shown if has_code else ()
+    columns = margin_columns(kernel, pictures) if has_code else []
+    layouts, layout_problems = _layouts(function.build.ttgir, pictures)
     html = (
         _environment()
         .get_template("kernel.html")
         .render(
-            report=report,
+            kernel=kernel,
             cells=cells,
-            findings=find(report),
-            unchecked=unchecked(report),
-            headline=occupancy.headline(report.occupancy).plain,
+            findings=find(kernel),
+            unchecked=unchecked(kernel),
+            headline=occupancy.headline(occupancy_of(kernel)).plain,
             notes=occupancy.occupancy_notes(
-                report.resources, report.occupancy, report.pressure if has_code else None
+                resources_of(kernel), occupancy_of(kernel), pressure_of(kernel) if has_code else None
             ),
-            explorer=_explorer(report, sources, columns) if has_code else None,
+            explorer=_explorer(kernel, sources, columns) if has_code else None,
             line_cells=(lines := next((each.cells for each in columns if each.name == "lines"), {})),
-            access_groups=access_groups(report, lines) if lines else [],
-            loops=[(timed, pictures.add(timeline_svg(report, timed))) for timed in shown],
+            access_groups=access_groups(kernel, lines) if lines else [],
+            loops=[(timed, pictures.add(timeline_svg(kernel, timed))) for timed in shown],
             layouts=layouts,
             layout_problems=layout_problems,
         )
     )
-    return Section(summary, build_hash(function), cells, Markup(html), pictures.packed)
+    return KernelPage(summary, build_hash(function), cells, Markup(html), pictures.packed)
 
 
-def _builds(sections: Sequence[Section]) -> Iterator[str]:
+def _builds(sections: Sequence[KernelPage]) -> Iterator[str]:
     """Copies of one build are numbered."""
     copies: Counter[tuple[str, str]] = Counter()
     for section in sections:
@@ -167,7 +177,7 @@ def _builds(sections: Sequence[Section]) -> Iterator[str]:
         yield section.build + f"-{copies[key]}" * (copies[key] > 1)
 
 
-def page(sections: Sequence[Section], errors: Sequence[AmdgcnError], query: Query) -> str:
+def page(sections: Sequence[KernelPage], errors: Sequence[AmdgcnError], query: Query) -> str:
     by_summary = {
         id(each.summary): (each, build) for each, build in zip(sections, _builds(sections), strict=True)
     }

@@ -10,8 +10,9 @@ from amdgcn_tools.document.common import Json
 from amdgcn_tools.inputs.sources import Sources
 from amdgcn_tools.isa.matrix import is_matrix
 from amdgcn_tools.isa.opcodes import access
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.model import Operation, Source
+from amdgcn_tools.questions.pressure.ask import pressure_of
 from amdgcn_tools.show.text import printable
 from amdgcn_tools.views.block_words import block_title, space_group
 from amdgcn_tools.views.page.margins import Column
@@ -51,33 +52,33 @@ def _text_and_group(op: Operation) -> tuple[str, str]:
     return printable(" ".join(op.text.split())), group or ""
 
 
-def _blocks(report: Report) -> list[Json]:
-    cfg = report.cfg
-    main_blocks = set() if report.main_loop is None else set(report.nest.blocks(report.main_loop))
+def _blocks(kernel: Kernel) -> list[Json]:
+    cfg = kernel.cfg
+    main_blocks = set() if kernel.main_loop is None else set(kernel.nest.blocks(kernel.main_loop))
     targets = {
         source: cfg.blocks[target].start for source, target in cfg.taken_edges if target not in cfg.padding
     }
     blocks = []
     for index in sorted([*cfg.order, *cfg.unreachable]):
-        title, style = printable(block_title(report, index)), ""
-        if (loop := report.nest.innermost.get(index)) is not None:
-            title += f"   loop {loop + 1}{' (main)' * (loop == report.main_loop)}"
+        title, style = printable(block_title(kernel, index)), ""
+        if (loop := kernel.nest.innermost.get(index)) is not None:
+            title += f"   loop {loop + 1}{' (main)' * (loop == kernel.main_loop)}"
             style = "in-main-loop" if index in main_blocks else "in-loop"
         block = cfg.blocks[index]._asdict()
         blocks.append({**block, "index": index, "title": title, "loop": style, "target": targets.get(index)})
     return blocks
 
 
-def listing_data(report: Report, sources: Sources, cited: list[CitedLine], columns: Sequence[Column]) -> Json:
+def listing_data(kernel: Kernel, sources: Sources, cited: list[CitedLine], columns: Sequence[Column]) -> Json:
     """`text`, `source`, `line` and `live` have an entry for each instruction. The first two are indexes."""
-    function, code, cfg = report.function, report.function.instructions, report.cfg
+    function, code, cfg = kernel.function, kernel.function.instructions, kernel.cfg
     ops = {item.op.text: item.op for item in code}
     texts = {text: index for index, text in enumerate(ops)}
     places = {line.source: index for index, line in enumerate(cited)}
-    live: list[int | None] = list(report.pressure.totals)
+    live: list[int | None] = list(pressure_of(kernel).totals)
     for position in cfg.positions(cfg.unreachable):
         live[position] = None
-    opening = 0 if report.main_loop is None else report.nest.loops[report.main_loop].header
+    opening = 0 if kernel.main_loop is None else kernel.nest.loops[kernel.main_loop].header
     return {
         "texts": [_text_and_group(op) for op in ops.values()],
         "sources": [_source(line, cited[0].source.file) for line in cited],
@@ -87,8 +88,8 @@ def listing_data(report: Report, sources: Sources, cited: list[CitedLine], colum
         "first_line": min(function.line, code[0].line),
         "labels": list(function.labels.items()),
         "live": live,
-        "peak": report.pressure.peak_vgprs,
-        "blocks": _blocks(report),
+        "peak": pressure_of(kernel).peak_vgprs,
+        "blocks": _blocks(kernel),
         "columns": [{"name": each.name, "title": each.title, "cells": each.cells} for each in columns],
         "opening": cfg.blocks[opening].start,
     }

@@ -10,14 +10,17 @@ from amdgcn_tools.document.common import Json
 from amdgcn_tools.finding import SEVERITIES
 from amdgcn_tools.findings import Finding, find
 from amdgcn_tools.isa.banks import BANK_BYTES
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.questions.banks.ask import banks_of
 from amdgcn_tools.questions.banks.picture import access_svg, cost_words
 from amdgcn_tools.questions.banks.records import LdsAccess
 from amdgcn_tools.questions.banks.words import bank_doubt
-from amdgcn_tools.questions.cycles.ask import Timed
+from amdgcn_tools.questions.cycles.ask import TimedLoop, cycles_of
 from amdgcn_tools.questions.cycles.words import caveats, measured_stalls, whole
+from amdgcn_tools.questions.hazards.ask import hazards_of
 from amdgcn_tools.questions.hazards.findings import IDS, fault_finding
 from amdgcn_tools.questions.memory import words as memory_words
+from amdgcn_tools.questions.memory.ask import memory_of
 from amdgcn_tools.questions.memory.picture import memory_svg
 from amdgcn_tools.questions.memory.records import GlobalAccess, assumed
 from amdgcn_tools.show.causes import worded
@@ -90,11 +93,11 @@ def _rebased(access: LdsAccess) -> tuple[LdsAccess, int]:
     return replace(access, worst=replace(access.worst, addresses=moved)), base
 
 
-def _conflicts(report: Report, pictures: Pictures) -> Column:
+def _conflicts(kernel: Kernel, pictures: Pictures) -> Column:
     """If not all get a picture, the main loop's and the most conflicting ones do."""
     gallery, cells = Gallery(pictures), {}
     for access in sorted(
-        report.lds.accesses, key=lambda each: (each.loop != report.main_loop, -each.at_least)
+        banks_of(kernel).accesses, key=lambda each: (each.loop != kernel.main_loop, -each.at_least)
     ):
         drawn, base = _rebased(access)
         pattern = (access.instruction.op.mnemonic, drawn.worst, access.conflict_cycles, access.at_most)
@@ -108,9 +111,9 @@ def _conflicts(report: Report, pictures: Pictures) -> Column:
     return Column("banks", "Extra cycles from LDS bank conflicts", cells)
 
 
-def finding_position(report: Report, finding: Finding) -> int | None:
+def finding_position(kernel: Kernel, finding: Finding) -> int | None:
     """None for one about the whole kernel, or in a function that it calls."""
-    code = report.function.instructions
+    code = kernel.function.instructions
     return code.index(finding.instruction) if finding.instruction in code else None
 
 
@@ -123,10 +126,10 @@ def _memory_words(access: GlobalAccess, has_picture: bool) -> Iterator[str | Non
         yield f"'amdgcn memory --line {access.instruction.line}' draws it"
 
 
-def _cache_lines(report: Report, pictures: Pictures) -> Column:
+def _cache_lines(kernel: Kernel, pictures: Pictures) -> Column:
     gallery, cells = Gallery(pictures), {}
     for access in sorted(
-        report.memory.accesses, key=lambda each: (each.loop != report.main_loop, -each.at_least)
+        memory_of(kernel).accesses, key=lambda each: (each.loop != kernel.main_loop, -each.at_least)
     ):
         pattern = (access.instruction.op.mnemonic, access.worst, access.cache_lines, access.assumptions)
         key = gallery.key(pattern, partial(memory_svg, access))
@@ -139,15 +142,15 @@ def _cache_lines(report: Report, pictures: Pictures) -> Column:
     return Column("lines", "Cache lines of 128 bytes that a wave's global access touches", cells)
 
 
-def access_groups(report: Report, cells: Mapping[int, Json]) -> list[list[GlobalAccess]]:
+def access_groups(kernel: Kernel, cells: Mapping[int, Json]) -> list[list[GlobalAccess]]:
     """Accesses of one source line that have the same cell. The main loop's come first, then the wasteful."""
     groups: dict[Hashable, list[GlobalAccess]] = {}
-    for access in report.memory.accesses:
+    for access in memory_of(kernel).accesses:
         item, words = access.instruction, cells[access.position]["words"][0]
         groups.setdefault((access.loop, item.source, item.op.mnemonic, words), []).append(access)
     return sorted(
         groups.values(),
-        key=lambda own: (own[0].loop != report.main_loop, -len(own) * own[0].excess_lines),
+        key=lambda own: (own[0].loop != kernel.main_loop, -len(own) * own[0].excess_lines),
     )
 
 
@@ -160,49 +163,49 @@ def _bars(name: str, title: str, cycles: Mapping[int, float], marks: Mapping[int
     return Column(name, title, cells)
 
 
-def _marks(report: Report, timed: Timed) -> dict[int, str]:
-    bound, code = timed.estimate.lower_bound, report.function.instructions
+def _marks(kernel: Kernel, timed: TimedLoop) -> dict[int, str]:
+    bound, code = timed.estimate.lower_bound, kernel.function.instructions
     unpriced = {part.line for part in bound.parts} if bound else ()
     return {at: "≥" * (code[at].line in unpriced) + ASSUMED * bool(timed.assumed) for at in timed.spent}
 
 
-def _traced(report: Report, shown: Sequence[Timed]) -> Column:
+def _traced(kernel: Kernel, shown: Sequence[TimedLoop]) -> Column:
     """A stall that conflicts or memory explain says so."""
-    means = enumerate(map(report.cycles.measured, range(len(report.function.instructions))))
+    means = enumerate(map(cycles_of(kernel).measured, range(len(kernel.function.instructions))))
     stalls = {at: mean.stall_cycles for at, mean in means if mean}
     column = _bars("traced", "Its mean stall in the thread trace, for each time that it ran", stalls, {})
     for timed in shown:
-        for at, stall in measured_stalls(report, timed.as_traced, timed.loop).items():
+        for at, stall in measured_stalls(kernel, timed.as_traced, timed.loop).items():
             if stall.cause:
                 words = [f"It stalled for {stall.measured} cycles; in the model, {stall.model}"]
                 column.cells[at] |= cell(stall.measured, "warning", [*words, f"Cause: {stall.cause}"])
     return column
 
 
-def _cycles(report: Report) -> Iterator[Column]:
+def _cycles(kernel: Kernel) -> Iterator[Column]:
     """An outer loop's path passes its inner loops once, and their own figures take precedence."""
-    shown = sorted(report.cycles.shown, key=lambda timed: -len(timed.positions))
+    shown = sorted(cycles_of(kernel).shown, key=lambda timed: -len(timed.positions))
     owners = {at: timed for timed in shown for at in timed.spent}
-    marks = {at: mark for timed in shown for at, mark in _marks(report, timed).items()}
+    marks = {at: mark for timed in shown for at, mark in _marks(kernel, timed).items()}
     doubts = list(dict.fromkeys(each for timed in shown for each in caveats(timed)))
     title = "Cycles by the model, from the end of the instruction before, when memory keeps up."
     cycles = {at: timed.spent[at].cycles for at, timed in owners.items()}
     yield _bars("cycles", " ".join([title, *doubts]), cycles, marks)
-    if report.function.trace is not None:
+    if kernel.function.trace is not None:
         spent = {at: own for timed in shown for at, own in {**timed.spent, **timed.as_traced.spent}.items()}
         stalls = {at: own.stall_cycles for at, own in spent.items()}
-        marks |= {at: mark for timed in shown for at, mark in _marks(report, timed.as_traced).items()}
+        marks |= {at: mark for timed in shown for at, mark in _marks(kernel, timed.as_traced).items()}
         title = "Cycles in which it cannot issue, by the model."
         yield _bars("stall", " ".join([title, *doubts]), stalls, marks)
-        yield _traced(report, shown)
+        yield _traced(kernel, shown)
 
 
-def _findings(report: Report) -> Column:
+def _findings(kernel: Kernel) -> Column:
     """The findings name only the first few hazards, and the margin has them all."""
     placed: list[tuple[int | None, Finding]] = [
-        (fault.position, fault_finding(report, fault)) for fault in report.hazards.faults
+        (fault.position, fault_finding(kernel, fault)) for fault in hazards_of(kernel).faults
     ]
-    placed += [(finding_position(report, each), each) for each in find(report) if each.id not in IDS.values()]
+    placed += [(finding_position(kernel, each), each) for each in find(kernel) if each.id not in IDS.values()]
     at: dict[int, list[Finding]] = {}
     for position, finding in sorted(placed, key=lambda pair: SEVERITIES.index(pair[1].severity)):
         if position is not None:
@@ -218,11 +221,11 @@ def _findings(report: Report) -> Column:
     return Column("note", "Findings and hazards", cells)
 
 
-def margin_columns(report: Report, pictures: Pictures) -> list[Column]:
+def margin_columns(kernel: Kernel, pictures: Pictures) -> list[Column]:
     columns = [
-        *_cycles(report),
-        _conflicts(report, pictures),
-        _cache_lines(report, pictures),
-        _findings(report),
+        *_cycles(kernel),
+        _conflicts(kernel, pictures),
+        _cache_lines(kernel, pictures),
+        _findings(kernel),
     ]
     return [column for column in columns if column.cells]

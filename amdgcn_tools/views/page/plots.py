@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.questions.occupancy.ask import occupancy_of
 from amdgcn_tools.questions.occupancy.formula import staircase
+from amdgcn_tools.questions.occupancy.resources import resources_of
 from amdgcn_tools.show.text import number, plural
 from amdgcn_tools.targets import KIB
 
@@ -53,11 +55,11 @@ def _plot(
     return Plot(axis, levels, x_ticks, y_ticks, (x(marker[0]), y(marker[1])), words)
 
 
-def occupancy_plots(report: Report) -> list[Plot]:
-    target, demand, fit = report.target, report.occupancy.effective, report.occupancy.fit
+def occupancy_plots(kernel: Kernel) -> list[Plot]:
+    target, demand, fit = kernel.target, occupancy_of(kernel).effective, occupancy_of(kernel).fit
     if target is None or demand is None or fit is None:
         return []
-    bound = "at least " * (report.resources.lds_bytes is None)
+    bound = "at least " * (resources_of(kernel).lds_bytes is None)
     return [
         _plot(
             axis,

@@ -8,9 +8,12 @@ from math import inf
 
 from amdgcn_tools.document.figure import Measurement, figures
 from amdgcn_tools.findings import find, unchecked
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.model import Function
+from amdgcn_tools.questions.banks.ask import banks_of
+from amdgcn_tools.questions.cycles.ask import cycles_of
 from amdgcn_tools.questions.cycles.words import bound, caveats, headline, whole
+from amdgcn_tools.questions.occupancy.ask import occupancy_of
 from amdgcn_tools.show.causes import worded
 from amdgcn_tools.show.text import number
 from amdgcn_tools.views.page.margins import ASSUMED
@@ -46,39 +49,39 @@ def _cell(found: Measurement, *, is_bad: bool = False) -> Cell:
     return Cell(text if found.applies else "-", value, title, "bad" * is_bad)
 
 
-def _conflicts_cell(report: Report) -> Cell:
+def _conflicts_cell(kernel: Kernel) -> Cell:
     """Of the main loop, or else of the kernel."""
-    if report.function.code_missing:
-        return Cell("?", title=report.function.code_missing)
-    cell = _cell(figures()["bank_conflicts"].measure(report, report.main_loop))
-    if cell.value is not None and (size := report.lds.assumed_workgroup_size) and not cell.title:
+    if kernel.function.code_missing:
+        return Cell("?", title=kernel.function.code_missing)
+    cell = _cell(figures()["bank_conflicts"].measure(kernel, kernel.main_loop))
+    if cell.value is not None and (size := banks_of(kernel).assumed_workgroup_size) and not cell.title:
         title = f"Assumed: the workgroup has {size} x 1 x 1 threads; pass --workgroup-size"
         cell = replace(cell, text=ASSUMED + cell.text, title=title)
     return replace(cell, style="bad" * bool(cell.value and "≤" not in cell.text))
 
 
-def _cycles_cells(report: Report) -> dict[str, Cell]:
+def _cycles_cells(kernel: Kernel) -> dict[str, Cell]:
     """A floor is shown as the bound that it is."""
-    if report.function.code_missing:
-        cycles = Cell("?", title=report.function.code_missing)
-    elif report.main_loop is None:
+    if kernel.function.code_missing:
+        cycles = Cell("?", title=kernel.function.code_missing)
+    elif kernel.main_loop is None:
         cycles = Cell("-", title="There is no loop")
     else:
-        cycles = Cell("?", title=headline(report) or "")
+        cycles = Cell("?", title=headline(kernel) or "")
     binder = replace(cycles, style="words")
-    if timed := report.cycles.main:
-        found = figures()["cycles"].measure(report, report.main_loop)
+    if timed := cycles_of(kernel).main:
+        found = figures()["cycles"].measure(kernel, kernel.main_loop)
         if timed.is_floor:
             found = replace(found, value=None, at_least=found.low, assumed=timed.assumed)
         cycles = replace(_cell(found), title=" ".join([f"{cycles.title}.", *caveats(timed)]))
         binder = replace(binder, text=bound(timed.estimate).removeprefix("bound by "))
-    if report.main_loop is not None and (mean := report.cycles.measured_iteration(report.main_loop)):
+    if kernel.main_loop is not None and (mean := cycles_of(kernel).measured_iteration(kernel.main_loop)):
         cycles = replace(cycles, text=f"{cycles.text} (measured {whole(mean.cycles)})")
     return {"Loop cycles": cycles, "Bound by": binder}
 
 
-def _findings_cell(report: Report) -> Cell:
-    shown, gaps = [finding for finding in find(report) if not finding.is_hidden], unchecked(report)
+def _findings_cell(kernel: Kernel) -> Cell:
+    shown, gaps = [finding for finding in find(kernel) if not finding.is_hidden], unchecked(kernel)
     title = "Not all could be checked" * bool(gaps)
     return Cell("≥ " * bool(gaps) + str(len(shown)), len(shown), title, shown[0].severity if shown else "")
 
@@ -88,31 +91,34 @@ def page_query(sort: str | None) -> Query:
     return Query(tuple(dict.fromkeys([*_HEADINGS, *([sort] if sort and sort != "name" else [])])), sort)
 
 
-def table_cells(report: Report, summary: Summary) -> dict[str, Cell]:
+def table_cells(kernel: Kernel, summary: Summary) -> dict[str, Cell]:
     """By heading."""
-    is_bad = {"waves_per_simd": report.occupancy.at_most == 0, "spills": summary.figures["spills"].low > 0}
+    is_bad = {
+        "waves_per_simd": occupancy_of(kernel).at_most == 0,
+        "spills": summary.figures["spills"].low > 0,
+    }
     waves, *others = (
         (_HEADINGS.get(name, name), _cell(found, is_bad=is_bad.get(name, False)))
         for name, found in summary.figures.items()
     )
     return {
-        "Target": Cell(report.function.target or "?", style="words"),
-        "Findings": _findings_cell(report),
+        "Target": Cell(kernel.function.target or "?", style="words"),
+        "Findings": _findings_cell(kernel),
         **dict([waves]),
-        "Limit": Cell(report.occupancy.limiter or "?", style="words"),
+        "Limit": Cell(occupancy_of(kernel).limiter or "?", style="words"),
         **dict(others),
-        **_cycles_cells(report),
-        "Conflict cycles": _conflicts_cell(report),
+        **_cycles_cells(kernel),
+        "Conflict cycles": _conflicts_cell(kernel),
     }
 
 
 def build_hash(function: Function) -> str:
     """It tells namesakes apart by what they are, so it stays when a report gains other kernels."""
-    launch = function.launch
+    build = function.build
     facts = [
         function.target,
-        launch.configuration,
-        launch.constants,
+        build.configuration,
+        build.constants,
         *(i.op.text for i in function.instructions),
     ]
     return sha256(repr(facts).encode()).hexdigest()[:_BUILD_CHARS]

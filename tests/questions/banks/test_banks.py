@@ -6,7 +6,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from amdgcn_tools.reading import Options, read_reports
+from amdgcn_tools.questions.banks.ask import banks_of
+from amdgcn_tools.questions.occupancy.ask import occupancy_of
+from amdgcn_tools.questions.occupancy.resources import resources_of
+from amdgcn_tools.reading import Options, read_kernels
 
 from support import CASES, SAMPLES, corpus_file, snippet
 
@@ -58,36 +61,39 @@ def test_totals_keep_reads_and_writes_apart(cli):
 def bare_reports(tmp_path_factory):
     """Each sample without its side files, as AMDGCN_ENABLE_DUMP gives it."""
     folder = tmp_path_factory.mktemp("bare")
-    reports = {}
+    kernels = {}
     for entry in TRUTH:
         file = shutil.copy(corpus_file(entry), folder / f"{entry}.s")
-        (reports[entry],) = [each for each in read_reports(str(file), Options()) if each.function.is_kernel]
-    return reports
+        (kernels[entry],) = [each for each in read_kernels(str(file), Options()) if each.function.is_kernel]
+    return kernels
 
 
 def test_nearly_all_accesses_resolve(bare_reports):
-    accesses = [access for report in bare_reports.values() for access in report.lds.accesses]
+    accesses = [access for kernel in bare_reports.values() for access in banks_of(kernel).accesses]
     assert sum(access.conflict_cycles is not None for access in accesses) >= 0.95 * len(accesses) > 0
 
 
 def test_the_lds_bound_never_exceeds_tritons_size(bare_reports):
-    for entry, report in bare_reports.items():
-        assert report.resources.lds_bytes_at_least <= TRUTH[entry]["resources"]["lds_bytes"], entry
-        assert report.occupancy.at_most >= TRUTH[entry]["occupancy"]["waves_per_simd"], entry
+    for entry, kernel in bare_reports.items():
+        assert resources_of(kernel).lds_bytes_at_least <= TRUTH[entry]["resources"]["lds_bytes"], entry
+        assert occupancy_of(kernel).at_most >= TRUTH[entry]["occupancy"]["waves_per_simd"], entry
 
 
 def test_the_lds_bound_mostly_gives_the_true_occupancy(bare_reports):
     right = [
-        report.occupancy.at_most == TRUTH[entry]["occupancy"]["waves_per_simd"]
-        for entry, report in bare_reports.items()
+        occupancy_of(kernel).at_most == TRUTH[entry]["occupancy"]["waves_per_simd"]
+        for entry, kernel in bare_reports.items()
     ]
     assert sum(right) >= 0.9 * len(right)
 
 
 def test_a_bound_is_not_given_as_the_size(bare_reports):
-    report = bare_reports["gluon_gemm_plain-gfx942-t39"]
-    assert (report.resources.lds_bytes, report.resources.lds_bytes_at_least) == (None, 2 * 128 * 64 * 2)
-    assert report.occupancy.waves_per_simd is None
+    kernel = bare_reports["gluon_gemm_plain-gfx942-t39"]
+    assert (resources_of(kernel).lds_bytes, resources_of(kernel).lds_bytes_at_least) == (
+        None,
+        2 * 128 * 64 * 2,
+    )
+    assert occupancy_of(kernel).waves_per_simd is None
 
 
 @pytest.mark.parametrize(

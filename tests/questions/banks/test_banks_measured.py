@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 
 from amdgcn_tools.isa.banks import bank_rule, conflict_cycles, group_cycles
-from amdgcn_tools.reading import Options, read_reports
+from amdgcn_tools.questions.banks.ask import banks_of
+from amdgcn_tools.reading import read_kernels
 from amdgcn_tools.targets import TARGETS
 
-from support import snippet
+from support import given_options, snippet
 
 LANES = range(64)
 
@@ -31,9 +32,9 @@ def judge(write):
             instruction,
             "s_endpgm",
         ]
-        options = Options(workgroup_shape=(TARGETS[target].wave_sizes[0], 1, 1))
-        (report,) = read_reports(str(write(snippet("\n".join(code), target))), options)
-        return report.lds.accesses[0]
+        options = given_options(workgroup_shape=(TARGETS[target].wave_sizes[0], 1, 1))
+        (kernel,) = read_kernels(str(write(snippet("\n".join(code), target))), options)
+        return banks_of(kernel).accesses[0]
 
     return access
 

@@ -1,15 +1,13 @@
 """Tiny loops whose cycles follow by hand from the rules in `docs/cycles.md`."""
 
-from dataclasses import replace
-
 import pytest
 
-from amdgcn_tools.kernel import Report
-from amdgcn_tools.model import Launch
-from amdgcn_tools.questions.cycles.ask import CyclesReport
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.launch.given import Given
+from amdgcn_tools.questions.cycles.ask import cycles_of
 from amdgcn_tools.questions.cycles.records import Change
 
-from support import snippet_report
+from support import snippet_kernel
 
 BRANCH = 20  # the one that closes each loop
 ADD = "v_add_f32 v1, v2, v3\n"
@@ -24,8 +22,8 @@ BARRIER = "s_barrier\n"
 def timed(body, target="gfx942", *, waves=1, threads=256, before="", end="s_cbranch_scc1 .Lloop"):
     """Unless `before` says otherwise, all lanes use the address 0."""
     text = f"v_mov_b32 v9, 0\n{before}\n.Lloop:\n{body}\n{end}\ns_endpgm"
-    function = replace(snippet_report(text, target).function, launch=Launch(workgroup_shape=(threads, 1, 1)))
-    return CyclesReport(Report(function), waves).main
+    given = Given(workgroup_size=(threads, 1, 1), waves_per_simd=waves)
+    return cycles_of(Kernel(snippet_kernel(text, target).function, [given])).main
 
 
 def cycles(*arguments, **options):

@@ -5,9 +5,10 @@ import json
 import pytest
 
 from amdgcn_tools.findings import find
+from amdgcn_tools.questions.hazards.ask import hazards_of
 from amdgcn_tools.questions.hazards.records import Doubt, HazardCause
 
-from support import CASES, corpus_file, snippet, snippet_report
+from support import CASES, corpus_file, snippet, snippet_kernel
 
 LOAD = "global_load_dword v{}, v[0:1], off\n"
 STORE = "global_store_dword v[0:1], v3, off\n"
@@ -18,7 +19,7 @@ MFMA = "v_mfma_f32_16x16x16_f16 v[4:7], v[0:1], v[2:3], 0\n"  # 4 passes, so 7 s
 
 
 def faults(body, target="gfx942"):
-    return snippet_report(f"{body}s_endpgm", target).hazards.faults
+    return hazards_of(snippet_kernel(f"{body}s_endpgm", target)).faults
 
 
 def waits(body, target="gfx942"):
@@ -102,7 +103,7 @@ def test_two_results_on_either_side_of_a_write_of_exec(before, after, errors):
     body = f"v_mov_b32 v0, 0\n{other * before}s_mov_b64 exec, -1\n"
     body += f"v_mov_b32 v1, 0\n{other * after}v_add_f32 v2, v0, v1\n"
     wave64 = ".amdhsa_kernel k\n.amdhsa_wavefront_size32 0\n.end_amdhsa_kernel\n"
-    found = snippet_report(f"{body}s_endpgm\n{wave64}", "gfx1100").hazards
+    found = hazards_of(snippet_kernel(f"{body}s_endpgm\n{wave64}", "gfx1100"))
     assert found.errors["hazards"] == errors
     assert faults(body.replace("b64 exec", "b32 exec_lo"), "gfx1100") == ()
 
@@ -153,7 +154,7 @@ def test_a_long_start_makes_a_note_and_it_is_no_pass():
     assert waits(LOAD.format(2) + 2 * far + USE) == [("vmcnt", 0, None)]
     assert waits(LOAD.format(2) + 3 * far + USE) == [("vmcnt", 0, Doubt.LONG_START)]
     assert waits(READ.format(2) + f"s_cbranch_scc1 .L0\n{far}.L0:\n" + USE) == [("lgkmcnt", 0, None)]
-    found = snippet_report(READ.format(2) + far + USE + "s_endpgm").hazards
+    found = hazards_of(snippet_kernel(READ.format(2) + far + USE + "s_endpgm"))
     assert [each.doubt for each in found.faults] == [Doubt.LONG_START]
     assert found.unchecked["missing_waits"].kind is HazardCause.LONG_START
 
@@ -357,7 +358,7 @@ def loop(body, after=""):
 
 
 def excess(text):
-    return [each for each in find(snippet_report(text)) if each.id == "excess-wait"]
+    return [each for each in find(snippet_kernel(text)) if each.id == "excess-wait"]
 
 
 WORK = "v_fma_f32 v10, v11, v12, v13\n" * 60
@@ -373,7 +374,7 @@ def test_a_wait_that_drains_a_prefetch_is_a_note_with_the_weakest_count():
     assert finding.severity == "note"
     assert list(finding.evidence.values()) == ["s_waitcnt vmcnt(1)"] * 2
     followed = loop(PIPELINE.format(count=1, fence=""))
-    assert (excess(followed), snippet_report(followed).hazards.faults) == ([], ())
+    assert (excess(followed), snippet_kernel(followed).hazards.faults) == ([], ())
 
 
 @pytest.mark.parametrize(

@@ -4,13 +4,13 @@ from collections import Counter
 
 import pytest
 from oracles import hazard_mutants as llvm
-from oracles.hazard_score import entry_verdicts, report_of, score, verdicts
+from oracles.hazard_score import entry_verdicts, kernel_of, score, verdicts
 
-from amdgcn_tools.kernel import Report
-from amdgcn_tools.questions.hazards.ask import short_pairs
-from amdgcn_tools.reading import Options, read_reports
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.questions.hazards.ask import hazards_of, short_pairs
+from amdgcn_tools.reading import Options, read_kernels
 
-from support import CORPUS, ROOT, SAMPLES, corpus_file, llvm_tool, run_with_triton
+from support import CORPUS, ROOT, SAMPLES, corpus_file, given_options, llvm_tool, run_with_triton
 
 
 @pytest.fixture
@@ -21,18 +21,18 @@ def _llvm():
 
 def errors_in(paths, **options):
     """With the number of functions, so that a test cannot pass on none."""
-    reports = [each for path in paths for each in read_reports(str(path), Options(**options))]
-    assert all(isinstance(each, Report) for each in reports)
+    kernels = [each for path in paths for each in read_kernels(str(path), given_options(**options))]
+    assert all(isinstance(each, Kernel) for each in kernels)
     faulty = [
-        (each.function.file, each.function.name) for each in reports if any(each.hazards.errors.values())
+        (each.function.file, each.function.name) for each in kernels if any(hazards_of(each).errors.values())
     ]
-    return len(reports), faulty
+    return len(kernels), faulty
 
 
 def test_no_triton_sample_has_an_error_or_is_undecided():
     for path in CORPUS.glob("*/*.amdgcn"):
-        for report in read_reports(str(path), Options()):
-            assert (report.hazards.faults, report.hazards.unchecked) == ((), {}), path
+        for kernel in read_kernels(str(path), Options()):
+            assert (hazards_of(kernel).faults, hazards_of(kernel).unchecked) == ((), {}), path
 
 
 def test_no_clang_sample_has_an_error():
@@ -91,7 +91,7 @@ def test_mutants_of_triton_kernels_are_caught(entry):
 def test_the_table_asks_for_the_states_that_llvm_pads(target):
     padded = 0
     for text, states in llvm.pairs(target, seed=1, count=200):
-        found = [each for each in short_pairs(report_of(text), {}) if each.rule.cure in ("s_nop", "v_nop")]
+        found = [each for each in short_pairs(kernel_of(text), {}) if each.rule.cure in ("s_nop", "v_nop")]
         # The manual asks for these, and LLVM 22 pads none.
         own = [each for each in found if states or each.rule.shipped != 0]
         assert max((each.needed - each.present for each in own), default=0) == states, text

@@ -6,21 +6,24 @@ from dataclasses import replace
 
 import pytest
 
-from amdgcn_tools.kernel import Report
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.lanes.records import LaneCause
+from amdgcn_tools.launch.given import Given
+from amdgcn_tools.questions.cycles.ask import cycles_of
 from amdgcn_tools.questions.cycles.records import Change
 from amdgcn_tools.questions.memory import ask as memory
+from amdgcn_tools.questions.memory.ask import memory_of
 from amdgcn_tools.questions.memory.records import Assumption, MemoryCause
-from amdgcn_tools.reading import Options, read_reports
+from amdgcn_tools.reading import read_kernels
 
-from support import CASES, CORPUS, corpus_file, snippet
+from support import CASES, CORPUS, corpus_file, given_options, snippet
 
 GLOBAL = CASES / "global"
 TRUTH = json.loads((GLOBAL / "truth.json").read_text())
 
 
-def report_of(path, **options):
-    return next(each for each in read_reports(str(path), Options(**options)) if each.function.is_kernel)
+def kernel_of(path, **options):
+    return next(each for each in read_kernels(str(path), given_options(**options)) if each.function.is_kernel)
 
 
 def kinds(access):
@@ -36,7 +39,7 @@ def analyse(write):
     def build(code, first="", **options):
         loads = f"s_mov_b32 s5, s2 ; {first} ; s_load_dwordx2 s[2:3], s[0:1], 0 ; s_load_dword s4, s[0:1], 16"
         body = f"{loads} ; s_waitcnt lgkmcnt(0) ; {code} ; ".replace(" ; ", "\n")
-        return report_of(write(text[:start] + body + text[end:]), **options)
+        return kernel_of(write(text[:start] + body + text[end:]), **options)
 
     return build
 
@@ -61,7 +64,7 @@ def test_an_argument_makes_the_figure_exact(cli, stride, lines):
 
 
 def test_nine_in_ten_accesses_of_the_corpus_resolve_with_no_arguments():
-    accesses = [each for path in CORPUS.glob("*/*.amdgcn") for each in report_of(path).memory.accesses]
+    accesses = [each for path in CORPUS.glob("*/*.amdgcn") for each in memory_of(kernel_of(path)).accesses]
     assert len(accesses) > 2000
     assert sum(each.cache_lines is not None for each in accesses) >= 0.9 * len(accesses)
 
@@ -99,19 +102,19 @@ FORMULAS = {
 @pytest.mark.parametrize("name", FORMULAS)
 def test_forms_of_address(analyse, name):
     code, lines, used_bytes = FORMULAS[name]
-    (access,) = analyse(code).memory.accesses
+    (access,) = memory_of(analyse(code)).accesses
     assert (access.cache_lines, access.bytes) == (lines, used_bytes)
 
 
 def test_arguments_are_found_after_the_pointers_high_bits_are_cleared(analyse):
     code = "v_mul_lo_u32 v1, s4, v0" + LOAD
-    (access,) = analyse(code, first="s_and_b32 s1, s1, 0xffff", arguments={"2": 8}).memory.accesses
+    (access,) = memory_of(analyse(code, first="s_and_b32 s1, s1, 0xffff", arguments={"2": 8})).accesses
     assert access.cache_lines == 4
 
 
 def test_an_open_mask_is_an_assumption_until_its_bound_is_given(analyse):
     code = DENSE + " ; v_cmp_gt_u32 vcc, s4, v0 ; s_and_b64 exec, exec, vcc" + LOAD
-    (assumed,), (given,) = (analyse(code, arguments=each).memory.accesses for each in ({}, {"2": 10}))
+    (assumed,), (given,) = (memory_of(analyse(code, arguments=each)).accesses for each in ({}, {"2": 10}))
     assert (assumed.cache_lines, Assumption.MASKS in kinds(assumed)) == (2, True)
     assert (given.cache_lines, given.bytes, given.assumptions) == (1, 40, ())
 
@@ -120,20 +123,20 @@ def test_an_open_mask_is_an_assumption_until_its_bound_is_given(analyse):
 def test_a_small_grid_may_never_reach_the_worst_shift(analyse, workgroups, figure):
     """Sixteen lanes read 64 bytes from `4 * workgroup`, which cross a line from workgroup 17 on."""
     function = analyse("s_mov_b64 exec, 0xffff ; v_add_lshl_u32 v1, s5, v0, 2" + LOAD).function
-    launched = replace(function, launch=replace(function.launch, grid=(workgroups, 1, 1)))
-    assert Report(launched).memory.accesses[0].cache_lines == figure
+    launched = Kernel(function, [Given(grid=(workgroups, 1, 1))])
+    assert memory_of(launched).accesses[0].cache_lines == figure
 
 
 def test_an_offset_from_memory_leaves_a_range(analyse):
     code = "s_load_dword s6, s[2:3], 0 ; s_waitcnt lgkmcnt(0) ; v_add_lshl_u32 v1, s6, v0, 2" + LOAD
-    (access,) = analyse(code).memory.accesses
+    (access,) = memory_of(analyse(code)).accesses
     assert (access.cache_lines, access.at_least, access.at_most) == (None, 2, 3)
     assert access.unknown.kind is MemoryCause.ALIGNMENT
 
 
 def test_neighbours_count_a_shared_line_once(analyse):
     loads = "".join(f"{LOAD} offset:{offset}" for offset in (0, 4, 8, 12))
-    found = analyse("v_lshlrev_b32 v1, 4, v0" + loads).memory
+    found = memory_of(analyse("v_lshlrev_b32 v1, 4, v0" + loads))
     assert [each.cache_lines for each in found.accesses] == [8] * 4
     assert (found.totals(None).cache_lines, found.totals(None).line_use) == (8, 1)
 
@@ -152,22 +155,24 @@ def test_a_swizzled_source_of_lds_dma_stays_coalesced(cli):
 def test_lines_slow_the_cycle_models_memory_unit(analyse):
     loop = " ; again:" + LOAD * 4 + " ; s_sub_u32 s4, s4, 1 ; s_cbranch_scc1 again"
     dense, strided = (analyse(f"v_lshlrev_b32 v1, {shift}, v0" + loop) for shift in (2, 7))
-    assert strided.cycles.main.estimate.loads["memory"] >= 4 * dense.cycles.main.estimate.loads["memory"]
-    mended = strided.cycles.main.what_if(Change(unconflicted=frozenset(strided.memory.blanks)))
-    assert mended.cycles == dense.cycles.main.estimate.cycles
+    assert (
+        cycles_of(strided).main.estimate.loads["memory"] >= 4 * cycles_of(dense).main.estimate.loads["memory"]
+    )
+    mended = cycles_of(strided).main.what_if(Change(unconflicted=frozenset(memory_of(strided).blanks)))
+    assert mended.cycles == cycles_of(dense).main.estimate.cycles
 
 
 def test_a_graphics_shader_has_no_work_item_id():
-    function = report_of(GLOBAL / "dense-gfx942.s").function
-    shader = Report(replace(function, launch=replace(function.launch, is_graphics=True)))
-    assert [each.unknown.kind for each in shader.memory.accesses] == [LaneCause.GRAPHICS]
+    function = kernel_of(GLOBAL / "dense-gfx942.s").function
+    shader = Kernel(replace(function, build=replace(function.build, is_graphics=True)))
+    assert [each.unknown.kind for each in memory_of(shader).accesses] == [LaneCause.GRAPHICS]
 
 
 def test_tracing_hot_loops_apart_changes_no_figure(monkeypatch):
     def figures():
-        report = report_of(corpus_file("attn_causal-gfx942-t39"))
-        totals = [report.memory.totals(loop) for loop in (report.main_loop, None)]
-        return [(each.cache_lines, each.bytes) for each in (*report.memory.accesses, *totals)]
+        kernel = kernel_of(corpus_file("attn_causal-gfx942-t39"))
+        totals = [memory_of(kernel).totals(loop) for loop in (kernel.main_loop, None)]
+        return [(each.cache_lines, each.bytes) for each in (*memory_of(kernel).accesses, *totals)]
 
     whole = figures()
     monkeypatch.setattr(memory, "_MANY_ACCESSES", 0)

@@ -8,8 +8,11 @@ import numpy as np
 import pytest
 from address_kernels import ELEMENTS, HELPERS, SHAPES, compile_kernels, formula
 
+from amdgcn_tools.questions.memory.ask import memory_of
 from amdgcn_tools.questions.memory.records import Assumption
-from amdgcn_tools.reading import Options, read_reports
+from amdgcn_tools.reading import read_kernels
+
+from support import given_options
 
 BUILDS = [
     "gfx906 -O2", "gfx90a -O1", "gfx942 -O3", "gfx950 -Os", "gfx1030 -O2", "gfx1100 -O3",
@@ -74,9 +77,9 @@ def random_kernels(seed, count):
         yield Kernel(f"k{number}", shape, element, f"{lanes} + {rng.choice(SHARED)}", guard, limit)
 
 
-def fault(kernel, report, n, p):
-    (access,) = report.memory.accesses
-    figures = kernel.figures(n, p, report.wave_size)
+def fault(case, kernel, n, p):
+    (access,) = memory_of(kernel).accesses
+    figures = case.figures(n, p, kernel.wave_size)
     lines = max(figures)[0]
     if Assumption.SAMPLES in {each.kind for each in access.assumptions}:  # it claims no more than they show
         return None if access.at_least <= lines else f"at least {access.at_least} by samples, truly {lines}"
@@ -89,16 +92,16 @@ def fault(kernel, report, n, p):
 
 def check_build(build, seed, count, folder):
     """Returns the wrong figures, and the share that is resolved."""
-    kernels = {kernel.name: kernel for kernel in random_kernels(seed, count)}
-    path = compile_kernels(kernels.values(), build, folder)
+    cases = {case.name: case for case in random_kernels(seed, count)}
+    path = compile_kernels(cases.values(), build, folder)
     wrong, resolved = [], []
     # With no arguments, the launch is one of those that the figures assume.
     for arguments, n, p in [({}, 128 * 1031, 128 * 523), ({"1": 100, "2": 37}, 100, 37)]:
-        for report in read_reports(path, Options(kernel="k[0-9]*", arguments=arguments)):
-            kernel = kernels[report.function.name]
-            if [each.width_bytes for each in report.memory.blanks.values()] == [ELEMENTS[kernel.element]]:
-                resolved.append(report.memory.accesses[0].cache_lines is not None)
-                wrong += [(found, arguments, kernel)] if (found := fault(kernel, report, n, p)) else []
+        for kernel in read_kernels(path, given_options(kernel="k[0-9]*", arguments=arguments)):
+            case = cases[kernel.function.name]
+            if [each.width_bytes for each in memory_of(kernel).blanks.values()] == [ELEMENTS[case.element]]:
+                resolved.append(memory_of(kernel).accesses[0].cache_lines is not None)
+                wrong += [(found, arguments, case)] if (found := fault(case, kernel, n, p)) else []
     assert len(resolved) > count
     return wrong, sum(resolved) / len(resolved)
 

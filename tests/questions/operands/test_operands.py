@@ -12,7 +12,7 @@ from amdgcn_tools.gate.report import function_json
 from amdgcn_tools.questions.operands.fills import LdsFills
 from amdgcn_tools.views.report import report_screen
 
-from support import CASES, CORPUS, ROOT, corpus_file, llvm_tool, run_with_triton, snippet, snippet_report
+from support import CASES, CORPUS, ROOT, corpus_file, llvm_tool, run_with_triton, snippet, snippet_kernel
 
 NOT_K_CONTIGUOUS = ("_bn-", "unhinted")
 GEMMS = sorted(
@@ -208,11 +208,11 @@ def test_a_long_chain_of_moves_needs_no_recursion(operands):
     ],
 )
 def test_addresses_decide_between_a_plain_write_and_dma(feeders, is_dma, is_presumed):
-    report = snippet_report(
+    kernel = snippet_kernel(
         "ds_write_b32 v0, v1\n.Lloop:\nglobal_load_lds_dword v[0:1], off\nds_read_b32 v4, v0\n"
         "s_cbranch_scc1 .Lloop\nds_write_b32 v0, v1\ns_endpgm"
     )
-    fill = LdsFills(report.function, report.cfg, report.nest, lambda _: feeders and frozenset(feeders)).fill(
+    fill = LdsFills(kernel.function, kernel.cfg, kernel.nest, lambda _: feeders and frozenset(feeders)).fill(
         2
     )
     assert (bool(fill.dma), fill.is_presumed) == (is_dma, is_presumed)
@@ -283,9 +283,9 @@ MNEMONICS = st.sampled_from([
 @given(st.lists(st.tuples(MNEMONICS, st.lists(OPERANDS, max_size=4)), max_size=12))
 def test_instructions_with_any_operands_get_a_verdict(instructions):
     body = "\n".join(f"{mnemonic} {', '.join(operands)}" for mnemonic, operands in instructions)
-    report = snippet_report(f".Lloop:\n{body}\n{MFMA}\ns_cbranch_scc1 .Lloop\ns_endpgm")
-    found = function_json(report, ["operands", "pressure"])
+    kernel = snippet_kernel(f".Lloop:\n{body}\n{MFMA}\ns_cbranch_scc1 .Lloop\ns_endpgm")
+    found = function_json(kernel, ["operands", "pressure"])
     assert sum(each["count"] for each in found["layouts"]) == body.count("v_mfma") + 1
     for operand in found["matrix_operands"].values():
         assert operand["source"] == "registers" or operand["k_width"] or operand["unknown"]
-    assert "main loop" in rendered(report_screen(report))
+    assert "main loop" in rendered(report_screen(kernel))

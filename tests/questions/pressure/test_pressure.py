@@ -9,16 +9,16 @@ from hypothesis import strategies as st
 
 from amdgcn_tools.isa.registers import AGPRS, V0, VGPRS, register_ranges
 
-from support import CASES, CORPUS, SAMPLES, corpus_file, snippet, snippet_report
+from support import CASES, CORPUS, SAMPLES, corpus_file, snippet, snippet_kernel
 
 TRUTH = json.loads((SAMPLES / "truth.json").read_text())
 HOT_LOOP = CASES / "text" / "hot_loop.s"
 
 
 def live_at_nop(body, target="gfx942"):
-    report = snippet_report(body, target)
-    position = next(at for at, item in enumerate(report.function.instructions) if item.op.mnemonic == "s_nop")
-    return " ".join(register_ranges(report.liveness.before(position) & (VGPRS | AGPRS)))
+    kernel = snippet_kernel(body, target)
+    position = next(at for at, item in enumerate(kernel.function.instructions) if item.op.mnemonic == "s_nop")
+    return " ".join(register_ranges(kernel.liveness.before(position) & (VGPRS | AGPRS)))
 
 
 def test_a_partial_write_keeps_the_value_only_if_the_other_lanes_read_it():
@@ -119,8 +119,8 @@ def test_reaching_definitions_equal_a_search_of_all_paths(blocks):
     lines = []
     for index, (moves, target) in enumerate(blocks):
         lines += [f".L{index}:", *(f"v_mov_b32 v{a}, v{b}" for a, b in moves), f"s_cbranch_scc1 .L{target}"]
-    report = snippet_report("\n".join([*lines, "s_endpgm"]))
-    ops, labels = [item.op for item in report.function.instructions], report.function.labels
+    kernel = snippet_kernel("\n".join([*lines, "s_endpgm"]))
+    ops, labels = [item.op for item in kernel.function.instructions], kernel.function.labels
 
     def before(position):
         jumps = [
@@ -140,7 +140,7 @@ def test_reaching_definitions_equal_a_search_of_all_paths(blocks):
                         expected.add(at)
                     else:
                         pending += before(at)
-            assert set(report.reaching.writers(position, V0 + op.operands[1].first)) == expected
+            assert set(kernel.reaching.writers(position, V0 + op.operands[1].first)) == expected
 
 
 def test_the_curve_and_the_peak_of_a_small_loop(cli):

@@ -6,7 +6,9 @@ from collections import Counter
 
 import pytest
 
-from amdgcn_tools.reading import Options, read_reports
+from amdgcn_tools.questions.banks.ask import banks_of
+from amdgcn_tools.questions.cycles.ask import cycles_of
+from amdgcn_tools.reading import Options, read_kernels
 
 from support import ROOT, corpus_file, llvm_tool, run_with_triton, snippet
 
@@ -95,8 +97,10 @@ def test_a_dma_buffer_gets_only_what_dma_can_do(cli, write):
 
 def conflicts_and_time(path):
     """Conflict cycles, and the modelled cycles for each wave's work."""
-    (report,) = read_reports(str(path), Options())
-    return report.lds.totals(None).cycles, report.cycles.loop(report.main_loop).estimate.cycles_per_wave
+    (kernel,) = read_kernels(str(path), Options())
+    return banks_of(kernel).totals(None).cycles, cycles_of(kernel).loop(
+        kernel.main_loop
+    ).estimate.cycles_per_wave
 
 
 def test_gluon_compiles_the_printed_layouts_of_an_i8_tile(cli, tmp_path):

@@ -11,7 +11,7 @@ from amdgcn_tools.products import PRODUCTS, Product
 from amdgcn_tools.questions.cycles.records import Estimate, Residents
 from amdgcn_tools.questions.time.profile import Profile
 from amdgcn_tools.questions.time.ranking import Part, RankCause, Workload, deal_out, launch_time, rank
-from amdgcn_tools.reading import Options, read_reports
+from amdgcn_tools.reading import Options, read_kernels
 from amdgcn_tools.targets import TARGETS
 
 from support import CORPUS
@@ -112,15 +112,15 @@ def kept(tmp_path):
         parameters = ["a", "b", "c", "K", "sam", "sbn", "scm"]
         record = {"constants": {"BM": 128}, "parameters": parameters, "launches": launches}
         (tmp_path / "gemm.launches.json").write_text(json.dumps(record))
-        (report,) = read_reports(str(tmp_path / "gemm.amdgcn"), Options())
-        return report
+        (kernel,) = read_kernels(str(tmp_path / "gemm.amdgcn"), Options())
+        return kernel
 
     return keep
 
 
 def test_only_what_all_launches_share_is_known(kept):
-    found = kept(launch(512, (4, 4, 1)), launch(1024, (2, 64, 1))).function.launch
-    assert (found.arguments, found.grid, found.constants) == (
+    found = kept(launch(512, (4, 4, 1)), launch(1024, (2, 64, 1)))
+    assert (found.launch.arguments, found.launch.grid, found.function.build.constants) == (
         {4: 4096, 5: 4096, 6: 4096},
         (2, 64, 1),
         {"BM": 128},
