@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from amdgcn_tools.causes import Unknown
@@ -84,3 +84,12 @@ def cost_words(finding: Finding) -> str:
         return f"{'probably ' * bool(finding.cost_assumed)}hidden by other work in {whole}"
     hedge = "at most" if finding.is_cost_bound else "perhaps" if finding.cost_assumed else "about"
     return f"{hedge} {finding.cost_share:.0%} of {whole}"
+
+
+def in_callee(callee: Kernel, finding: Finding) -> Finding:
+    name = callee.function.demangled_name or callee.function.name
+    return replace(
+        finding,
+        message=f"{finding.message} That is in {name}, which the kernel calls.",
+        evidence={**finding.evidence, "function": callee.function.name},
+    )

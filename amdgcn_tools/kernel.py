@@ -20,6 +20,7 @@ from amdgcn_tools.flow.reaching import Reaching, reaching_registers
 from amdgcn_tools.flow.scratch import Slots, find_slots, mark_scratch
 from amdgcn_tools.isa.control import Flow, flow
 from amdgcn_tools.isa.high_vgprs import number_high_vgprs
+from amdgcn_tools.isa.opcodes import names_lds_aperture
 from amdgcn_tools.launch.gather import launches_of
 from amdgcn_tools.launch.given import Given
 from amdgcn_tools.launch.record import Launch, common_launch
@@ -99,6 +100,12 @@ class Kernel:
             for position, site in self.call_sites.items()
             if loop is None or self.nest.holds(loop, self.cfg.block_at(position))
         )
+
+    @cached_property
+    def makes_flat_lds_pointer(self) -> bool:
+        """In its own code, or in a function that it calls."""
+        ops = {item.op for each in (self, *self.callees().entered) for item in each.function.instructions}
+        return any(map(names_lds_aperture, ops))
 
     @cached_property
     def slots(self) -> Slots:

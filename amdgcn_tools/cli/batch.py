@@ -12,8 +12,7 @@ from typing import Generic, TypeVar
 from amdgcn_tools.cli import workers
 from amdgcn_tools.cli.output import EXIT_OK, EXIT_UNDECIDED, complain
 from amdgcn_tools.errors import AmdgcnError, InputError, UsageError
-from amdgcn_tools.inputs import find_files
-from amdgcn_tools.inputs.binaries import has_more_code_than
+from amdgcn_tools.inputs import find_files, has_more_code_than
 from amdgcn_tools.inputs.items import Deferred, Item
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.limits import MIB

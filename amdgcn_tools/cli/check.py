@@ -37,8 +37,9 @@ from amdgcn_tools.cli.output import (
     write_or_print,
 )
 from amdgcn_tools.document.common import error_json, settings_json, source_json
-from amdgcn_tools.document.figure import Figure, figures
+from amdgcn_tools.document.figure import Figure
 from amdgcn_tools.errors import UsageError
+from amdgcn_tools.gate.catalog import figures
 from amdgcn_tools.gate.evaluate import CheckedKernel, check_kernel
 from amdgcn_tools.gate.report import SCHEMA_VERSION
 from amdgcn_tools.gate.rules import parse_forbidden, parse_rule

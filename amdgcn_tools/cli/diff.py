@@ -24,9 +24,9 @@ from amdgcn_tools.cli.batch import Batch
 from amdgcn_tools.cli.output import EXIT_FAILED, EXIT_OK, EXIT_UNDECIDED, OutputFile, rendered, write_or_print
 from amdgcn_tools.cli.stored import is_stored, stored_kernels
 from amdgcn_tools.document.common import Json, error_json, settings_json
-from amdgcn_tools.document.figure import figures
 from amdgcn_tools.document.nodes import Node
 from amdgcn_tools.errors import AmdgcnError, InputError, UsageError
+from amdgcn_tools.gate.catalog import figures
 from amdgcn_tools.gate.diff.pairing import KernelDiff, compare
 from amdgcn_tools.gate.diff.snapshot import Snapshot, snapshot
 from amdgcn_tools.gate.diff.words import diff_tally

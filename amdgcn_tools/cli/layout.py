@@ -61,7 +61,7 @@ def _draw(path: str, exhibits: Sequence[Exhibit], warp: int) -> None:
 
 def _print_json(subject: Exhibit | KernelLayouts, answers: Sequence[Answer]) -> None:
     from amdgcn_tools.gate.report import SCHEMA_VERSION
-    from amdgcn_tools.questions.layouts.document import answer_json, exhibit_json, kernel_json
+    from amdgcn_tools.questions.layouts.data import answer_json, exhibit_json, kernel_json
 
     document = kernel_json(subject) if isinstance(subject, KernelLayouts) else exhibit_json(subject)
     print(json.dumps({"schema": SCHEMA_VERSION, **document, "answers": list(map(answer_json, answers))}))

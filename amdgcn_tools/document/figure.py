@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cache
 from math import inf
 from typing import Literal, NamedTuple
 
 from amdgcn_tools.causes import Cause, Common, Unknown
 from amdgcn_tools.document.nodes import Node
 from amdgcn_tools.kernel import Kernel
-from amdgcn_tools.registry import declared, in_each_question
 
 
 class FigureCause(Cause):
@@ -83,16 +81,6 @@ class Figure:
     @property
     def in_loops(self) -> bool:
         return self.scope in ("any", "loop")
-
-
-@cache
-def figures() -> Mapping[str, Figure]:
-    modules = [
-        *in_each_question("document"),
-        "amdgcn_tools.questions.cycles.figures",
-        "amdgcn_tools.findings.document",
-    ]
-    return {each.name: each for each in declared("FIGURES", modules)}
 
 
 def stored_cause(words: Node) -> Unknown:

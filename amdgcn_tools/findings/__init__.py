@@ -3,31 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from functools import cache
 
 from amdgcn_tools.causes import Common, Unknown
-from amdgcn_tools.finding import SEVERITIES, Finder, Finding
+from amdgcn_tools.finding import SEVERITIES, Finder, Finding, in_callee
 from amdgcn_tools.kernel import Kernel, question
 from amdgcn_tools.questions.cycles.pricing import skipped_loops
 from amdgcn_tools.registry import declared, in_each_question, modules_of
 
-__all__ = ["Finding", "find", "finders", "in_callee", "unchecked"]
+__all__ = ["Finding", "find", "finders", "unchecked"]
 
 
 @cache
 def finders() -> list[Finder]:
     modules = [*modules_of(__name__), *in_each_question("findings")]
     return sorted(declared("FINDERS", modules), key=lambda each: each.rank)
-
-
-def in_callee(callee: Kernel, finding: Finding) -> Finding:
-    name = callee.function.demangled_name or callee.function.name
-    return replace(
-        finding,
-        message=f"{finding.message} That is in {name}, which the kernel calls.",
-        evidence={**finding.evidence, "function": callee.function.name},
-    )
 
 
 def _order(finding: Finding) -> tuple[int, bool, float]:

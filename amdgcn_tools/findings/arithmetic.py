@@ -21,7 +21,8 @@ from amdgcn_tools.isa.describe import Unit
 from amdgcn_tools.isa.idioms import bf16_rounding, multiply_adds
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.banks.ask import banks_of
-from amdgcn_tools.questions.cycles.ask import TimedLoop, cycles_of
+from amdgcn_tools.questions.cycles.analysis import TimedLoop
+from amdgcn_tools.questions.cycles.ask import cycles_of
 from amdgcn_tools.questions.cycles.pricing import HotCode, hot_loops, priced
 from amdgcn_tools.questions.cycles.records import Change
 from amdgcn_tools.questions.memory.ask import memory_of

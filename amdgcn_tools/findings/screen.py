@@ -5,36 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from rich.console import RenderableType
-from rich.padding import Padding
-from rich.text import Text
 
 from amdgcn_tools.causes import Unknown
-from amdgcn_tools.finding import cost_words
 from amdgcn_tools.findings import Finding, find, unchecked
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.banks.ask import banks_of
 from amdgcn_tools.questions.occupancy.ask import occupancy_of
 from amdgcn_tools.questions.occupancy.resources import resources_of
 from amdgcn_tools.show.causes import worded
-from amdgcn_tools.show.terminal import BAD, FAINT, GOOD, WARNING, Cell, plain, section
-from amdgcn_tools.show.text import listed, place
+from amdgcn_tools.show.finding import finding_lines, finding_title
+from amdgcn_tools.show.terminal import FAINT, GOOD, WARNING, Cell, plain, section
+from amdgcn_tools.show.text import listed
 
 _MAX_IN_FULL, _MAX_TITLES, _MAX_NAMED_IDS, _MAX_CAUSES = 3, 6, 3, 2
-_STYLES = {"error": BAD, "warning": "bold " + WARNING, "note": "bold"}
-
-
-def _title(finding: Finding) -> Text:
-    title = plain("")
-    title.append(f"{finding.severity}: {finding.id}", _STYLES[finding.severity])
-    if cost := cost_words(finding):
-        title.append(f", {cost}")
-    if finding.instruction:
-        title.append_text(plain(f"  {place(finding.instruction)}", FAINT))
-    return title
-
-
-def finding_lines(finding: Finding) -> list[Cell]:
-    return [_title(finding), Padding(plain(f"{finding.message} {finding.advice}"), (0, 0, 0, 2))]
 
 
 def _folded(findings: Sequence[Finding]) -> list[Cell]:
@@ -47,7 +30,7 @@ def _folded(findings: Sequence[Finding]) -> list[Cell]:
     repeats = [each for each in findings if not each.is_hidden and each is not firsts[each.id]]
     in_full = min(max(sum(each.severity != "note" for each in shown), 2), _MAX_IN_FULL)
     lines = [line for finding in shown[:in_full] for line in finding_lines(finding)]
-    lines += map(_title, shown[in_full:_MAX_TITLES])
+    lines += map(finding_title, shown[in_full:_MAX_TITLES])
     rest = {
         "More": repeats + shown[_MAX_TITLES:],
         "Hidden by other work": [each for each in findings if each.is_hidden],

@@ -8,10 +8,11 @@ from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 
 from amdgcn_tools.causes import Unknown
-from amdgcn_tools.document.figure import FigureCause, Measurement, figures
+from amdgcn_tools.document.figure import FigureCause, Measurement
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.finding import SEVERITIES
 from amdgcn_tools.findings.document import finding_ids
+from amdgcn_tools.gate.catalog import figures
 from amdgcn_tools.gate.rules import Rule
 from amdgcn_tools.isa.aliases import common_name, common_names
 from amdgcn_tools.isa.families import families, family_names

@@ -5,9 +5,10 @@ from __future__ import annotations
 from math import inf
 
 from amdgcn_tools.document.common import Json, Section
-from amdgcn_tools.document.figure import Figure, Measurement, figures, stored_cause
+from amdgcn_tools.document.figure import Figure, Measurement, stored_cause
 from amdgcn_tools.document.nodes import Node
 from amdgcn_tools.document.schema import array, count, flag, mapping, maybe, number, record, text
+from amdgcn_tools.gate.catalog import figures
 from amdgcn_tools.kernel import Kernel
 
 _KEYS = {
@@ -64,7 +65,7 @@ _SCHEMA = record(
     {"kernel": _BY_NAME, "loops": array(_BY_NAME, "In the order of loops.")},
     "The figures that no other key has, under their names in rules.",
 )
-SECTIONS = [Section("figures", _figures_json, {"figures": _SCHEMA}, rank=900)]
+FIGURES_SECTION = Section("figures", _figures_json, {"figures": _SCHEMA}, rank=900)
 
 
 def _measurement(node: Node) -> Measurement | None:

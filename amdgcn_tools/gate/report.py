@@ -10,8 +10,10 @@ from functools import cache
 
 from amdgcn_tools.document.common import Json, Section, settings_json
 from amdgcn_tools.document.schema import array, count, flag, mapping, maybe, record, scalar, text
+from amdgcn_tools.gate.catalog import documents
+from amdgcn_tools.gate.figure_store import FIGURES_SECTION
 from amdgcn_tools.kernel import Kernel
-from amdgcn_tools.registry import declared, in_each_question
+from amdgcn_tools.registry import declared
 
 SCHEMA_VERSION = 1
 
@@ -44,10 +46,7 @@ def _identity(kernel: Kernel) -> Json:
 
 @cache
 def _sections() -> Mapping[str, Section]:
-    found = declared(
-        "SECTIONS",
-        [*in_each_question("document"), "amdgcn_tools.findings.document", "amdgcn_tools.gate.figure_store"],
-    )
+    found = [*declared("SECTIONS", documents()), FIGURES_SECTION]
     return {each.name: each for each in sorted(found, key=lambda each: each.rank)}
 
 

@@ -7,9 +7,10 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from amdgcn_tools.document.figure import Figure, figures
+from amdgcn_tools.document.figure import Figure
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.findings.document import findings_figure
+from amdgcn_tools.gate.catalog import figures
 
 COMPARISONS: dict[str, Callable[[float, float], bool]] = {
     "==": operator.eq,

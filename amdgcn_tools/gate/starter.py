@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import ceil, floor
 
-from amdgcn_tools.document.figure import figures
+from amdgcn_tools.gate.catalog import figures
 from amdgcn_tools.gate.evaluate import measure
 from amdgcn_tools.gate.rules import parse_rule
 from amdgcn_tools.gate.rules_file import RULES_VERSION

@@ -5,7 +5,9 @@ from __future__ import annotations
 import mmap
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import accumulate
 from typing import IO
 
 from amdgcn_tools.errors import AmdgcnError, InputError
@@ -19,7 +21,7 @@ from amdgcn_tools.inputs.text import read_pieces
 from amdgcn_tools.inputs.triton import SideFiles
 from amdgcn_tools.limits import MAX_BINARY_BYTES, MIB
 
-__all__ = ["ReadOptions", "find_files", "read_file", "read_file_lazily", "read_text"]
+__all__ = ["ReadOptions", "find_files", "has_more_code_than", "read_file", "read_file_lazily", "read_text"]
 
 
 def find_files(path: str) -> list[str]:
@@ -75,3 +77,17 @@ def read_file_lazily(file: str, options: ReadOptions) -> Iterator[Item | Deferre
         yield InputError(f"cannot read it: {error.strerror}", file)
     except AmdgcnError as error:
         yield error
+
+
+def _code_sizes(file: str, options: ReadOptions) -> Iterator[int]:
+    with suppress(OSError), open(file, "rb") as stream:  # the reader will report it
+        if is_binary(stream.read(HEAD_BYTES)):
+            from amdgcn_tools.inputs.libraries import code_sizes
+
+            yield from code_sizes(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ), file, options)
+
+
+def has_more_code_than(limit_bytes: int, files: Iterable[str], options: ReadOptions) -> bool:
+    """A file's size does not tell: its code may be compressed, in a kpack archive, or mostly the host's."""
+    sizes = (size for file in files if os.path.isfile(file) for size in _code_sizes(file, options))
+    return any(total > limit_bytes for total in accumulate(sizes))

@@ -6,11 +6,12 @@ import mmap
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 
 from amdgcn_tools.errors import InputError
-from amdgcn_tools.inputs.binaries import Kind, is_binary, kind_of, may_hold_gpu_code, without_reached_kpacks
+from amdgcn_tools.inputs.binaries import Kind, is_binary, kind_of
 from amdgcn_tools.inputs.formats import ARCHIVE, HEAD_BYTES, holds_code, is_trace, opens_as_assembly
 from amdgcn_tools.inputs.lines import decoded, plain_blocks
 from amdgcn_tools.inputs.logs import has_banner
@@ -31,6 +32,34 @@ _SAVED_TEMPORARY = re.compile(r"(?:\.\w+)?-(?:hip-amdgcn-|(host)-\w+-\w+-(?:linu
 _DISASSEMBLED_FUNCTION = re.compile(rb"^[0-9a-f]{16} <(?!L\d++>)(.+)>:", re.MULTILINE)
 _DESCRIPTOR_SUFFIX = re.compile(rb"\.kd\0")
 _LABEL = re.compile(r"\n *+([\w.$]++):")
+
+
+def may_hold_gpu_code(path: Path) -> bool:
+    """For a file that `is_binary`. One that is damaged or not linked may, and reading it says why."""
+    from amdgcn_tools.inputs.containers import builds_in
+
+    with path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return kind_of(data[:HEAD_BYTES]) is Kind.BUNDLE or any(builds_in(data, str(path)))
+
+
+def _kpack_entries(path: Path) -> set[tuple[str, str]]:
+    """The archive and the source of each build that a file has or points to."""
+    from amdgcn_tools.inputs.containers import builds_in
+
+    entries = set()
+    with suppress(OSError), path.open("rb") as stream:
+        if is_binary(stream.read(HEAD_BYTES)):
+            for builds in builds_in(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ), str(path)):
+                if isinstance(builds, list):
+                    entries |= {(os.path.realpath(each.kpack or path), each.member) for each in builds}
+    return entries
+
+
+def without_reached_kpacks(files: list[Path]) -> list[Path]:
+    """An installation has libraries and the archives that they point to. Its kernels count once."""
+    archives = {path for path in files if path.suffix == ".kpack"}
+    reached = {each for path in files if archives and path not in archives for each in _kpack_entries(path)}
+    return [path for path in files if path not in archives or not set() < _kpack_entries(path) <= reached]
 
 
 def _has_dump(path: Path) -> bool:

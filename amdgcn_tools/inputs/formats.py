@@ -58,6 +58,10 @@ _OTHER_TEXTS = {
     r"(?:import|from) (?:triton|torch)\b": "it is a Python program; run it with amdgcn-occ",
     r"#include [<\"]|__global__ ": "it is source code; give the .s file from hipcc --save-temps",
 }
+_TRACE_OPENING = (
+    r'\s*(?:\{\s*(?:"\w+"\s*:\s*"[^"]*"\s*,\s*)*"code"\s*:\s*(?:\[\s*\[\s*"|(?:null|\[\s*\])\s*,\s*"(?:header|version))'
+    r'|"?(?:CodeObj|Addr)"?[,;\t][^\n]*\bInstruction"?[,;\t] ?"?Hitcount)'
+)
 
 
 def why_binary_is_not_read(head: bytes) -> str | None:
@@ -76,12 +80,7 @@ def _first_match(causes: dict[str, str], text: str) -> str | None:
 
 
 def is_trace(head: str) -> bool:
-    """The reader of traces is imported only for CSV or JSON."""
-    if "Hitcount" not in head and '"code"' not in head:
-        return False
-    from amdgcn_tools.inputs import traces
-
-    return traces.is_trace(head)
+    return ("Hitcount" in head or '"code"' in head) and re.match(_TRACE_OPENING, head) is not None
 
 
 def is_diff(text: str) -> bool:

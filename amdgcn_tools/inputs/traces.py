@@ -4,13 +4,19 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import fields, replace
 from itertools import dropwhile, pairwise, takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from amdgcn_tools.errors import AmdgcnError, InputError
+from amdgcn_tools.inputs import trace_files
+from amdgcn_tools.inputs.binaries import is_binary
+from amdgcn_tools.inputs.items import resolved
 from amdgcn_tools.inputs.options import ReadOptions
+from amdgcn_tools.inputs.tools import demangle
+from amdgcn_tools.inputs.trace_files import Row, Waves
 from amdgcn_tools.isa.control import Flow, branch_label, flow
 from amdgcn_tools.isa.describe import Unit, describe_opcode
 from amdgcn_tools.model import Function, Instruction, Metadata, Source, ThreadTrace
@@ -19,13 +25,6 @@ from amdgcn_tools.parse.disassembly import Disassembly
 from amdgcn_tools.parse.listing import Label, Listing
 from amdgcn_tools.targets import processor_name
 
-if TYPE_CHECKING:
-    from amdgcn_tools.inputs.trace_files import Row, Waves
-
-_OPENING = re.compile(
-    r'\s*(?:\{\s*(?:"\w+"\s*:\s*"[^"]*"\s*,\s*)*"code"\s*:\s*(?:\[\s*\[\s*"|(?:null|\[\s*\])\s*,\s*"(?:header|version))'
-    r'|"?(?:CodeObj|Addr)"?[,;\t][^\n]*\bInstruction"?[,;\t] ?"?Hitcount)'
-)
 _NO_CODE = re.compile(rb'\{\s*"code"\s*:\s*(?:null|\[\s*(?:\[\s*"; Begin ATT ASM"[^\]]*\]\s*)?\])')
 _NAME = re.compile(r"; ?(?!Begin ATT ASM|Addr #)(\S.*)|([A-Za-z_][\w.$]*):")
 _SOURCE = re.compile(r"(.+?):(\d{1,9})(?::\d+)?")
@@ -34,10 +33,6 @@ _METADATA_NUMBER = re.compile(r"(?:- )?\.(\w+):\s+(\d{1,9})")
 _BRANCH_BYTES = 4
 _ENTRY = "start"  # a function's own name may be none that a label can have
 _Exits: TypeAlias = dict[int, tuple[tuple[int, ...], bool]]
-
-
-def is_trace(head: str) -> bool:
-    return _OPENING.match(head) is not None
 
 
 def _is_empty(code_file: Path) -> bool:
@@ -182,13 +177,20 @@ def _function(name: str, rows: list[Row], file: str, target: str | None, waves: 
 
 def _with_resources(function: Function, code_object: int | None, output: Path) -> Function:
     """rocprofv3 saves the code objects too, and they have the descriptor and the metadata."""
-    from amdgcn_tools.inputs import read_file
-    from amdgcn_tools.inputs.trace_files import beside
+    from amdgcn_tools.inputs.libraries import read_binary
 
-    paths = beside(output, f"*_code_object_id_{code_object}.out")
-    for found in read_file(str(paths[0]), ReadOptions(needs_code=False)) if len(paths) == 1 else ():
-        if isinstance(found, Function) and found.name == function.name:
-            return replace(function, descriptor=found.descriptor, metadata=found.metadata, build=found.build)
+    paths = trace_files.beside(output, f"*_code_object_id_{code_object}.out")
+    with suppress(OSError, AmdgcnError):  # its resources then stay unknown
+        data = paths[0].read_bytes() if len(paths) == 1 else b""
+        for found in (
+            resolved(read_binary(data, str(paths[0]), ReadOptions(needs_code=False)))
+            if is_binary(data)
+            else ()
+        ):
+            if isinstance(found, Function) and found.name == function.name:
+                return replace(
+                    function, descriptor=found.descriptor, metadata=found.metadata, build=found.build
+                )
     return function
 
 
@@ -215,9 +217,6 @@ def _listed_metadata(rows: Sequence[Row]) -> Metadata | None:
 
 
 def read_trace(text: str, file: str, options: ReadOptions) -> Iterator[Function | AmdgcnError]:
-    from amdgcn_tools.inputs import trace_files
-    from amdgcn_tools.inputs.tools import demangle
-
     rows, path = trace_files.read_rows(text, file), Path(file).absolute()
     is_inside = (path.parent / trace_files.CODE_FILE).is_file() or path.name == trace_files.CODE_FILE
     folder = path.parent if is_inside else path.with_name(path.stem.removeprefix("stats_"))

@@ -160,3 +160,7 @@ def lds_positions(function: Function) -> list[int]:
 
 def is_agpr_copy(op: Operation) -> bool:
     return op.mnemonic.startswith("v_accvgpr_")
+
+
+def names_lds_aperture(op: Operation) -> bool:
+    return any(name in op.text for name in ("shared_base", "SH_MEM_BASES"))

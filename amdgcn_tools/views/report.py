@@ -15,7 +15,7 @@ from amdgcn_tools.questions.occupancy.resources import resources_of
 from amdgcn_tools.questions.occupancy.screen import occupancy_sections
 from amdgcn_tools.questions.operands.ask import verdicts_of
 from amdgcn_tools.questions.operands.screen import verdict_section
-from amdgcn_tools.questions.pressure.ask import pressure_of
+from amdgcn_tools.questions.pressure.ask import live_vgprs_of
 from amdgcn_tools.questions.pressure.screen import brief_pressure_section
 from amdgcn_tools.show.terminal import heading
 
@@ -28,8 +28,11 @@ def report_screen(kernel: Kernel, *, verbose: bool = False) -> RenderableType:
     if not function.code_missing:
         parts += brief_banks_section(kernel)
         parts += brief_memory_section(kernel)
-    pressure = pressure_of(kernel) if function.instructions else None
-    parts.append(occupancy_sections(resources_of(kernel), occupancy_of(kernel), pressure, with_limits=False))
+    parts.append(
+        occupancy_sections(
+            resources_of(kernel), occupancy_of(kernel), live_vgprs_of(kernel), with_limits=False
+        )
+    )
     if function.code_missing:
         return Group(*parts, missing_code_section(kernel))
     if function.instructions:

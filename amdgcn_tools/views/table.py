@@ -9,10 +9,11 @@ from functools import cache
 from math import inf
 
 from amdgcn_tools.causes import Common, Unknown
-from amdgcn_tools.document.figure import Figure, FigureCause, Measurement, figures, stored_cause
+from amdgcn_tools.document.figure import Figure, FigureCause, Measurement, stored_cause
 from amdgcn_tools.document.nodes import Node
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.findings.document import shown_findings, stored_findings
+from amdgcn_tools.gate.catalog import figures
 from amdgcn_tools.gate.evaluate import measure, rule_status
 from amdgcn_tools.gate.figure_store import stored_figure
 from amdgcn_tools.gate.rules import Rule, parse_rule

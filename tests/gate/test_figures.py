@@ -9,9 +9,10 @@ from dataclasses import replace
 import pytest
 
 from amdgcn_tools import load, questions
-from amdgcn_tools.document.figure import Measurement, figures
+from amdgcn_tools.document.figure import Measurement
 from amdgcn_tools.document.nodes import Node
 from amdgcn_tools.gate import report as document
+from amdgcn_tools.gate.catalog import figures
 from amdgcn_tools.gate.diff.pairing import compare
 from amdgcn_tools.gate.diff.snapshot import snapshot
 

@@ -10,8 +10,8 @@ import pytest
 import zstandard
 
 from amdgcn_tools.cli import batch
-from amdgcn_tools.inputs import ReadOptions, code_objects, read_file, tools
-from amdgcn_tools.inputs.binaries import has_more_code_than, without_reached_kpacks
+from amdgcn_tools.inputs import ReadOptions, code_objects, has_more_code_than, read_file, tools
+from amdgcn_tools.inputs.folders import without_reached_kpacks
 
 from support import CASES, SAMPLES, llvm_tool
 

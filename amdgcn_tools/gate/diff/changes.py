@@ -7,7 +7,8 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import inf
 
-from amdgcn_tools.document.figure import Measurement, figures
+from amdgcn_tools.document.figure import Measurement
+from amdgcn_tools.gate.catalog import figures
 from amdgcn_tools.gate.diff.loops import LoopPair
 from amdgcn_tools.gate.diff.snapshot import Mix, Snapshot
 from amdgcn_tools.isa.matrix import is_matrix

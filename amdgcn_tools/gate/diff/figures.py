@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from amdgcn_tools.document.figure import Figure, Measurement, figures
+from amdgcn_tools.document.figure import Figure, Measurement
+from amdgcn_tools.gate.catalog import figures
 from amdgcn_tools.gate.diff.first_release import was_overstated
 from amdgcn_tools.gate.diff.judgement import Judgement
 from amdgcn_tools.gate.diff.loops import LoopPair

@@ -28,8 +28,6 @@ from amdgcn_tools.isa.semantics.terms import (
 from amdgcn_tools.model import Operand, Operation
 from amdgcn_tools.targets import Target
 
-# What a flat pointer into LDS is made from. Before gfx9, and in old compilers, `s_getreg` reads it.
-_LDS_APERTURE = ("shared_base", "SH_MEM_BASES")
 _COHERENCE = frozenset({"glc", "dlc", "sc0", "sc1", "scope"})
 
 
@@ -150,10 +148,6 @@ def lane_bytes(op: Operation, memory: Access) -> int | None:
         return memory.width_bytes
     words = sum(len(registers.span(operand)) for operand in describe(op).roles.data)
     return 4 * words // (2 if is_compare_and_swap(op) else 1) or None
-
-
-def names_lds_aperture(op: Operation) -> bool:
-    return any(name in op.text for name in _LDS_APERTURE)
 
 
 def lds_address(op: Operation, memory: Access, target: Target) -> Term:

@@ -22,11 +22,12 @@ from amdgcn_tools.document.schema import (
 )
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.cycles.ask import cycles_of
+from amdgcn_tools.questions.cycles.figures import ITERATION_FIGURES
 from amdgcn_tools.questions.cycles.iteration import whole_iteration
 from amdgcn_tools.questions.cycles.records import CycleCause, Load, Share, Stall
 
 if TYPE_CHECKING:
-    from amdgcn_tools.questions.cycles.ask import TimedLoop
+    from amdgcn_tools.questions.cycles.analysis import TimedLoop
 
 
 def _why_not(kernel: Kernel) -> Unknown:
@@ -191,3 +192,6 @@ SECTIONS = [
     ),
     Section("hot_loops", _hot_loops_json, {"hot_loops": array(record(_LOOP, _ONCE))}, in_report=False),
 ]
+
+
+FIGURES = ITERATION_FIGURES

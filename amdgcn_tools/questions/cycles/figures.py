@@ -54,7 +54,7 @@ def _matrix_busy(kernel: Kernel, loop: int | None) -> Measurement:
     return replace(found, at_most=busy) if is_bound else found
 
 
-FIGURES = [
+ITERATION_FIGURES = [
     Figure(
         "cycles", "cycles", "per iteration", _cycles, "loop", "less", _SLOWER, "loop", Column("cycles", 70)
     ),

@@ -11,7 +11,7 @@ from amdgcn_tools.lanes.ask import trips_of
 from amdgcn_tools.questions.cycles.ask import cycles_of
 
 if TYPE_CHECKING:
-    from amdgcn_tools.questions.cycles.ask import TimedLoop
+    from amdgcn_tools.questions.cycles.analysis import TimedLoop
 
 _MOST_DEPTH = 8  # the model runs once for each loop of a nest
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.names import short_name
 from amdgcn_tools.questions.cycles import words
-from amdgcn_tools.questions.cycles.ask import TimedLoop
+from amdgcn_tools.questions.cycles.analysis import TimedLoop
 from amdgcn_tools.questions.cycles.records import Load, Span, Stall
 from amdgcn_tools.show import svg
 from amdgcn_tools.show.svg import Canvas

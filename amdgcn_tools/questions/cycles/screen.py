@@ -8,7 +8,8 @@ from rich.console import Group, RenderableType
 
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.cycles import words
-from amdgcn_tools.questions.cycles.ask import TimedLoop, cycles_of
+from amdgcn_tools.questions.cycles.analysis import TimedLoop
+from amdgcn_tools.questions.cycles.ask import cycles_of
 from amdgcn_tools.questions.cycles.records import Load, Share, Stall
 from amdgcn_tools.questions.cycles.words import KINDS, whole
 from amdgcn_tools.show.terminal import FAINT, WARNING, Cell, plain, section, table

@@ -13,7 +13,8 @@ from amdgcn_tools.isa.timing import HIT_LATENCY_CYCLES, LOADED_LATENCY_CYCLES
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.model import Source
 from amdgcn_tools.questions.banks.ask import banks_of
-from amdgcn_tools.questions.cycles.ask import MOST_LATENCY_CYCLES, TimedLoop, cycles_of
+from amdgcn_tools.questions.cycles.analysis import MOST_LATENCY_CYCLES, TimedLoop
+from amdgcn_tools.questions.cycles.ask import cycles_of
 from amdgcn_tools.questions.cycles.iteration import whole_iteration
 from amdgcn_tools.questions.cycles.records import CycleCause, Estimate, Load, Stall
 from amdgcn_tools.show.causes import worded

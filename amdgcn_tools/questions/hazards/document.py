@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from amdgcn_tools.document.common import Json, Section
 from amdgcn_tools.document.figure import Figure, Measurement
+from amdgcn_tools.document.finding import FINDING, finding_json
 from amdgcn_tools.document.schema import array, count, mapping, maybe, record, text
-from amdgcn_tools.findings.document import FINDING, finding_json
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.hazards.ask import hazards_of
 

@@ -11,10 +11,12 @@ from amdgcn_tools.isa.kinds import NO_NOP
 from amdgcn_tools.isa.waits import Counter, with_counts
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.model import Operation
-from amdgcn_tools.questions.cycles.ask import TimedLoop, cycles_of
+from amdgcn_tools.questions.cycles.analysis import TimedLoop
+from amdgcn_tools.questions.cycles.ask import cycles_of
 from amdgcn_tools.questions.cycles.pricing import HotCode, hot_loops, priced
 from amdgcn_tools.questions.cycles.records import Change
-from amdgcn_tools.questions.hazards.ask import hazards_of, is_as_safe, short_pairs
+from amdgcn_tools.questions.hazards.analysis import is_as_safe, short_pairs
+from amdgcn_tools.questions.hazards.ask import hazards_of
 from amdgcn_tools.questions.hazards.excess import fewest_states, weakest_counts
 
 _LEAST_SHARE = 0.02  # of a loop's time. The model is no finer than that
@@ -84,7 +86,7 @@ def _in_loop(kernel: Kernel, hot: HotCode, timed: TimedLoop) -> Iterator[Finding
                 is_about_latency=counter in _GLOBAL_LOADS,
                 at_most="note",
             )
-            if (finding.cost_share or 0) >= _LEAST_SHARE and is_as_safe(kernel, weaker):
+            if (finding.cost_share or 0) >= _LEAST_SHARE and is_as_safe(kernel, hazards_of(kernel), weaker):
                 yield finding
 
 

@@ -7,8 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from amdgcn_tools.causes import Unknown
-from amdgcn_tools.finding import Finder, Finding
-from amdgcn_tools.findings import in_callee
+from amdgcn_tools.finding import Finder, Finding, in_callee
 from amdgcn_tools.isa.parts import EXEC_PAIR, VCC_PAIR, VECTOR
 from amdgcn_tools.isa.registers import M0, SGPRS, members, register_ranges
 from amdgcn_tools.isa.waits import wait_text

@@ -9,12 +9,12 @@ from rich.console import Group, RenderableType
 from rich.padding import Padding
 
 from amdgcn_tools.finding import Finding
-from amdgcn_tools.findings.screen import finding_lines
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.hazards.ask import hazards_of
 from amdgcn_tools.questions.hazards.findings import IDS, all_findings
 from amdgcn_tools.questions.hazards.records import Check
 from amdgcn_tools.show.causes import worded
+from amdgcn_tools.show.finding import finding_lines
 from amdgcn_tools.show.terminal import BAD, FAINT, GOOD, WARNING, Cell, plain, section
 
 _LABELS: dict[Check, str] = {

@@ -17,7 +17,7 @@ from amdgcn_tools.isa.opcodes import flat_positions, lds_positions
 from amdgcn_tools.isa.registers import V0, members
 from amdgcn_tools.kernel import Kernel, question
 from amdgcn_tools.model import Descriptor, Function, Metadata, Operand, Register
-from amdgcn_tools.questions.banks.ask import banks_of, makes_flat_lds_pointer
+from amdgcn_tools.questions.banks.ask import banks_of
 from amdgcn_tools.questions.occupancy.formula import SGPR_GRANULE, round_up, vgpr_granule
 from amdgcn_tools.targets import Target
 
@@ -89,7 +89,7 @@ def _may_use_lds(kernel: Kernel) -> bool:
         return kernel.function.may_use_lds
     callees, unknown = kernel.callees()
     functions = [each.function for each in (kernel, *callees)]
-    return bool(unknown) or any(map(lds_positions, functions)) or makes_flat_lds_pointer(kernel)
+    return bool(unknown) or any(map(lds_positions, functions)) or kernel.makes_flat_lds_pointer
 
 
 def _declared_lds(kernel: Kernel) -> _Bounded:
@@ -115,7 +115,7 @@ def _unproved_addresses(kernel: Kernel) -> dict[int, list[Operand | None]]:
 
     function, proved = kernel.function, banks_of(kernel).reaches_bytes
     flat, (callees, _) = flat_positions(function), kernel.callees()
-    has_flat_pointer = bool(flat or callees) and makes_flat_lds_pointer(kernel)
+    has_flat_pointer = bool(flat or callees) and kernel.makes_flat_lds_pointer
     accesses = [at for at in lds_positions(function) if at not in proved] + flat * has_flat_pointer
     found = {at: address_terms(function.instructions[at].op) for at in accesses}
     if has_flat_pointer or any(lds_positions(each.function) for each in callees):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from rich.console import Group, RenderableType
 from rich.text import Text
 
@@ -13,9 +11,6 @@ from amdgcn_tools.questions.occupancy.resources import Resources
 from amdgcn_tools.show.causes import worded
 from amdgcn_tools.show.terminal import BAD, WARNING, Cell, plain, section, table
 from amdgcn_tools.show.text import listed, number, plural
-
-if TYPE_CHECKING:
-    from amdgcn_tools.questions.pressure.live import Pressure
 
 
 def headline(occupancy: Occupancy) -> Text:
@@ -68,18 +63,16 @@ def _limits(resources: Resources, demand: Demand, fit: Fit) -> RenderableType:
     return table(["limit", "use", ">allows", ""], rows)
 
 
-def _far_step(step: NextStep, resources: Resources, pressure: Pressure | None) -> str:
+def _far_step(step: NextStep, resources: Resources, live_vgprs: int | None) -> str:
     start, cut = f"No small change gives {step.waves_per_simd:g}", step.cuts["vgprs"]
-    if pressure is None or pressure.understated or resources.vgprs is None:
+    if live_vgprs is None or resources.vgprs is None:
         return f"{start}: that takes far fewer VGPRs."
-    if pressure.peak_vgprs > resources.vgprs - cut:
+    if live_vgprs > resources.vgprs - cut:
         return f"{start}: that takes a smaller tile a wave."
-    return f"{start}, but only {pressure.peak_vgprs} VGPRs are live at once: reuse them, and declare fewer."
+    return f"{start}, but only {live_vgprs} VGPRs are live at once: reuse them, and declare fewer."
 
 
-def occupancy_notes(
-    resources: Resources, occupancy: Occupancy, pressure: Pressure | None = None
-) -> list[str]:
+def occupancy_notes(resources: Resources, occupancy: Occupancy, live_vgprs: int | None = None) -> list[str]:
     """The next step, the padding and the compiler's figure, a sentence each."""
     notes = []
     if step := occupancy.next_step:
@@ -90,7 +83,7 @@ def occupancy_notes(
         elif occupancy.is_step_in_reach:
             notes.append(f"Next step: {bound}{cuts_in_words(step) if step.cuts else unpadded}.")
         else:
-            notes.append(_far_step(step, resources, pressure))
+            notes.append(_far_step(step, resources, live_vgprs))
     if occupancy.vgprs_are_padded:
         notes.append(
             f"The code uses {plural(resources.vgprs or 0, 'VGPR')}, and the descriptor is padded to "
@@ -122,7 +115,7 @@ def _spills(resources: Resources) -> Text:
 def occupancy_sections(
     resources: Resources,
     occupancy: Occupancy,
-    pressure: Pressure | None = None,
+    live_vgprs: int | None = None,
     *,
     with_limits: bool = True,
     with_spills: bool = True,
@@ -144,7 +137,7 @@ def occupancy_sections(
             content.append(_limits(resources, demand, fit))
         else:
             content.append(_resource_line(resources))
-    parts = [section("Occupancy", *content, *occupancy_notes(resources, occupancy, pressure))]
+    parts = [section("Occupancy", *content, *occupancy_notes(resources, occupancy, live_vgprs))]
     return Group(*parts, *[section("Spills", _spills(resources))] * with_spills)
 
 

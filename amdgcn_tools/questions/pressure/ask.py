@@ -55,3 +55,10 @@ def peak_holders_of(kernel: Kernel) -> tuple[Holder, ...]:
 def vgpr_steps_of(kernel: Kernel) -> tuple[VgprStep, ...]:
     demand = occupancy_of(kernel).demand
     return vgpr_steps(kernel.target, demand) if kernel.target and demand else ()
+
+
+def live_vgprs_of(kernel: Kernel) -> int | None:
+    """The most that are live at once. None if there may be more than were counted."""
+    if not kernel.function.instructions or pressure_of(kernel).understated:
+        return None
+    return pressure_of(kernel).peak_vgprs

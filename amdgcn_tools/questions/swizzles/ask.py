@@ -16,7 +16,8 @@ from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.layout.buffers import DeclaredBuffer, DeclaredBuffers
 from amdgcn_tools.questions.banks.ask import banks_of
 from amdgcn_tools.questions.banks.records import LdsAccess
-from amdgcn_tools.questions.cycles.ask import NOTICEABLE, TimedLoop, cycles_of
+from amdgcn_tools.questions.cycles.analysis import NOTICEABLE, TimedLoop
+from amdgcn_tools.questions.cycles.ask import cycles_of
 from amdgcn_tools.questions.cycles.records import Change, CycleCause
 from amdgcn_tools.questions.occupancy.ask import occupancy_of
 from amdgcn_tools.questions.occupancy.formula import Fit, fit, staircase

@@ -21,7 +21,7 @@ from amdgcn_tools.questions.time.ranking import Part, RankCause, Workload, deal_
 
 if TYPE_CHECKING:
     from amdgcn_tools.lanes.records import Trips
-    from amdgcn_tools.questions.cycles.ask import TimedLoop
+    from amdgcn_tools.questions.cycles.analysis import TimedLoop
 
 _CACHE_LINE_BYTES = 128
 

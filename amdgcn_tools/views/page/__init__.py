@@ -37,7 +37,7 @@ from amdgcn_tools.questions.occupancy.ask import occupancy_of
 from amdgcn_tools.questions.occupancy.resources import resources_of
 from amdgcn_tools.questions.operands import screen as operands
 from amdgcn_tools.questions.operands.ask import main_verdict_of
-from amdgcn_tools.questions.pressure.ask import pressure_of
+from amdgcn_tools.questions.pressure.ask import live_vgprs_of, pressure_of
 from amdgcn_tools.show import text
 from amdgcn_tools.show.causes import worded
 from amdgcn_tools.views import block_words
@@ -155,7 +155,7 @@ def kernel_section(kernel: Kernel, sources: Sources, query: Query) -> KernelPage
             unchecked=unchecked(kernel),
             headline=occupancy.headline(occupancy_of(kernel)).plain,
             notes=occupancy.occupancy_notes(
-                resources_of(kernel), occupancy_of(kernel), pressure_of(kernel) if has_code else None
+                resources_of(kernel), occupancy_of(kernel), live_vgprs_of(kernel)
             ),
             explorer=_explorer(kernel, sources, columns) if has_code else None,
             line_cells=(lines := next((each.cells for each in columns if each.name == "lines"), {})),

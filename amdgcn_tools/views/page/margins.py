@@ -15,7 +15,8 @@ from amdgcn_tools.questions.banks.ask import banks_of
 from amdgcn_tools.questions.banks.picture import access_svg, cost_words
 from amdgcn_tools.questions.banks.records import LdsAccess
 from amdgcn_tools.questions.banks.words import bank_doubt
-from amdgcn_tools.questions.cycles.ask import TimedLoop, cycles_of
+from amdgcn_tools.questions.cycles.analysis import TimedLoop
+from amdgcn_tools.questions.cycles.ask import cycles_of
 from amdgcn_tools.questions.cycles.words import caveats, measured_stalls, whole
 from amdgcn_tools.questions.hazards.ask import hazards_of
 from amdgcn_tools.questions.hazards.findings import IDS, fault_finding

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from hashlib import sha256
 from math import inf
 
-from amdgcn_tools.document.figure import Measurement, figures
+from amdgcn_tools.document.figure import Measurement
 from amdgcn_tools.findings import find, unchecked
+from amdgcn_tools.gate.catalog import figures
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.model import Function
 from amdgcn_tools.questions.banks.ask import banks_of

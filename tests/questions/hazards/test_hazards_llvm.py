@@ -7,7 +7,8 @@ from oracles import hazard_mutants as llvm
 from oracles.hazard_score import entry_verdicts, kernel_of, score, verdicts
 
 from amdgcn_tools.kernel import Kernel
-from amdgcn_tools.questions.hazards.ask import hazards_of, short_pairs
+from amdgcn_tools.questions.hazards.analysis import short_pairs
+from amdgcn_tools.questions.hazards.ask import hazards_of
 from amdgcn_tools.reading import Options, read_kernels
 
 from support import CORPUS, ROOT, SAMPLES, corpus_file, given_options, llvm_tool, run_with_triton

@@ -11,7 +11,7 @@ from amdgcn_tools.lanes.records import LaneCause
 from amdgcn_tools.launch.given import Given
 from amdgcn_tools.questions.cycles.ask import cycles_of
 from amdgcn_tools.questions.cycles.records import Change
-from amdgcn_tools.questions.memory import ask as memory
+from amdgcn_tools.questions.memory import analysis as memory
 from amdgcn_tools.questions.memory.ask import memory_of
 from amdgcn_tools.questions.memory.records import Assumption, MemoryCause
 from amdgcn_tools.reading import read_kernels
