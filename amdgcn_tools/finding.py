@@ -63,7 +63,7 @@ def tally(kernel: Kernel, positions: Iterable[int]) -> str:
     """`16 x ds_read_u16, 4 x ds_read_b32`."""
     counts = Counter(kernel.function.instructions[position].op.mnemonic for position in positions)
     shown = [f"{count} x {mnemonic}" for mnemonic, count in counts.most_common(_MAX_TALLIED)]
-    return ", ".join(shown) + " and others" * (len(counts) > _MAX_TALLIED)
+    return ", ".join(shown) + (" and others" if len(counts) > _MAX_TALLIED else "")
 
 
 def advise(kernel: Kernel, *, triton: str, other: str) -> str:
@@ -81,7 +81,7 @@ def cost_words(finding: Finding) -> str:
         return ""
     whole = "the kernel" if finding.cost_loop is None else "the loop"
     if finding.is_hidden:
-        return f"{'probably ' * bool(finding.cost_assumed)}hidden by other work in {whole}"
+        return f"{'probably ' if finding.cost_assumed else ''}hidden by other work in {whole}"
     hedge = "at most" if finding.is_cost_bound else "perhaps" if finding.cost_assumed else "about"
     return f"{hedge} {finding.cost_share:.0%} of {whole}"
 

@@ -176,7 +176,7 @@ def _telling_arguments(twins: Sequence[Function]) -> list[str]:
 
     kept: list[str] = []
     for name in dict.fromkeys(name for each in twins for name in each.build.signature):
-        kept += [name] * (kinds([*kept, name]) > kinds(kept))
+        kept += [name] if kinds([*kept, name]) > kinds(kept) else []
     return kept
 
 
@@ -200,7 +200,7 @@ def _build(function: Function, words: list[str], has_several_targets: bool) -> l
     """`gfx90a:xnack-`, as compilers spell it, and then the other settings."""
     variant = next((each for each in words if each.startswith("variant=")), "")
     target = ":".join(filter(None, [function.target or "no target", variant.partition("=")[2]]))
-    return [target] * bool(has_several_targets or variant) + [each for each in words if each != variant]
+    return ([target] if has_several_targets or variant else []) + [each for each in words if each != variant]
 
 
 def _is_told_by_folders(namesakes: Sequence[Function]) -> bool:
@@ -221,7 +221,7 @@ def labels(functions: Sequence[Function]) -> list[str]:
         if max(map(len, words)) > _MAX_SETTINGS_CHARS and _is_told_by_folders(namesakes):
             words = [f"[{_folder(each)}]" for each in namesakes]
         for index, own in zip(group, words, strict=True):
-            found[index] += f" {own}" * bool(own)
+            found[index] += f" {own}" if own else ""
     for twins in _grouped(range(len(found)), found.__getitem__):
         if len(twins) > 1:
             for index, place in zip(twins, _places([functions[index] for index in twins]), strict=True):

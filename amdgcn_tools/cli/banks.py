@@ -61,7 +61,7 @@ def run(args: argparse.Namespace) -> int:
             raise UsageError("a picture shows one access; leave out --json and --suggest")
         return access_picture.draw(args, _picture, "LDS read or write")
     if args.json:
-        return print_json(args.paths, chosen, ["banks", *["suggestions"] * args.suggest])
+        return print_json(args.paths, chosen, ["banks", *(["suggestions"] if args.suggest else [])])
     batch = Batch(args.paths, chosen, partial(_view, args.verbose, args.suggest))
     print_apart(batch)
     return batch.status

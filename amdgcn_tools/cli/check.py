@@ -57,7 +57,7 @@ _FILE_FORMATS = {"junit": "JUnit XML", "sarif": "SARIF 2.1.0", "markdown": "a Ma
 
 def _figure_help(figure: Figure) -> str:
     unit = f", in {figure.unit}" if figure.unit else ""
-    return f"  {'[loop.]' * (figure.scope == 'any') + figure.name:22}{figure.subject}{unit}"
+    return f"  {('[loop.]' if figure.scope == 'any' else '') + figure.name:22}{figure.subject}{unit}"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -146,7 +146,7 @@ def _unmatched(tables: Sequence[RuleTable], viewed: Sequence[_Viewed], is_narrow
         return []
     functions = (each.kernel.function for each in viewed)
     names = list(dict.fromkeys(f"{short_name(each)} on {each.target or 'no target'}" for each in functions))
-    present = ", ".join(names[:3]) + ", ..." * (len(names) > 3)
+    present = ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
     return [
         UsageError(
             f"no kernel matches '{table.selector.kernel}' on target '{table.selector.target}'; "

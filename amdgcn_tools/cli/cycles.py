@@ -68,7 +68,7 @@ def run(args: argparse.Namespace) -> int:
         return print_json(args.paths, chosen, ["cycles", "hot_loops"])
     batch = Batch(args.paths, chosen, partial(_view, args.verbose, args.output is not None))
     for index, (text, timelines) in enumerate(batch):
-        print("\n" * (index > 0) + text, end="")
+        print(("\n" if index > 0 else "") + text, end="")
         for loop, timeline in enumerate(timelines):
             path = args.output.file(f"kernel-{index}.loop-{loop}.svg")
             write_file(path, timeline)

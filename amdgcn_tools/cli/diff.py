@@ -41,7 +41,8 @@ _Side = tuple[list[Snapshot], list[AmdgcnError]]
 def configure(parser: argparse.ArgumentParser) -> None:
     gated = (each for each in figures().values() if each.tolerance is not None)
     parser.epilog = "figures that may not get worse:\n" + "\n".join(
-        f"  {each.name}" + f", by more than {each.tolerance:.0%}" * bool(each.tolerance) for each in gated
+        f"  {each.name}" + (f", by more than {each.tolerance:.0%}" if each.tolerance else "")
+        for each in gated
     )
     parser.add_argument("old", metavar="OLD", help="the build to compare against")
     parser.add_argument("new", metavar="NEW", help="the build to judge")

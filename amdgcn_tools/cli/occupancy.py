@@ -60,7 +60,7 @@ def _details(in_full: bool, kernel: Kernel) -> str:
 
     function = kernel.function
     sections = occupancy_sections(resources_of(kernel), occupancy_of(kernel), with_spills=bool(function.file))
-    return rendered(heading(function), *whole_name(function) * in_full, sections)
+    return rendered(heading(function), *(whole_name(function) if in_full else []), sections)
 
 
 def show_occupancy(paths: Sequence[str], chosen: Options, args: argparse.Namespace) -> int:

@@ -66,7 +66,7 @@ def rendered(*parts: RenderableType) -> str:
 def print_apart(blocks: Iterable[str]) -> None:
     """Print rendered blocks as they come, with an empty line between them."""
     for place, block in enumerate(blocks):
-        sys.stdout.write("\n" * (place > 0) + block)
+        sys.stdout.write(("\n" if place > 0 else "") + block)
 
 
 def complain(message: object) -> None:

@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
         return print_json(args.paths, chosen, ["occupancy", "pressure", "live_registers"])
     batch = Batch(args.paths, chosen, partial(_view, args.verbose, args.output is not None))
     for index, (text, plot) in enumerate(batch):
-        print("\n" * (index > 0) + text, end="")
+        print(("\n" if index > 0 else "") + text, end="")
         if plot is not None:
             path = args.output.file(f"kernel-{index}.svg")
             write_file(path, plot)

@@ -57,7 +57,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def _screen(verbose: bool, in_full: bool, kernel: Kernel) -> str:
     from amdgcn_tools.views.report import report_screen
 
-    return rendered(report_screen(kernel, verbose=verbose), *whole_name(kernel.function) * in_full)
+    return rendered(report_screen(kernel, verbose=verbose), *(whole_name(kernel.function) if in_full else []))
 
 
 def _is_binary(path: str) -> bool:

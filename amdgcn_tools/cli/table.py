@@ -127,7 +127,7 @@ class Listing:
 
 def whole_name(function: Function) -> list[str]:
     """The line that --details adds where a heading shortens the name."""
-    return [printable(full_name(function))] * (short_name(function) != full_name(function))
+    return [printable(full_name(function))] if short_name(function) != full_name(function) else []
 
 
 def print_screens(paths: Sequence[str], chosen: Options, query: Query, screen: Screen) -> int:

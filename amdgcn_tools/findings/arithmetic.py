@@ -27,6 +27,7 @@ from amdgcn_tools.questions.cycles.pricing import HotCode, hot_loops, priced
 from amdgcn_tools.questions.cycles.records import Change
 from amdgcn_tools.questions.memory.ask import memory_of
 from amdgcn_tools.questions.memory.records import GlobalAccess
+from amdgcn_tools.show.text import plural
 
 _MAX_LINES = 3
 # Fewer instructions than this are the odd pointer increment or conversion, whatever they cost a tiny loop.
@@ -75,7 +76,8 @@ def valu_bound(kernel: Kernel) -> Iterator[Finding]:
             "valu-bound",
             "note",
             f"{hot.name} has {len(vector)} VALU instructions against {len(matrix)} matrix ones: "
-            f"{_by_line(kernel, vector)}." + f" {len(rounding)} round to bf16 in software." * has_rounding,
+            f"{_by_line(kernel, vector)}."
+            + (f" {len(rounding)} round to bf16 in software." if has_rounding else ""),
             _rounding_advice(kernel)
             if has_rounding
             else "Move scaling and masking out of the loop, or do them on the smaller operand.",
@@ -154,7 +156,7 @@ def no_reuse(kernel: Kernel) -> Iterator[Finding]:
         finding = Finding(
             "no-reuse",
             "note",
-            f"{hot.name} makes {len(loads)} global loads for {products} multiply-add{'s' * (products > 1)}, "
+            f"{hot.name} makes {len(loads)} global loads for {plural(products, 'multiply-add')}, "
             f"and in {len(shared)} of them several lanes load the same bytes.",
             "Load a tile into LDS once for the workgroup, and keep a tile of results in each thread.",
             {"loads": len(loads), "products": products},

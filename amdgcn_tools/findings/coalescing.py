@@ -119,7 +119,7 @@ def uncoalesced_accesses(kernel: Kernel) -> Iterator[Finding]:
         if stride_bytes:
             apart = f", as lanes are {stride_bytes:,} B apart"
         else:
-            apart = ", if its stride is large" * worst.has_assumed_stride
+            apart = ", if its stride is large" if worst.has_assumed_stride else ""
         finding = Finding(
             "uncoalesced-access",
             "warning",

@@ -153,7 +153,7 @@ def narrow_global_accesses(kernel: Kernel) -> Iterator[Finding]:
             "narrow-global-access",
             "warning" if width_bytes <= DWORD_BYTES else "note",
             f"{hot.name} moves under 16 bytes a lane at a time: {tally(kernel, found + copies)}. "
-            f"Likely cause: {_odd_arguments(kernel) * (cause != 'few elements')}{words.reason}.",
+            f"Likely cause: {_odd_arguments(kernel) if cause != 'few elements' else ''}{words.reason}.",
             advise(kernel, triton=words.triton, other=words.other),
             {"instructions": len(narrow), "width_bytes": width_bytes, "likely_cause": cause},
             typical(kernel, found),

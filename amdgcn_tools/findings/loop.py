@@ -87,7 +87,7 @@ def _prefetch_advice(kernel: Kernel, loop: int) -> str:
     if room is not None and pressure_of(kernel).peak_vgprs + loaded > room:
         return f"Issue loads an iteration before their use, once {loaded} more VGPRs are free for them."
     is_unpipelined = kernel.function.build.configuration.get("num_stages") == 1
-    stages = advise(kernel, triton=", as num_stages=2 does" * is_unpipelined, other="")
+    stages = advise(kernel, triton=", as num_stages=2 does" if is_unpipelined else "", other="")
     return f"Issue loads an iteration before their use{stages}."
 
 

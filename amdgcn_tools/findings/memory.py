@@ -52,7 +52,8 @@ def serial_loads(kernel: Kernel) -> Iterator[Finding]:
             "serial-loads",
             "warning",
             f"{hot.name} waits for memory {len(rounds)} times in a row, each time before it issues the next "
-            f"load: {tally(kernel, loads)}." + " The stores between them may alias the loads." * may_alias,
+            f"load: {tally(kernel, loads)}."
+            + (" The stores between them may alias the loads." if may_alias else ""),
             advice,
             {"loads": len(loads), "waits": len(rounds)},
             kernel.function.instructions[rounds[0].wait],
@@ -156,7 +157,7 @@ def private_arrays_in_lds(kernel: Kernel) -> Iterator[Finding]:
         "warning" if "lds" in occupancy_of(kernel).limited_by else "note",
         f"LLVM seems to have moved a private array into LDS: {lds_bytes // threads:,} B for each of the "
         f"{threads:,} threads that a workgroup may have, {lds_bytes:,} B in all.",
-        f"Declare the real workgroup size with __launch_bounds__{f'({launched})' * bool(launched)}.",
+        f"Declare the real workgroup size with __launch_bounds__{f'({launched})' if launched else ''}.",
         {"lds_bytes": lds_bytes, "bytes_per_thread": lds_bytes // threads, "sized_for_threads": threads},
         banks_of(kernel).accesses[0].instruction,
     )

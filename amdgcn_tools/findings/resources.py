@@ -46,7 +46,7 @@ def _use_fewer_registers(kernel: Kernel) -> str:
         # Up to one wave a SIMD, more waves bring more registers. Past that, they share those that there are.
         if isinstance(warps, int) and kernel.target and warps < kernel.target.simds_per_unit:
             return f"Try num_warps={kernel.target.simds_per_unit}, or shrink the tile."
-        return "Shrink the tile" + ", or lower waves_per_eu if it is set" * (hint is None) + "."
+        return "Shrink the tile" + (", or lower waves_per_eu if it is set" if hint is None else "") + "."
     if function.metadata and function.metadata.max_flat_workgroup_size == MAX_WORKGROUP_SIZE:
         return "If it runs with under 1024 threads, say so with __launch_bounds__, which frees registers."
     return "Give each thread less work, or unroll less."

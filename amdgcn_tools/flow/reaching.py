@@ -91,7 +91,7 @@ class Reaching:
                 if self._written[earlier] >> location & 1:
                     own, is_hidden = self._before(earlier, cfg.blocks[earlier].end, location, limit)
                 found.update(own)
-                entered += [earlier] * (not is_hidden)
+                entered += [earlier] if not is_hidden else []
             if len(found) >= limit:
                 return sorted(found)
         # A sole write reaches every block on the way, unless a path from the entry bypasses it.

@@ -108,9 +108,9 @@ def _operations(kernel: Kernel, loop: int | None) -> list[_Placed]:
 
 
 def _listed(operations: list[_Placed]) -> str:
-    counts = Counter(op.mnemonic + " ... lds" * ("lds" in op.modifiers) for _, op in operations)
+    counts = Counter(op.mnemonic + (" ... lds" if "lds" in op.modifiers else "") for _, op in operations)
     shown = ", ".join(f"{count} {mnemonic}" for mnemonic, count in counts.most_common(_MAX_LISTED))
-    return shown + ", ..." * (len(counts) > _MAX_LISTED)
+    return shown + (", ..." if len(counts) > _MAX_LISTED else "")
 
 
 def check_name(kernel: Kernel, rule: Rule) -> None:

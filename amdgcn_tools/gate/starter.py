@@ -45,7 +45,7 @@ def _reading(accepts_new_opcodes: bool, kernel: Kernel) -> Reading:
     loop = "loop." if not function.code_missing and kernel.main_loop is not None else ""
     floors, ceilings = {}, {}
     for figure in figures().values():
-        name = loop * (figure.init == "loop" and figure.scope == "any") + figure.name
+        name = (loop if figure.init == "loop" and figure.scope == "any" else "") + figure.name
         if figure.init and (value := known(name)) is not None:
             slack = value * (figure.tolerance or 0)
             if figure.better == "more":
@@ -114,7 +114,9 @@ def starter_rules(readings: Iterable[Reading], given: Given, accepts_new_opcodes
             if rules := _shared_rules(alike):
                 lines = ["[[rules]]", f"kernel = {_string(glob.escape(name))}"]
                 lines += [f"target = {_string(glob.escape(target))}"] if target else []
-                lines += _launch_lines(given, alike) + ["accept_new_opcodes = true"] * accepts_new_opcodes
+                lines += _launch_lines(given, alike) + (
+                    ["accept_new_opcodes = true"] if accepts_new_opcodes else []
+                )
                 lines += ["require = [", *(f"    {_string(rule)}," for rule in rules), "]"]
                 tables.append("\n".join(lines) + "\n")
     return "\n".join([_HEADER, *tables]) if tables else None

@@ -39,7 +39,7 @@ class Update(NamedTuple):
     @property
     def atomic(self) -> str:
         """The end of the name of the instruction that does it at once. 16-bit ones take a pair."""
-        return f"{'pk_' * self.type.endswith('16')}{self.verb}_{self.type}"
+        return f"{'pk_' if self.type.endswith('16') else ''}{self.verb}_{self.type}"
 
 
 def emulated_update(ops: Iterable[Operation]) -> Update | None:

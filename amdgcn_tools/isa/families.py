@@ -37,9 +37,9 @@ def access_families(found: Access) -> tuple[str, ...]:
         names = [f"scalar_{found.action}"]
     else:
         action = "store" if found.action == "store_from_lds" else found.action
-        stems = [f"{found.space}_{action}", *[f"vmem_{action}"] * found.is_vmem]
+        stems = [f"{found.space}_{action}", *([f"vmem_{action}"] if found.is_vmem else [])]
         names = [name for stem in stems for name in (stem + form, stem)]
-    return tuple(dict.fromkeys(names + ["scratch"] * (found.space == "scratch")))
+    return tuple(dict.fromkeys(names + (["scratch"] if found.space == "scratch" else [])))
 
 
 def families(op: Operation) -> tuple[str, ...]:
@@ -48,7 +48,7 @@ def families(op: Operation) -> tuple[str, ...]:
     if is_matrix(op.mnemonic):
         return ("mfma" if "mfma" in op.mnemonic else "wmma", "matrix")
     unit = describe_opcode(op.mnemonic).unit
-    return ("agpr_copy",) * is_agpr_copy(op) + (unit.value,) * (unit in _UNITS)
+    return (("agpr_copy",) if is_agpr_copy(op) else ()) + ((unit.value,) if unit in _UNITS else ())
 
 
 def family_names() -> set[str]:

@@ -17,9 +17,9 @@ _MODE_REGISTERS = (Symbol("HW_REG_WAVE_MODE"), Symbol("HW_REG_MODE"))
 
 def _mode_set_by(op: Operation) -> int | None:
     match op.mnemonic, op.operands:
-        case "s_set_vgpr_msb", (int(mode),):
+        case ["s_set_vgpr_msb", (int(mode),)]:
             return mode & 0xFF  # the next byte repeats the mode before
-        case "s_setreg_imm32_b32", (Expression("hwreg", (register, *_)), int(value)) if (
+        case ["s_setreg_imm32_b32", (Expression("hwreg", (register, *_)), int(value))] if (
             register in _MODE_REGISTERS
         ):
             # Any write to MODE takes bits 19:12 of its constant, with the result's field first.

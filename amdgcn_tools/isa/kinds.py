@@ -114,7 +114,9 @@ def _memory_kinds(op: Operation) -> list[str]:
     if found.unit is Unit.VMEM and found.memory.action in ("load", "store"):
         kinds.append(f"vmem_{found.memory.action}")
     if found.unit is Unit.VMEM and stored_data(op, 64).bit_count() >= _WIDE_STORE_REGISTERS:
-        kinds += ["wide_store"] * (not mask(found.roles.offset or 0))  # an SGPR offset delays it enough
+        kinds += (
+            ["wide_store"] if not mask(found.roles.offset or 0) else []
+        )  # an SGPR offset delays it enough
     return kinds
 
 
@@ -133,8 +135,8 @@ def kinds_of(op: Operation, processor: str) -> Kinds:
     kinds, more = _opcode_kinds(op.mnemonic), []
     if "alu" in kinds:
         if op.modifiers:
-            more += ["dpp"] * any(name.startswith(_DPP_CONTROLS) for name in op.modifiers)
-            more += ["writes_part"] * _writes_part(op)
+            more += ["dpp"] if any(name.startswith(_DPP_CONTROLS) for name in op.modifiers) else []
+            more += ["writes_part"] if _writes_part(op) else []
         elif "move" in kinds and op.operands and isinstance(op.operands[-1], int):
             more.append("constant")
         if "has_high_select" in kinds and _selects_high(op):
@@ -145,7 +147,7 @@ def kinds_of(op: Operation, processor: str) -> Kinds:
     elif "wait" in kinds:
         waits = {**describe(op, TARGETS[processor]).waits, **decode_alu_waits(op)}
         more = [f"{counter.value}=0" for counter, count in waits.items() if not count]
-        more += ["drains"] * (op.mnemonic == "s_waitcnt" and len(more) > 2)
+        more += ["drains"] if op.mnemonic == "s_waitcnt" and len(more) > 2 else []
     elif "uses_m0" in kinds and ("DEALLOC_VGPRS" in op.text or op.operands == (3,)):
         more = ["frees_vgprs"]
     elif "salu" not in kinds:

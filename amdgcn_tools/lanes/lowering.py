@@ -170,6 +170,6 @@ def branch_condition(op: Operation, target: Target, wave_size: int) -> Term | No
 def extracts_high_ids(term: Term, x_bits: int) -> bool:
     """Whether a formula shifts all of x out of the packed work-item ids, which leaves only y and z."""
     match term.operator, term.arguments:
-        case "shift_right", (Term("vector", _, number), Term("constant", _, count)) if number == V0:
+        case ["shift_right", (Term("vector", _, number), Term("constant", _, count))] if number == V0:
             return count & 31 >= x_bits
     return any(extracts_high_ids(each, x_bits) for each in term.arguments if each.uses >> V0 & 1)

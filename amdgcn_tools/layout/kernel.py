@@ -48,7 +48,7 @@ class KernelLayouts:
         known_numbers = {dot.number or 1 for dot in self.dots}
         if missing := set(numbers) - known_numbers:
             has = (
-                f"use 1{f' to {len(known_numbers)}' * (len(known_numbers) > 1)}"
+                f"use 1{f' to {len(known_numbers)}' if len(known_numbers) > 1 else ''}"
                 if self.dots
                 else "it has none"
             )

@@ -49,7 +49,9 @@ def instruction(
     targets = (_TARGETS[version],)
     if per_lane == WIDE:
         formats = f"cbsz:{F8F6F4.index(first)} blgp:{F8F6F4.index(sources[1])}"
-        return InstructionChoice(f"v_mfma{'_scale' * is_scaled}_f32_{shape}_f8f6f4", count, targets, formats)
+        return InstructionChoice(
+            f"v_mfma{'_scale' if is_scaled else ''}_f32_{shape}_f8f6f4", count, targets, formats
+        )
     suffix = "_".join(sources) if first in F8F6F4 else first.replace("fp", "f")
     if version >= 3:
         suffix = "_" + suffix
@@ -93,7 +95,9 @@ def _vectors(options: DotOptions) -> list[tuple[int, int]]:
         if options.k_width in (None, width) and options.k_group in (None, group):
             return [(width, group) if (width, group) in own else own[0] for own in each]
     choices = " or ".join(f"--kWidth {width} --kGroup {group}" for width, group in valid)
-    raise UsageError(f"no MFMA takes {a} x {b} that way{' with --scale' * options.is_scaled}; use {choices}")
+    raise UsageError(
+        f"no MFMA takes {a} x {b} that way{' with --scale' if options.is_scaled else ''}; use {choices}"
+    )
 
 
 def _instructions(options: DotOptions, per_lane: int) -> tuple[InstructionChoice, ...]:

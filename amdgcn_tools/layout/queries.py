@@ -88,7 +88,7 @@ def who_holds(exhibits: Sequence[Exhibit], element: Element) -> list[Answer]:
 def require_warp(exhibits: Sequence[Exhibit], warp: int) -> None:
     warps = min((tensor.layout.size(WARP) for exhibit in exhibits for tensor in _tensors(exhibit)), default=1)
     if not 0 <= warp < warps:
-        raise UsageError(f"there is no warp {warp}; use 0{f' to {warps - 1}' * (warps > 1)}")
+        raise UsageError(f"there is no warp {warp}; use 0{f' to {warps - 1}' if warps > 1 else ''}")
 
 
 def lane_holds(exhibits: Sequence[Exhibit], warp: int, lane: int) -> list[Answer]:

@@ -75,7 +75,7 @@ def instruction(
             for side, name in zip("ab", sources, strict=True)
         )
         return InstructionChoice(
-            f"v_wmma{'_scale' * is_scaled}_f32_16x16x{k}_f8f6f4", count, (target.name,), formats
+            f"v_wmma{'_scale' if is_scaled else ''}_f32_16x16x{k}_f8f6f4", count, (target.name,), formats
         )
     first = sources[0]
     suffix = "_".join(sources) if first in F8F6F4 else "iu8" if first == "i8" else first.replace("fp", "f")

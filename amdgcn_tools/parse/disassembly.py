@@ -131,10 +131,10 @@ class Disassembly:
             if op.mnemonic not in _ADDS:
                 continue
             match op.operands, get_pc.operands[0]:
-                case (_, int(offset), int(more)), _:  # Tensile: the label plus 4, into a spare register
+                case [(_, int(offset), int(more)), _]:  # Tensile: the label plus 4, into a spare register
                     yield place, 1, pc + _signed(offset, 32) + more
                 # An object that is not linked has 0 here.
-                case (_, Register(first=first), int(offset)), Register(first=pc_register) if (
+                case [(_, Register(first=first), int(offset)), Register(first=pc_register)] if (
                     offset and first == pc_register
                 ):
                     yield place, 2, pc + _signed(offset, 32)

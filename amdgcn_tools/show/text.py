@@ -47,5 +47,5 @@ def source_lines(sources: Iterable[Source | None], most: int = 4) -> str:
     shown = []
     for file, lines in by_file.items():
         spans = runs(lines)
-        shown.append(f"{file}:{','.join(spans[:most])}{',...' * (len(spans) > most)}")
+        shown.append(f"{file}:{','.join(spans[:most])}{',...' if len(spans) > most else ''}")
     return " ".join(shown)

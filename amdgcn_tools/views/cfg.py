@@ -80,7 +80,7 @@ def _label(kernel: Kernel, index: int, notes: Sequence[str], verbose: bool) -> s
 
 
 def _loop_title(kernel: Kernel, index: int) -> str:
-    title = f"<B>loop {index + 1}{' (main loop)' * (index == kernel.main_loop)}</B>"
+    title = f"<B>loop {index + 1}{' (main loop)' if index == kernel.main_loop else ''}</B>"
     loop = kernel.nest.loops[index]
     if len(loop.own_blocks) == 1 and not loop.children:
         return f"<{title}>"  # its one block shows the same counts

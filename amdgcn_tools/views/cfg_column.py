@@ -189,7 +189,7 @@ def lay_out(kernel: Kernel, *, verbose: bool = False) -> Drawing:
     for index, (top, bottom) in spans.items():
         inset = _INSET * (min(kernel.nest.loops[index].depth, _MAX_INSETS) - 1)
         is_main = index == kernel.main_loop
-        title = f"loop {index + 1}{' (main)' * is_main}"
+        title = f"loop {index + 1}{' (main)' if is_main else ''}"
         outlines.append(Outline(title, is_main, left + inset, top, right - left - 2 * inset, bottom - top))
     arrows = [
         Arrow(
@@ -218,7 +218,7 @@ def _draw_outline(canvas: svg.Canvas, outline: Outline) -> None:
         svg.ORANGE if outline.is_main else svg.BLUE,
         f"{outline.top} {outline.top + outline.height}",
     )
-    with canvas.group(class_="outline" + " main" * outline.is_main, data_span=span, fill=colour):
+    with canvas.group(class_="outline" + (" main" if outline.is_main else ""), data_span=span, fill=colour):
         frame = (outline.left, outline.top, outline.width, outline.height)
         canvas.rect(*frame, rx=7, fill_opacity=0.09, stroke=colour)
         canvas.text(0, outline.top + 15, outline.title, 11, font_weight="bold")
@@ -228,7 +228,7 @@ def _draw_arrow(canvas: svg.Canvas, arrow: Arrow) -> None:
     colour, head = (svg.VERMILION, "back-head") if arrow.is_back_edge else (svg.FAINT_INK, "head")
     canvas.add(
         "path",
-        class_="arrow" + " back" * arrow.is_back_edge,
+        class_="arrow" + (" back" if arrow.is_back_edge else ""),
         data_span=" ".join(map(str, arrow.span)),
         d=arrow.path,
         fill="none",

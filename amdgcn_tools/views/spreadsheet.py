@@ -15,7 +15,7 @@ from amdgcn_tools.views.table import Query, Row
 def _cell(value: object) -> object:
     """A spreadsheet would run text that starts like a formula."""
     if isinstance(value, str):
-        return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + printable(value)
+        return ("'" if value.lstrip().startswith(("=", "+", "-", "@")) else "") + printable(value)
     return f"{value:.10g}" if isinstance(value, float) else value
 
 

@@ -26,7 +26,7 @@ def _cell(found: Measurement) -> str:
     if not found.applies:
         return "-"
     if found.value is not None:
-        return "~" * bool(found.assumed) + number(found.value)
+        return ("~" if found.assumed else "") + number(found.value)
     if found.at_least:
         return f">={number(found.at_least)}"
     return f"<={number(found.at_most)}" if found.at_most < inf else "?"
@@ -70,7 +70,7 @@ def table_lines(
 ) -> Iterator[tuple[str, str]]:
     """Each line with its style. A name is never folded, so that a line can be searched for."""
     columns = _columns(rows, query)
-    names = ["CANNOT LAUNCH: " * _is_stuck(row.summary) + printable(row.label) for row in rows]
+    names = [("CANNOT LAUNCH: " if _is_stuck(row.summary) else "") + printable(row.label) for row in rows]
     widths = {header: max(map(len, [header, *cells])) for header, cells in columns.items()}
     room = width - max(map(len, names))
     gap = "  " if sum(widths.values()) + 2 * len(widths) <= room else " "
@@ -106,7 +106,7 @@ def _tally(summaries: Sequence[Summary], rows: Sequence[Row], query: Query) -> s
         "spill": sum(_spills(row.summary) for row in rows),
         "cannot launch": sum(_is_stuck(row.summary) for row in rows),
     }
-    chosen = f"{number(len(rows))} of " * bool(query.where) + plural(len(summaries), "kernel")
+    chosen = (f"{number(len(rows))} of " if query.where else "") + plural(len(summaries), "kernel")
     text = ", ".join([chosen, *(f"{number(count)} {what}" for what, count in counts.items() if count)])
     return text + (
         f"; the first {query.top} shown" if query.top is not None and query.top < len(rows) else ""

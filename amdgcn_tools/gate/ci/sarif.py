@@ -74,7 +74,7 @@ def _rules(run: CheckRun) -> list[Json]:
     ]
     unread = "Input that may hold a kernel was not read, or a table of rules applies to no kernel."
     input_rule = _rule(_INPUT_RULE, "Input was not checked", unread, "The message says what to do.")
-    return rules + [input_rule] * bool(run.errors)
+    return rules + ([input_rule] if run.errors else [])
 
 
 def sarif_log(run: CheckRun) -> str:
@@ -91,7 +91,7 @@ def sarif_log(run: CheckRun) -> str:
     }
     invocation = {
         "executionSuccessful": True,
-        "toolExecutionNotifications": [cut] * (len(results) > _MAX_RESULTS),
+        "toolExecutionNotifications": [cut] if len(results) > _MAX_RESULTS else [],
     }
     driver = {"name": "amdgcn-tools", "version": version("amdgcn-tools"), "rules": _rules(run)}
     runs = [{"tool": {"driver": driver}, "invocations": [invocation], "results": results[:_MAX_RESULTS]}]

@@ -51,11 +51,11 @@ def _worsened(figure: Figure, old: Measurement, new: Measurement, where: str) ->
         message = f"{figure.subject}{where} went {text}, which may be worse: {_cause(old)}"
         return Judgement("undecided", message, figure.name, is_secondary=not figure.stored)
     if old.work and new.work and old.value:
-        share = "at least " * (new.value is None) + f"{relative_change(old, new):.0%}"
+        share = ("at least " if new.value is None else "") + f"{relative_change(old, new):.0%}"
         text = f"by {share} for the same work: {text}"
     verb = "fell" if figure.better == "more" else "rose"
     parts = [f"{figure.subject}{where} {verb} {text}", moving_parts(old, new), new.detail]
-    parts += ["~ rests on an assumption"] * bool(old.assumed or new.assumed)
+    parts += ["~ rests on an assumption"] if old.assumed or new.assumed else []
     return Judgement("regressed", "; ".join(filter(None, parts)), figure.name)
 
 
@@ -90,7 +90,7 @@ def unknown_figures(
                 is_secondary = not figure.stored or (has_new_scratch and figure.name.endswith("spills"))
                 groups.setdefault((has_turned, _cause(after)), {})[prefix + figure.name] = is_secondary
     for (has_turned, cause), own in groups.items():
-        names = ", ".join(list(own)[:_MOST_NAMES]) + ", ..." * (len(own) > _MOST_NAMES)
+        names = ", ".join(list(own)[:_MOST_NAMES]) + (", ..." if len(own) > _MOST_NAMES else "")
         if has_turned:
             yield Judgement("undecided", f"{names} turned unknown: {cause}", is_secondary=all(own.values()))
         else:

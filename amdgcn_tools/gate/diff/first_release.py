@@ -38,4 +38,6 @@ def with_upgrade(old: Snapshot, new: Snapshot, verdicts: Sequence[Judgement]) ->
         else each
         for each in verdicts
     ]
-    return found + [Judgement("note", _STORE_AGAIN)] * any(each.status != "note" for each in verdicts)
+    return found + (
+        [Judgement("note", _STORE_AGAIN)] if any(each.status != "note" for each in verdicts) else []
+    )

@@ -33,7 +33,7 @@ def _improved(pair: FigurePair, where: str) -> str:
     text, verb = span(figure, old, new, bool(where)), "rose" if figure.better == "more" else "fell"
     if not (old.work and new.work):
         return f"{figure.subject}{where} {verb} {text}"
-    share = "at least " * (old.value is None) + f"{abs(relative_change(old, new)):.0%}"
+    share = ("at least " if old.value is None else "") + f"{abs(relative_change(old, new)):.0%}"
     sentence = f"{figure.subject}{where} {verb} by {share} for the same work: {text}"
     return "; ".join(filter(None, [sentence, moving_parts(old, new)]))
 
@@ -57,7 +57,7 @@ def _gains(old: Snapshot, new: Snapshot, loops: Sequence[LoopPair]) -> Iterator[
         for pair in pairs:
             if pair.figure.name not in judged and (_is_better(pair) or is_worse(*pair)):
                 judged.add(pair.figure.name)
-                found += [(pair, where)] * _is_better(pair)
+                found += [(pair, where)] if _is_better(pair) else []
     yield from (_improved(*each) for each in sorted(found, key=lambda each: not each[0].new.parts))
     if main := nest and nest[-1]:
         yield from widened(main.old.mix, main.new.mix, main.where)

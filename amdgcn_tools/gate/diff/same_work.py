@@ -35,7 +35,7 @@ def is_peeled(old: Measurement, new: Measurement, loop: Measurement | None) -> b
 
 def _shown(figure: Figure, found: Measurement) -> str:
     if found.value is not None:
-        return "~" * bool(found.assumed) + f"{found.value:.10g}"
+        return ("~" if found.assumed else "") + f"{found.value:.10g}"
     side, bound = ("most", found.at_most) if figure.better == "more" else ("least", found.at_least)
     return f"at {side} {bound:.10g}" if 0 < bound < inf else "unknown"
 
@@ -43,9 +43,9 @@ def _shown(figure: Figure, found: Measurement) -> str:
 def span(figure: Figure, old: Measurement, new: Measurement, is_of_loop: bool) -> str:
     """`from 208 to 2221 per iteration, for 32 times the multiply-adds`."""
     text = f"from {_shown(figure, old)} to {_shown(figure, new)} {figure.unit}".rstrip()
-    text += " per iteration" * (is_of_loop and figure.scope == "any" and figure.unit == "cycles")
+    text += " per iteration" if is_of_loop and figure.scope == "any" and figure.unit == "cycles" else ""
     ratio = work_ratio(old, new)
-    return text + f", for {ratio:.3g} times the {_unit(old, new)}" * (ratio != 1)
+    return text + (f", for {ratio:.3g} times the {_unit(old, new)}" if ratio != 1 else "")
 
 
 def relative_change(old: Measurement, new: Measurement) -> float:

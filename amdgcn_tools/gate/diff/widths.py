@@ -52,8 +52,8 @@ def _described(group: str, mix: Mix) -> str:
     for mnemonic, count in Counter(mix.mnemonics).most_common():
         access = mnemonic_access(mnemonic)
         if access and (piece := _piece(group, access_families(access)[0])):
-            shown.append(f"{count} {mnemonic} ({'2 x ' * access.paired}{piece[0]} bits)")
-    return " + ".join(shown[:_MAX_LISTED] + ["..."] * (len(shown) > _MAX_LISTED))
+            shown.append(f"{count} {mnemonic} ({'2 x ' if access.paired else ''}{piece[0]} bits)")
+    return " + ".join(shown[:_MAX_LISTED] + (["..."] if len(shown) > _MAX_LISTED else []))
 
 
 def narrowed(old: Mix, new: Mix, where: str) -> Iterator[Judgement]:

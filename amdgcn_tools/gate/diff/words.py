@@ -46,7 +46,7 @@ def _rows(changes: Sequence[Change]) -> list[list[str]]:
     for each in changes:
         name, _, bound = each.figure.rpartition(".")
         name = name if bound in _BOUNDS else each.figure
-        row = rows.setdefault(name, [name + " (assumed)" * each.is_assumed, "?", "?"])
+        row = rows.setdefault(name, [name + (" (assumed)" if each.is_assumed else ""), "?", "?"])
         for place, value in ((1, each.old), (2, each.new)):
             if value is not None and row[place] == "?":
                 row[place] = _BOUNDS.get(bound, "") + _shown(value)
@@ -59,7 +59,9 @@ def change_rows(diff: KernelDiff) -> tuple[list[list[str]], str]:
     major, minor = (_rows([each for each in changes if each.is_minor == side]) for side in (False, True))
     rows = major + minor[: max(min(_MAX_MINOR_ROWS, _FEW_ROWS - len(major)), 0)]
     rest = len(major) + len(minor) - len(rows)
-    return rows or _rows(diff.changes), f"and {plural(rest, 'more count')}, which --json lists" * bool(rest)
+    return rows or _rows(
+        diff.changes
+    ), f"and {plural(rest, 'more count')}, which --json lists" if rest else ""
 
 
 def diff_tally(diffs: Sequence[KernelDiff]) -> str:

@@ -27,9 +27,9 @@ _SPACE_ORDER = ("lds", "global", "buffer", "flat", "scratch")
 def _matrix_name(kind: MatrixInstruction) -> str:
     types = "x".join(dict.fromkeys(kind.source_types))
     notes = (
-        [f"{kind.blocks} blocks"] * (kind.blocks > 1)
-        + ["sparse"] * kind.is_sparse
-        + ["scaled"] * kind.is_scaled
+        ([f"{kind.blocks} blocks"] if kind.blocks > 1 else [])
+        + (["sparse"] if kind.is_sparse else [])
+        + (["scaled"] if kind.is_scaled else [])
     )
     return " ".join([kind.unit, kind.shape, f"{types}>{kind.result_type}", *notes])
 
@@ -114,7 +114,7 @@ def _loop_line(kernel: Kernel, index: int) -> str:
     code, loop = kernel.function.instructions, kernel.nest.loops[index]
     inside = "" if loop.parent is None else f" in loop {loop.parent + 1}"
     sources = source_lines((code[place].source for place in kernel.loop_positions(index)), most=2)
-    main = " (main)" * (index == kernel.main_loop)
+    main = " (main)" if index == kernel.main_loop else ""
     return f"loop {index + 1}{main}{inside}: line {kernel.loop_line(index)}" + (sources and f", {sources}")
 
 

@@ -39,7 +39,7 @@ def access_picture(access: LdsAccess) -> RenderableType:
     shown: set[tuple[tuple[int, ...], ...]] = set()
     for group in groups:
         shape = tuple(tuple(row.turns.values()) for row in group.rows)
-        lines.append(plain(group_title(group, access) + ", likewise" * (shape in shown), "bold"))
+        lines.append(plain(group_title(group, access) + (", likewise" if shape in shown else ""), "bold"))
         if shape not in shown:
             lines += [_terminal_row(row, banks) for row in group.rows]
         shown.add(shape)

@@ -17,14 +17,14 @@ _LEAST_WIDTH = 640
 def cost_words(access: LdsAccess) -> str:
     if access.is_misaligned:
         return "misaligned, so the hardware is slower than this picture"
-    bound = "up to " * (access.conflict_cycles is None)
+    bound = "up to " if access.conflict_cycles is None else ""
     return f"{bound}{plural(access.at_most or 0, 'conflict cycle')}, {access.ways}-way"
 
 
 def rule_words(access: LdsAccess) -> str:
     if access.rule is None or access.worst is None:
         return ""
-    relative = "; addresses are relative" * access.worst.is_relative
+    relative = "; addresses are relative" if access.worst.is_relative else ""
     service = f"{len(access.rule.groups[0])} lanes at a time over {access.rule.banks} banks"
     return f"wave {access.worst.wave}; {service} ({access.rule.evidence}){relative}"
 

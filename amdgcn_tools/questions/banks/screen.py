@@ -30,7 +30,7 @@ def _cycles(totals: Totals) -> str:
 
 def _marked(totals: Totals) -> str:
     words = _cycles(totals)
-    return "~" * (words != "?" and any(map(bank_doubt, totals.accesses))) + words
+    return ("~" if words != "?" and any(map(bank_doubt, totals.accesses)) else "") + words
 
 
 def _style(totals: Totals) -> str:
@@ -38,7 +38,7 @@ def _style(totals: Totals) -> str:
 
 
 def _scope_name(kernel: Kernel, loop: int | None) -> str:
-    return "kernel" if loop is None else f"loop {loop + 1}{' (main)' * (loop == kernel.main_loop)}"
+    return "kernel" if loop is None else f"loop {loop + 1}{' (main)' if loop == kernel.main_loop else ''}"
 
 
 def _summary(kernel: Kernel, loop: int | None) -> Text:
@@ -129,7 +129,7 @@ def _access_sections(kernel: Kernel, each: bool) -> list[RenderableType]:
     for access in banks_of(kernel).totals(None).accesses:
         by_loop.setdefault(access.loop, []).append(access)
     with_source = any(access.instruction.source for access in banks_of(kernel).accesses)
-    headers = [">line", *["source"] * with_source, "instructions", ">ways", ">cycles each"]
+    headers = [">line", *(["source"] if with_source else []), "instructions", ">ways", ">cycles each"]
     return [
         section(
             "No loop" if loop is None else f"Loop {loop + 1}",
@@ -143,7 +143,7 @@ def _unresolved_section(totals: Totals) -> list[RenderableType]:
     counts = Counter(access.unknown for access in totals.accesses if access.unknown)
     first_lines = {access.unknown: access.instruction.line for access in reversed(totals.accesses)}
     lines = [
-        f"line {first_lines[cause]}{f' and {count - 1} more' * (count > 1)}: {worded(cause)}"
+        f"line {first_lines[cause]}{f' and {count - 1} more' if count > 1 else ''}: {worded(cause)}"
         for cause, count in counts.most_common(_MOST_CAUSES)
     ]
     if len(counts) > _MOST_CAUSES:

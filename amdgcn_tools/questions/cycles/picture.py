@@ -53,7 +53,7 @@ def _axis(canvas: Canvas, cycles: int, bottom: float) -> None:
 
 
 def _heading(canvas: Canvas, kernel: Kernel, timed: TimedLoop, kinds: Sequence[Load | Stall]) -> None:
-    floor = ["a floor, as memory will add"] * timed.is_floor
+    floor = ["a floor, as memory will add"] if timed.is_floor else []
     lines = ["; ".join([*words.summary(timed)[:2], *floor]), " ".join(words.caveats(timed))]
     canvas.text(
         20, 26, f"{short_name(kernel.function)[:50]}: {words.title(kernel, timed)}", 15, font_weight="bold"

@@ -125,14 +125,18 @@ def listing(kernel: Kernel) -> str:
         for timed in cycles_of(kernel).shown
     ]
     lines = []
-    for title, positions, spent in (
-        shown or [("", cycles_of(kernel).positions(kernel.main_loop), {})] * has_trace
+    for title, positions, spent in shown or (
+        [("", cycles_of(kernel).positions(kernel.main_loop), {})] if has_trace else []
     ):
-        lines += ["", printable(title), "  line  cycles   stall" + "  measured   stall" * has_trace]
+        lines += [
+            "",
+            printable(title),
+            "  line  cycles   stall" + ("  measured   stall" if has_trace else ""),
+        ]
         for position in positions:
             own, mean = spent.get(position), cycles_of(kernel).measured(position)
             model = f"{own.cycles:8.1f}{own.stall_cycles:8.1f}" if own else f"{'-':>8}{'-':>8}"
             seen = f"{mean.cycles:10.1f}{mean.stall_cycles:8.1f}" if mean else f"{'-':>10}{'-':>8}"
             text = printable(" ".join(code[position].op.text.split()))
-            lines.append(f"{code[position].line:6}{model}{seen * has_trace}  {text}")
+            lines.append(f"{code[position].line:6}{model}{seen if has_trace else ''}  {text}")
     return "".join(line + "\n" for line in lines)

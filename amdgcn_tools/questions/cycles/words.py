@@ -49,7 +49,7 @@ def whole(cycles: float) -> str:
 def figure(timed: TimedLoop, estimate: Estimate | None = None) -> str:
     """`2,048`, `at least 2,048` for a bound, and `~2,048` where it rests on an assumption."""
     estimate = estimate or timed.estimate
-    return f"{'at least ' * bool(estimate.lower_bound)}{'~' * bool(timed.assumed)}{estimate.cycles:,}"
+    return f"{'at least ' if estimate.lower_bound else ''}{'~' if timed.assumed else ''}{estimate.cycles:,}"
 
 
 def bound(estimate: Estimate) -> str:
@@ -89,7 +89,7 @@ def headline(kernel: Kernel) -> str | None:
     measured = f"; measured {whole(mean.cycles)}" if mean else ""
     if (timed := cycles_of(kernel).main) is None:
         return why_not(kernel) + measured
-    condition = " if memory keeps up" * bool(timed.estimate.loads["memory"])
+    condition = " if memory keeps up" if timed.estimate.loads["memory"] else ""
     condition = " plus memory stalls (a floor)" if timed.is_floor else condition
     return f"{_with_inner_trips(kernel, timed)} an iteration{condition}; {bound(timed.estimate)}{measured}"
 
@@ -116,20 +116,20 @@ def title(kernel: Kernel, timed: TimedLoop) -> str:
     if timed.loop is None:
         return "Outside the loops" if kernel.nest.loops else "No loop: the whole function"
     name = "Main loop" if timed.loop == kernel.main_loop else "Loop"
-    inner = ", with each inner loop once" * bool(kernel.nest.loops[timed.loop].children)
+    inner = ", with each inner loop once" if kernel.nest.loops[timed.loop].children else ""
     callers = ", inlined at " + _chain(common) if (common := _common_callers(kernel, timed)) else ""
     return f"{name} at {place(kernel.function.instructions[timed.positions[0]])}{callers}{inner}"
 
 
 def summary(timed: TimedLoop) -> list[str]:
     estimate = timed.estimate
-    condition = " when memory keeps up" * bool(estimate.loads["memory"])
+    condition = " when memory keeps up" if estimate.loads["memory"] else ""
     facts = [
         plural(estimate.instructions, "instruction"),
         f"{plural(estimate.residents.waves_per_simd, 'wave')} per SIMD"
-        + ", in ping-pong" * timed.is_ping_pong,
+        + (", in ping-pong" if timed.is_ping_pong else ""),
     ]
-    work = [f"matrix pipe {estimate.matrix_busy:.0%} busy"] * bool(estimate.flops)
+    work = [f"matrix pipe {estimate.matrix_busy:.0%} busy"] if estimate.flops else []
     if estimate.flops_per_byte:
         work.append(f"{estimate.flops_per_byte:,.1f} FLOPs per loaded byte")
     lines = [
@@ -147,8 +147,8 @@ def summary(timed: TimedLoop) -> list[str]:
 def caveats(timed: TimedLoop) -> list[str]:
     bounds = timed.estimate.lower_bound.parts if timed.estimate.lower_bound else ()
     assumed = [worded(part) for part in timed.assumed.parts] if timed.assumed else []
-    return [f"A lower bound: {worded(part)}." for part in bounds] + [f"~ assumes {listed(assumed)}."] * bool(
-        assumed
+    return [f"A lower bound: {worded(part)}." for part in bounds] + (
+        [f"~ assumes {listed(assumed)}."] if assumed else []
     )
 
 
@@ -167,7 +167,7 @@ def latency(timed: TimedLoop) -> list[str]:
         slowed = f" At a latency of {LOADED_LATENCY_CYCLES} it takes {figure(timed, timed.loaded)}."
         lines.append(
             f"{timed.estimate.cycles:,} is a floor, not its time: that depends on the caches and on DRAM."
-            + slowed * (hidden < LOADED_LATENCY_CYCLES)
+            + (slowed if hidden < LOADED_LATENCY_CYCLES else "")
         )
     return lines
 
@@ -180,8 +180,8 @@ def change(timed: TimedLoop, name: str) -> tuple[str, str, str]:
     words = CHANGES[name]
     if changed.residents != timed.estimate.residents:
         words = f"{plural(changed.residents.waves_per_simd, 'wave')} per SIMD"
-        effect += " for the same work" * (effect != "no change")
-    return words, f"{'~' * bool(timed.assumed)}{changed.cycles:,}", effect
+        effect += " for the same work" if effect != "no change" else ""
+    return words, f"{'~' if timed.assumed else ''}{changed.cycles:,}", effect
 
 
 def share_names(kernel: Kernel, timed: TimedLoop) -> dict[int, str]:
@@ -207,13 +207,13 @@ def measurement(kernel: Kernel, timed: TimedLoop | None, loop: int | None) -> st
     if (mean := cycles_of(kernel).measured_iteration(loop)) is None:
         return "it did not run in the traced waves"
     runs = plural(mean.hits, "wave" if loop is None else "iteration")
-    words = f"{'at least ' * (not trace.has_idle)}{whole(mean.cycles)} cycles, the mean of {runs}"
+    words = f"{'at least ' if not trace.has_idle else ''}{whole(mean.cycles)} cycles, the mean of {runs}"
     if any(trace.hits[at] > mean.hits for at in cycles_of(kernel).positions(loop)) and loop is not None:
         words += ", with all the trips of its inner loops"
     elif timed and (model := timed.as_traced.estimate.cycles):
         excess = mean.cycles / model - 1
         words += f": {abs(excess):.0%} {'above' if excess >= 0 else 'below'} the model"
-        words += f"'s {model:,} for the path that ran most" * (timed.as_traced is not timed)
+        words += f"'s {model:,} for the path that ran most" if timed.as_traced is not timed else ""
     if timed and round(timed.memory_cost_cycles):
         words += f". It stalls on memory for {whole(timed.memory_cost_cycles)} more than the model does."
     return words
@@ -240,7 +240,7 @@ def measured_stalls(kernel: Kernel, timed: TimedLoop | None, loop: int | None) -
         conflict = position if position in ways else cycles.awaited_conflict(timed, position)
         cause = ""
         if conflict is not None:
-            line = f", line {code[conflict].line}" * (conflict != position)
+            line = f", line {code[conflict].line}" if conflict != position else ""
             cause = f"{ways[conflict]}-way conflict{line}"
         elif spent and spent.kind in ("memory", "memory_latency") and stall_cycles > spent.stall_cycles:
             cause = "memory"

@@ -101,7 +101,7 @@ def fewest_states(
             others += position not in written
             if others > hazard.present:
                 break
-            nops += [position] * (position in written)
+            nops += [position] if position in written else []
         lacking = 1 if hazard.rule.ended_by else hazard.needed - hazard.present
         missing = lacking - sum(kept[position] for position in nops)
         for position in nops:

@@ -56,7 +56,7 @@ def _finding(kernel: Kernel, hot: HotCode, weaker: Mapping[int, Operation], kind
         f"{f'put {weaker[at].text!r} at' if weaker[at] is not NO_NOP else 'remove'} line {code[at].line}"
         for at in positions
     ]
-    rest = f", and {len(edits) - _LISTED:,} more (see --json)" * (len(edits) > _LISTED)
+    rest = f", and {len(edits) - _LISTED:,} more (see --json)" if len(edits) > _LISTED else ""
     listed = f"{', '.join(edits[:_LISTED])}{rest}."
     subject = f"{len(edits)} {kind}s that are" if len(edits) > 1 else f"one {kind} that is"
     return Finding(

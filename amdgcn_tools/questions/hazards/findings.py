@@ -104,7 +104,9 @@ def _hazard_words(kernel: Kernel, fault: Hazard, subject: str) -> _Words:
     registers = register_names(fault.registers)
     link = f"{_named(kernel, fault.earlier)}{f', through {registers}' if registers else ''}"
     if is_counted := rule.cure in ("s_nop", "v_nop"):
-        unit = ("wait state" if rule.cure == "s_nop" else "VALU instruction") + "s" * (fault.needed > 1)
+        unit = ("wait state" if rule.cure == "s_nop" else "VALU instruction") + (
+            "s" if fault.needed > 1 else ""
+        )
         lack = f"it needs {fault.needed} {unit} between them, and has {fault.present}"
         counts = [_MAX_NOP_STATES] * (missing // _MAX_NOP_STATES) + [missing % _MAX_NOP_STATES]
         nops = " and ".join(f"'s_nop {count - 1}'" for count in counts if count)

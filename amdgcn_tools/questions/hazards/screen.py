@@ -40,14 +40,14 @@ def _listed(findings: list[Finding]) -> Iterator[Cell]:
             lines = ", ".join(str(each.instruction.line) for each in rest[:_MAX_LINES] if each.instruction)
             more = f" and {len(rest) - _MAX_LINES:,} more (see --json)" if len(rest) > _MAX_LINES else ""
             yield Padding(
-                plain(f"Likewise at line{'s' * (len(rest) > 1)} {lines}{more}.", FAINT), (0, 0, 0, 2)
+                plain(f"Likewise at line{'s' if len(rest) > 1 else ''} {lines}{more}.", FAINT), (0, 0, 0, 2)
             )
 
 
 def _verdict(kernel: Kernel, check: Check) -> Iterator[Cell]:
     errors, cause = hazards_of(kernel).errors[check], hazards_of(kernel).unchecked.get(check)
     if errors:
-        yield plain(f"{errors:,} error{'s' * (errors > 1)}", BAD)
+        yield plain(f"{errors:,} error{'s' if errors > 1 else ''}", BAD)
     elif not cause:
         yield plain("no errors", GOOD)
     if cause:

@@ -53,7 +53,7 @@ def _access_table(tiles: Sequence[LdsTile]) -> RenderableType:
                 f"{access.instructions_per_wave} x {access.mnemonic}" if access.mnemonic else access.direction
             )
             cycles = plain(
-                "~" * bool(doubt) + number(access.conflict_cycles), BAD if access.conflict_cycles else ""
+                ("~" if doubt else "") + number(access.conflict_cycles), BAD if access.conflict_cycles else ""
             )
             rows.append(
                 [",".join(str(one.line) for one in same), tile.name, words.tile_name(tile), count, cycles]
@@ -91,7 +91,9 @@ def _holders(answer: Holders) -> RenderableType:
         answer.positions, lambda p: (p.get(BLOCK), p[WARP], p[REGISTER])
     ):
         lanes = [position[LANE] for position in same]
-        thread = f"warp {warp}, lane{'s' * (len(lanes) > 1)} {words.lane_runs(lanes)}, register {register}"
+        thread = (
+            f"warp {warp}, lane{'s' if len(lanes) > 1 else ''} {words.lane_runs(lanes)}, register {register}"
+        )
         rows.append(plain(f"  {'' if block is None else f'block {block}, '}{thread}"))
     return Group(
         plain(f"{words.tensor_name(answer.tensor)}: {_element(answer.element)} is in", _TITLE), *rows
@@ -108,7 +110,7 @@ def _holding(answer: Holding) -> RenderableType:
 
     rows = [
         (
-            f"  register{'s' * (size > 1)} {words.lane_runs(range(first, first + size))}",
+            f"  register{'s' if size > 1 else ''} {words.lane_runs(range(first, first + size))}",
             vector(answer.elements[first]),
         )
         for first in range(0, len(answer.elements), size)

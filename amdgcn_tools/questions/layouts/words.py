@@ -40,7 +40,7 @@ def lane_runs(lanes: Sequence[int]) -> str:
 
 
 def _axes(axes: Sequence[str], rank: int) -> str:
-    return " x ".join(["batch"] * (rank > len(axes)) + list(axes))
+    return " x ".join((["batch"] if rank > len(axes) else []) + list(axes))
 
 
 def axes_name(tensor: Tensor) -> str:
@@ -59,7 +59,7 @@ def tile_name(tile: LdsTile) -> str:
 
 def title(exhibit: Exhibit, lines: Sequence[int | None] = ()) -> str:
     known = [str(line) for line in lines or [exhibit.line] if line is not None]
-    place = f", line{'s' * (len(known) > 1)} {', '.join(known)}" if known else ""
+    place = f", line{'s' if len(known) > 1 else ''} {', '.join(known)}" if known else ""
     if isinstance(exhibit, Tensor):
         return tensor_name(exhibit) + place
     if isinstance(exhibit, LdsTile):
@@ -130,7 +130,7 @@ def _lds_notes(tile: LdsTile) -> list[Note]:
 
 
 def _instruction(found: InstructionChoice) -> str:
-    count = f"{found.count} x " * (found.count > 1)
+    count = f"{found.count} x " if found.count > 1 else ""
     return f"{count}{' '.join(filter(None, [found.mnemonic, found.modifiers]))} on {listed(found.targets)}"
 
 
@@ -156,7 +156,7 @@ def _product_notes(product: DotProduct) -> list[Note]:
     if product.step is None:
         return [("Step", "no matrix instruction; each thread multiplies its own elements")]
     step = ", or ".join(map(_instruction, product.instructions)) or "an instruction that we cannot name"
-    notes = [("Step", step + "; transposed, so B is src0" * product.swaps_operands)]
+    notes = [("Step", step + ("; transposed, so B is src0" if product.swaps_operands else ""))]
     return notes + [(name.upper(), _bypass(name, bypass)) for name, bypass in product.bypass.items()]
 
 

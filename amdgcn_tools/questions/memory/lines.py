@@ -238,7 +238,7 @@ class Lines:
                 blame = blame._replace(limit=Work.GLOBAL_STEPS)
             facts = () if count.cause is MemoryCause.SWIZZLED_BUFFER else (cause_of(self._function, blame),)
             return replace(
-                found, unknown=Unknown(count.cause, facts), assumptions=found.assumptions * bool(worst)
+                found, unknown=Unknown(count.cause, facts), assumptions=found.assumptions if worst else ()
             )
         return replace(found, cache_lines=count.at_most, bytes=worst.cost.bytes if worst else 0)
 

@@ -35,7 +35,7 @@ def line_rows(access: GlobalAccess) -> list[LineRow]:
     has_rows = any(place.row for place in places)
     return [
         LineRow(
-            f"row {row}{f' +{line * LINE_BYTES}' * bool(line)}" if has_rows else f"+{line * LINE_BYTES}",
+            f"row {row}{f' +{line * LINE_BYTES}' if line else ''}" if has_rows else f"+{line * LINE_BYTES}",
             sorted(cells.values()),
         )
         for (row, line), cells in sorted(lines.items())
@@ -57,7 +57,7 @@ def memory_svg(access: GlobalAccess) -> str | None:
     )
     canvas.text(_MARGIN, 48, caption(access), 12)
     canvas.text(
-        _MARGIN, 66, LEGEND + " ~ marks an assumption." * bool(access.assumptions), 11, fill=FAINT_INK
+        _MARGIN, 66, LEGEND + (" ~ marks an assumption." if access.assumptions else ""), 11, fill=FAINT_INK
     )
     for start in range(0, LINE_BYTES, 16):
         canvas.text(left + start * _BYTE_WIDTH + 2, _TOP - 6, str(start or "byte 0"), 10, fill=FAINT_INK)

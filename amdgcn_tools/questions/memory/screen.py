@@ -22,8 +22,9 @@ _COLUMN_BYTES = 2
 
 
 def _summary(kernel: Kernel, loop: int | None) -> str:
-    scope = "kernel" if loop is None else f"loop {loop + 1}{' (main)' * (loop == kernel.main_loop)}"
-    return f"{scope}{', each iteration' * (loop is not None)}: {cost_words(memory_of(kernel).totals(loop))}"
+    scope = "kernel" if loop is None else f"loop {loop + 1}{' (main)' if loop == kernel.main_loop else ''}"
+    scope += "" if loop is None else ", each iteration"
+    return f"{scope}: {cost_words(memory_of(kernel).totals(loop))}"
 
 
 def _share(traffic: Traffic) -> str:
@@ -67,7 +68,9 @@ def _row(group: Sequence[GlobalAccess]) -> list[Cell]:
     return [
         str(first.instruction.line),
         f"{len(group)} x {first.instruction.op.mnemonic}",
-        plain("~" * bool(first.assumptions and first.at_least) + lines, WARNING if first.unknown else ""),
+        plain(
+            ("~" if first.assumptions and first.at_least else "") + lines, WARNING if first.unknown else ""
+        ),
         number(first.bytes),
         "never runs" if first.cache_lines == 0 else pattern_words(first),
     ]
@@ -97,7 +100,7 @@ def _unknown_section(traffic: Traffic) -> list[RenderableType]:
         if access.unknown:
             by_cause.setdefault(access.unknown, []).append(access.instruction.line)
     lines = [
-        f"line {own[0]}{f' and {len(own) - 1} more' * (len(own) > 1)}: {worded(cause)}"
+        f"line {own[0]}{f' and {len(own) - 1} more' if len(own) > 1 else ''}: {worded(cause)}"
         for cause, own in list(by_cause.items())[:_MOST_CAUSES]
     ]
     if len(by_cause) > _MOST_CAUSES:

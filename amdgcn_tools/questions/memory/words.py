@@ -38,7 +38,7 @@ def _use_words(lines: int, used_bytes: int) -> str:
 
 def cost_words(figures: GlobalAccess | Traffic) -> str:
     """`~16 lines for 1,024 B (50% used)`."""
-    mark = "~" * bool(figures.assumptions)
+    mark = "~" if figures.assumptions else ""
     if figures.cache_lines is None:
         return f"{mark}{plural(figures.at_least, 'line')} or more" if figures.at_least else "lines not known"
     return mark + _use_words(figures.cache_lines, figures.bytes or 0) if figures.cache_lines else "no lines"

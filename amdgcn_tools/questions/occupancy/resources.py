@@ -116,7 +116,7 @@ def _unproved_addresses(kernel: Kernel) -> dict[int, list[Operand | None]]:
     function, proved = kernel.function, banks_of(kernel).reaches_bytes
     flat, (callees, _) = flat_positions(function), kernel.callees()
     has_flat_pointer = bool(flat or callees) and kernel.makes_flat_lds_pointer
-    accesses = [at for at in lds_positions(function) if at not in proved] + flat * has_flat_pointer
+    accesses = [at for at in lds_positions(function) if at not in proved] + (flat if has_flat_pointer else [])
     found = {at: address_terms(function.instructions[at].op) for at in accesses}
     if has_flat_pointer or any(lds_positions(each.function) for each in callees):
         for at, site in kernel.call_sites.items():

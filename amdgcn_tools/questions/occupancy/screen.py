@@ -20,8 +20,10 @@ def headline(occupancy: Occupancy) -> Text:
     if occupancy.waves_per_simd == 0:
         return plain(f"cannot launch: {fit.cannot_launch}", BAD)
     if occupancy.waves_per_simd is None:
-        size = f", with workgroups of {occupancy.best_workgroup_size} threads" * bool(
-            occupancy.best_workgroup_size
+        size = (
+            f", with workgroups of {occupancy.best_workgroup_size} threads"
+            if occupancy.best_workgroup_size
+            else ""
         )
         return plain(f"at most {plural(occupancy.at_most, 'wave')} per SIMD{size}", "bold " + WARNING)
     slots = fit.limits["wave_slots"].capacity
@@ -46,7 +48,7 @@ def _use(name: str, resources: Resources, demand: Demand, fit: Fit) -> str:
     if name == "sgprs":
         return f"{demand.sgprs}, {allocated}"
     if name == "lds":
-        return f"{'>= ' * (resources.lds_bytes is None)}{number(demand.lds_bytes)} B, {allocated}"
+        return f"{'>= ' if resources.lds_bytes is None else ''}{number(demand.lds_bytes)} B, {allocated}"
     if name == "workgroup_cap":
         return f"{limit.capacity} workgroups per {fit.unit}"
     return f"{limit.capacity} per SIMD"
@@ -58,7 +60,7 @@ def _limits(resources: Resources, demand: Demand, fit: Fit) -> RenderableType:
     for name, limit in fit.limits.items():
         binds = name in fit.limited_by
         allows = f"{slots}+" if limit.waves_per_simd > slots else number(limit.waves_per_simd)
-        cells = [LIMIT_NAMES[name], _use(name, resources, demand, fit), allows, "<" * binds]
+        cells = [LIMIT_NAMES[name], _use(name, resources, demand, fit), allows, "<" if binds else ""]
         rows.append([plain(cell, "bold" if binds else "") for cell in cells])
     return table(["limit", "use", ">allows", ""], rows)
 
@@ -76,7 +78,7 @@ def occupancy_notes(resources: Resources, occupancy: Occupancy, live_vgprs: int 
     """The next step, the padding and the compiler's figure, a sentence each."""
     notes = []
     if step := occupancy.next_step:
-        bound = "at best, " * (occupancy.waves_per_simd is None)
+        bound = "at best, " if occupancy.waves_per_simd is None else ""
         unpadded = f"a higher waves_per_eu, and so no padding, gives {step.waves_per_simd:g}"
         if occupancy.is_grid_resident:
             notes.append("The whole grid is resident at once, so more waves per SIMD would gain nothing.")
@@ -138,10 +140,10 @@ def occupancy_sections(
         else:
             content.append(_resource_line(resources))
     parts = [section("Occupancy", *content, *occupancy_notes(resources, occupancy, live_vgprs))]
-    return Group(*parts, *[section("Spills", _spills(resources))] * with_spills)
+    return Group(*parts, *([section("Spills", _spills(resources))] if with_spills else []))
 
 
 def _resource_line(resources: Resources) -> str:
     vgprs = f"{number(resources.vgprs)} VGPRs{_with_agprs(resources)}"
-    lds = f"{'at least ' * (resources.lds_bytes is None)}{number(resources.lds_bytes_at_least)}"
+    lds = f"{'at least ' if resources.lds_bytes is None else ''}{number(resources.lds_bytes_at_least)}"
     return f"{vgprs}, {number(resources.sgprs)} SGPRs, {lds} B of LDS"

@@ -25,10 +25,10 @@ def _place(supply: Supply) -> str:
     if supply.source == "global":
         return "straight from global memory (LDS bypass)"
     if supply.source == "lds":
-        return "from LDS" + " (perhaps filled by DMA)" * supply.is_fill_presumed
+        return "from LDS" + (" (perhaps filled by DMA)" if supply.is_fill_presumed else "")
     bits = sorted((8 * width for width in supply.dma_bytes if width), reverse=True)
-    widths = [f"{each}-bit" for each in bits] + ["tensor"] * (None in supply.dma_bytes)
-    return f"from LDS ({'probably ' * supply.is_fill_presumed}filled by {' or '.join(widths)} DMA)"
+    widths = [f"{each}-bit" for each in bits] + (["tensor"] if None in supply.dma_bytes else [])
+    return f"from LDS ({'probably ' if supply.is_fill_presumed else ''}filled by {' or '.join(widths)} DMA)"
 
 
 def _width(operand: MatrixOperand) -> str:
@@ -38,11 +38,11 @@ def _width(operand: MatrixOperand) -> str:
     if supply.form != "contiguous":
         how = "transposed by the read" if supply.form == "transposing" else "packed by hand"
         return f"{how}, so not K-contiguous"
-    notes = [f"kpack={supply.kpack}"] * bool(supply.kpack)
-    notes += [f"kGroup {supply.k_group}"] * (supply.k_group != 1)
+    notes = [f"kpack={supply.kpack}"] if supply.kpack else []
+    notes += [f"kGroup {supply.k_group}"] if supply.k_group != 1 else []
     if supply.source == "global" and (operand.access_bytes or 0) < WIDEST_ACCESS_BYTES:
         notes.append("loads under 16 bytes")
-    return f"kWidth {supply.k_width}" + f" ({', '.join(notes)})" * bool(notes)
+    return f"kWidth {supply.k_width}" + (f" ({', '.join(notes)})" if notes else "")
 
 
 def _origin(operand: MatrixOperand) -> str:
@@ -50,7 +50,7 @@ def _origin(operand: MatrixOperand) -> str:
     supply, by = operand.supply, listed(operand.mnemonics[:2])
     if supply.source is None:
         return f"from an unknown place ({supply.unknown and worded(supply.unknown)})"
-    when = " before the loop" * supply.is_loaded_before_loop
+    when = " before the loop" if supply.is_loaded_before_loop else ""
     if supply.source == "registers":
         return "from registers" + (f", computed{when} by {by}" if by else ", as a constant")
     detours = {
@@ -60,7 +60,7 @@ def _origin(operand: MatrixOperand) -> str:
     }
     taken = listed([name for name, is_taken in detours.items() if is_taken])
     limit = f" ({worded(supply.unknown)})" if supply.is_fill_presumed and supply.unknown else ""
-    return f"{_place(supply)}{limit} by {by}{when}, {_width(operand)}" + f", then {taken}" * bool(taken)
+    return f"{_place(supply)}{limit} by {by}{when}, {_width(operand)}" + (f", then {taken}" if taken else "")
 
 
 def _instruction(product: MatrixProduct) -> str:
@@ -68,8 +68,8 @@ def _instruction(product: MatrixProduct) -> str:
     if kind and "f8f6f4" in product.mnemonic:
         notes.append(" x ".join(kind.source_types))
     if kind:
-        notes += ["scaled"] * kind.is_scaled + ["sparse"] * kind.is_sparse
-    return f"{len(product.positions)} x {product.mnemonic}" + f" ({', '.join(notes)})" * bool(notes)
+        notes += (["scaled"] if kind.is_scaled else []) + (["sparse"] if kind.is_sparse else [])
+    return f"{len(product.positions)} x {product.mnemonic}" + (f" ({', '.join(notes)})" if notes else "")
 
 
 def product_sentence(product: MatrixProduct) -> str:

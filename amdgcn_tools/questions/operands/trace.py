@@ -159,7 +159,7 @@ class Backtracker:
             elif value not in self._origins:
                 step = self._step(value)
                 self._origins[value] = frozenset(
-                    [Provenance(value.position)] * (step is None or step.is_origin)
+                    [Provenance(value.position)] if step is None or step.is_origin else []
                 )
                 if step:
                     steps[value] = step

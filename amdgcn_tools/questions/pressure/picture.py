@@ -78,7 +78,7 @@ class _Plot:
         if pressure.peak_agprs and not pressure.agprs_share_file:
             self._line(pressure.agprs, svg.ORANGE)
         self._line(pressure.sgprs, svg.BLUE)
-        key += [("SGPRs", svg.BLUE), *[("loops", svg.RULE)] * bool(self._kernel.nest.loops)]
+        key += [("SGPRs", svg.BLUE), *([("loops", svg.RULE)] if self._kernel.nest.loops else [])]
         for place, (name, colour) in enumerate(key):
             self.canvas.rect(_LEFT + 130 * place, 57, 12, 12, fill=colour)
             self.canvas.text(_LEFT + 130 * place + 17, 67, name, 11)
@@ -95,8 +95,8 @@ class _Plot:
                 colour = svg.INK if step.is_reachable else svg.GREY
                 self.canvas.line(_LEFT, y, _RIGHT, y, stroke=colour, stroke_width=0.7, stroke_dasharray="4 4")
                 self.canvas.text(_LEFT - 6, y + 4, str(step.vgprs), 11, text_anchor="end", fill=colour)
-                label = plural(step.waves_per_simd, "wave") + " (another limit binds)" * (
-                    not step.is_reachable
+                label = plural(step.waves_per_simd, "wave") + (
+                    " (another limit binds)" if (not step.is_reachable) else ""
                 )
                 self.canvas.text(_RIGHT + 6, y + 4, label, 11, fill=colour)
         if len(labelled) == 1:

@@ -64,13 +64,13 @@ class _Curve:
         )
         yield Text(" " * _AXIS_COLUMNS + "".join(marks))
         key = f"{plural(len(pressure.totals), 'instruction')} in file order; ^ peak"
-        yield Text(" " * _AXIS_COLUMNS + key + ", = loop" * bool(looped), FAINT)
+        yield Text(" " * _AXIS_COLUMNS + key + (", = loop" if looped else ""), FAINT)
 
 
 def peak_sentence(kernel: Kernel) -> str:
     """`peak 171 VGPRs live of 180 allocated, at gemm.py:75 (line 340)`."""
     pressure, allocated = pressure_of(kernel), resources_of(kernel).declared_vgprs
-    least = "at least " * bool(pressure.understated)
+    least = "at least " if pressure.understated else ""
     agprs = pressure.agprs[pressure.peak_position]
     included = f" ({agprs} of them AGPRs)" if agprs and pressure.agprs_share_file else ""
     of = "" if allocated is None else f" of {allocated} allocated"
@@ -104,9 +104,9 @@ def _holders(kernel: Kernel) -> RenderableType:
         vgprs, agprs = sum(each.vgprs for each in rest), sum(each.agprs for each in rest)
         rows.append((vgprs, agprs, plural(len(rest), "other place"), []))
     return table(
-        [">VGPRs", *[">AGPRs"] * has_agprs, "written at", "by"],
+        [">VGPRs", *([">AGPRs"] if has_agprs else []), "written at", "by"],
         [
-            [str(vgprs or "-"), *[str(agprs or "-")] * has_agprs, name, Group(*map(plain, by))]
+            [str(vgprs or "-"), *([str(agprs or "-")] if has_agprs else []), name, Group(*map(plain, by))]
             for vgprs, agprs, name, by in rows
         ],
     )
@@ -119,7 +119,7 @@ def _steps(kernel: Kernel) -> list[RenderableType]:
     near += [step for step in steps if step.vgprs >= allocated][:1]
     lines = [
         f"up to {step.vgprs} VGPRs: {plural(step.waves_per_simd, 'wave')} per SIMD"
-        + ", if nothing else limited them" * (not step.is_reachable)
+        + (", if nothing else limited them" if not step.is_reachable else "")
         for step in reversed(near)
     ]
     return [section("Steps", *lines)] if lines else []
@@ -139,7 +139,7 @@ def brief_pressure_section(kernel: Kernel) -> RenderableType:
         f"{holder.registers.bit_count()} from {holder_name(holder)}"
         for holder in peak_holders_of(kernel)[:_MAX_BRIEF_HOLDERS]
     ]
-    holders = [plain(", ".join(largest), FAINT)] * bool(largest)
+    holders = [plain(", ".join(largest), FAINT)] if largest else []
     return section("Registers", peak_sentence(kernel), *holders, *_understated(pressure_of(kernel)))
 
 

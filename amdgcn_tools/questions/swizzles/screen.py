@@ -39,13 +39,13 @@ def _description(advice: BufferAdvice) -> Iterator[str]:
     found = advice.suggestion
     tile = f", in rows of {number(found.row_bytes)} bytes" if found.row_bytes else ""
     element = f", {advice.element_bytes}-byte elements" if advice.element_bytes else ""
-    element += " (assumed from the accesses)" * advice.is_element_assumed
+    element += " (assumed from the accesses)" if advice.is_element_assumed else ""
     yield f"{number(found.size_bytes)} bytes from address {number(found.start_bytes)}{tile}{element}"
     for direction, cycles in (("read", advice.read_cycles), ("write", advice.write_cycles)):
         own = [access for access in found.accesses if access.direction == direction]
         if items := [access.instruction for access in own]:
             where = source_lines(item.source for item in items) or f"line {items[0].line}"
-            mark = "~" * any(map(bank_doubt, own))
+            mark = "~" if any(map(bank_doubt, own)) else ""
             yield f"{plural(len(items), direction)} at {where}: {mark}{plural(cycles, 'conflict cycle')}"
     if advice.declared and advice.declared.several_row_bytes:
         yield "It may be several tiles: their accesses share source lines."
@@ -53,7 +53,7 @@ def _description(advice: BufferAdvice) -> Iterator[str]:
         yield f"filled by DMA, in stripes of {number(found.dma_stripe_bytes)} bytes"
     if advice.declared and advice.declared.is_scratch:
         yield _SCRATCH
-    in_use = ["the padding"] * found.is_padded + (
+    in_use = (["the padding"] if found.is_padded else []) + (
         [f"the swizzle {found.swizzle.formula}"] if found.swizzle else []
     )
     if in_use and advice.proposals:
@@ -66,10 +66,12 @@ def _cost(kernel: Kernel, extra: int) -> str:
     if before is None or after is None or occupancy.demand is None:
         return f"{lds}; occupancy is not known"
     now, then = before.waves_per_simd, after.waves_per_simd
-    bound = "at most " * (occupancy.waves_per_simd is None)
+    bound = "at most " if occupancy.waves_per_simd is None else ""
     change = "stays" if then == now else f"goes from {number(now)} to"
-    size = f" with {number(occupancy.demand.workgroup_size)} threads" * (now != occupancy.at_most)
-    return f"{lds}; occupancy {change} {bound}{number(then)}{size}" + " (cannot launch)" * (then == 0)
+    size = f" with {number(occupancy.demand.workgroup_size)} threads" if now != occupancy.at_most else ""
+    return f"{lds}; occupancy {change} {bound}{number(then)}{size}" + (
+        " (cannot launch)" if then == 0 else ""
+    )
 
 
 def _effect(kernel: Kernel, advice: BufferAdvice, gain: float) -> str:
@@ -80,7 +82,7 @@ def _effect(kernel: Kernel, advice: BufferAdvice, gain: float) -> str:
     )
     hedge = "perhaps" if advice.timed.assumed or advice.timed.estimate.lower_bound else "about"
     if abs(gain) >= _LEAST_GAIN:
-        condition = ", if memory keeps up" * (gain > 0 and advice.timed.is_floor)
+        condition = ", if memory keeps up" if gain > 0 and advice.timed.is_floor else ""
         return f"{whole} takes {hedge} {abs(gain):.0%} {'less' if gain > 0 else 'more'} time{condition}"
     if cause := advice.timed.estimate.lower_bound:
         return f"what {whole} gains is not known: {worded(cause.parts[0])}"
@@ -112,7 +114,7 @@ def _in_gluon(advice: BufferAdvice, proposal: Proposal) -> str | None:
 
 
 def _scaled(name: str, divisor: int, factor: int) -> str:
-    return name + f" / {divisor}" * (divisor > 1) + f" * {factor}" * (factor > 1)
+    return name + (f" / {divisor}" if divisor > 1 else "") + (f" * {factor}" if factor > 1 else "")
 
 
 def _in_hip(advice: BufferAdvice, proposal: Proposal) -> str:

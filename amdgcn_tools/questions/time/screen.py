@@ -27,7 +27,7 @@ def _loop(time: LaunchTime) -> str:
 
 
 def _why(choice: Choice, time: LaunchTime) -> str:
-    return _BOUNDS[time.bound_by] + ", spills" * bool(choice.spills)
+    return _BOUNDS[time.bound_by] + (", spills" if choice.spills else "")
 
 
 def _notes(rows: list[Ranked]) -> Iterator[RenderableType]:
@@ -49,7 +49,7 @@ def ranking(tuning: Tuning) -> RenderableType:
     cells = (
         (
             str(rank),
-            f"{'~' * bool(time.assumed)}{time.cycles / timed[0][2].cycles:.2f}",
+            f"{'~' if time.assumed else ''}{time.cycles / timed[0][2].cycles:.2f}",
             label(choice.settings),
             *map(number, (time.workgroups, time.rounds, time.waves_per_simd)),
             _loop(time),
@@ -61,11 +61,11 @@ def ranking(tuning: Tuning) -> RenderableType:
     title.append_text(plain(f"  {tuning.product.name} ({tuning.product.target})", "not bold default"))
     arguments = tuning.rows[0][0].launch["arguments"] if tuning.rows else {}
     parts: list[RenderableType] = [title]
-    parts += [plain(" ".join(f"{name}={value}" for name, value in arguments.items()), FAINT)] * bool(
-        arguments
+    parts += (
+        [plain(" ".join(f"{name}={value}" for name, value in arguments.items()), FAINT)] if arguments else []
     )
     parts.append(plain(f"candidate: {' / '.join(varied)}", FAINT))
-    parts += [table(_HEADERS, cells)] * bool(timed)
+    parts += [table(_HEADERS, cells)] if timed else []
     others = [
         (row.rank or "?", choice.settings, worded(row.unknown), WARNING if row.can_launch else BAD)
         for choice, row in tuning.rows
@@ -73,6 +73,6 @@ def ranking(tuning: Tuning) -> RenderableType:
     ]
     others += [("-", settings, f"it does not compile: {why}", BAD) for settings, why in tuning.failures]
     lines = ((f"{rank:>4}", plain(f"{label(each)}: {why}", style)) for rank, each, why, style in others)
-    parts += [table(("", ""), lines)] * bool(others)
+    parts += [table(("", ""), lines)] if others else []
     parts += _notes([row for _, row in tuning.rows])
     return Group(*parts)

@@ -174,7 +174,7 @@ def _builds(sections: Sequence[KernelPage]) -> Iterator[str]:
     for section in sections:
         key = (section.summary.function.name, section.build)
         copies[key] += 1
-        yield section.build + f"-{copies[key]}" * (copies[key] > 1)
+        yield section.build + (f"-{copies[key]}" if copies[key] > 1 else "")
 
 
 def page(sections: Sequence[KernelPage], errors: Sequence[AmdgcnError], query: Query) -> str:

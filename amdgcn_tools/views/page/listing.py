@@ -62,7 +62,7 @@ def _blocks(kernel: Kernel) -> list[Json]:
     for index in sorted([*cfg.order, *cfg.unreachable]):
         title, style = printable(block_title(kernel, index)), ""
         if (loop := kernel.nest.innermost.get(index)) is not None:
-            title += f"   loop {loop + 1}{' (main)' * (loop == kernel.main_loop)}"
+            title += f"   loop {loop + 1}{' (main)' if loop == kernel.main_loop else ''}"
             style = "in-main-loop" if index in main_blocks else "in-loop"
         block = cfg.blocks[index]._asdict()
         blocks.append({**block, "index": index, "title": title, "loop": style, "target": targets.get(index)})

@@ -106,9 +106,12 @@ def _conflicts(kernel: Kernel, pictures: Pictures) -> Column:
         figure = str(access.conflict_cycles)
         if access.conflict_cycles is None:
             figure = "?" if access.at_most is None else f"≤{access.at_most}"
-        text, words = ASSUMED * bool(bank_doubt(access)) + figure, list(_bank_words(access, key is not None))
-        words += [f"The picture counts bytes from address {base:,}"] * bool(key and base)
-        cells[access.position] = cell(text, "bad" * (access.at_least > 0), words, picture=key)
+        text, words = (
+            (ASSUMED if bank_doubt(access) else "") + figure,
+            list(_bank_words(access, key is not None)),
+        )
+        words += [f"The picture counts bytes from address {base:,}"] if key and base else []
+        cells[access.position] = cell(text, "bad" if access.at_least > 0 else "", words, picture=key)
     return Column("banks", "Extra cycles from LDS bank conflicts", cells)
 
 
@@ -135,10 +138,10 @@ def _cache_lines(kernel: Kernel, pictures: Pictures) -> Column:
         pattern = (access.instruction.op.mnemonic, access.worst, access.cache_lines, access.assumptions)
         key = gallery.key(pattern, partial(memory_svg, access))
         figure = memory_words.bounded(access.cache_lines, access.at_least)
-        text = ASSUMED * bool(access.assumptions and figure != "?") + figure
+        text = (ASSUMED if access.assumptions and figure != "?" else "") + figure
         is_wasteful = 2 * access.excess_lines > (access.cache_lines or 0)  # under half of its lines is used
         cells[access.position] = cell(
-            text, "warning" * is_wasteful, list(_memory_words(access, bool(key))), picture=key
+            text, "warning" if is_wasteful else "", list(_memory_words(access, bool(key))), picture=key
         )
     return Column("lines", "Cache lines of 128 bytes that a wave's global access touches", cells)
 
@@ -167,7 +170,10 @@ def _bars(name: str, title: str, cycles: Mapping[int, float], marks: Mapping[int
 def _marks(kernel: Kernel, timed: TimedLoop) -> dict[int, str]:
     bound, code = timed.estimate.lower_bound, kernel.function.instructions
     unpriced = {part.line for part in bound.parts} if bound else ()
-    return {at: "≥" * (code[at].line in unpriced) + ASSUMED * bool(timed.assumed) for at in timed.spent}
+    return {
+        at: ("≥" if code[at].line in unpriced else "") + (ASSUMED if timed.assumed else "")
+        for at in timed.spent
+    }
 
 
 def _traced(kernel: Kernel, shown: Sequence[TimedLoop]) -> Column:

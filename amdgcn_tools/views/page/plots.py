@@ -59,7 +59,7 @@ def occupancy_plots(kernel: Kernel) -> list[Plot]:
     target, demand, fit = kernel.target, occupancy_of(kernel).effective, occupancy_of(kernel).fit
     if target is None or demand is None or fit is None:
         return []
-    bound = "at least " * (resources_of(kernel).lds_bytes is None)
+    bound = "at least " if resources_of(kernel).lds_bytes is None else ""
     return [
         _plot(
             axis,

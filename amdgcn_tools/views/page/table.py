@@ -46,8 +46,8 @@ def _cell(found: Measurement, *, is_bad: bool = False) -> Cell:
         title = worded(found.unknown) if found.unknown else ""
     else:
         title = f"Assumed: {worded(found.assumed)}" if found.assumed else ""
-    text = sign + ASSUMED * bool(found.assumed and value is not None) + number(value)
-    return Cell(text if found.applies else "-", value, title, "bad" * is_bad)
+    text = sign + (ASSUMED if found.assumed and value is not None else "") + number(value)
+    return Cell(text if found.applies else "-", value, title, "bad" if is_bad else "")
 
 
 def _conflicts_cell(kernel: Kernel) -> Cell:
@@ -58,7 +58,7 @@ def _conflicts_cell(kernel: Kernel) -> Cell:
     if cell.value is not None and (size := banks_of(kernel).assumed_workgroup_size) and not cell.title:
         title = f"Assumed: the workgroup has {size} x 1 x 1 threads; pass --workgroup-size"
         cell = replace(cell, text=ASSUMED + cell.text, title=title)
-    return replace(cell, style="bad" * bool(cell.value and "≤" not in cell.text))
+    return replace(cell, style="bad" if cell.value and "≤" not in cell.text else "")
 
 
 def _cycles_cells(kernel: Kernel) -> dict[str, Cell]:
@@ -83,8 +83,10 @@ def _cycles_cells(kernel: Kernel) -> dict[str, Cell]:
 
 def _findings_cell(kernel: Kernel) -> Cell:
     shown, gaps = [finding for finding in find(kernel) if not finding.is_hidden], unchecked(kernel)
-    title = "Not all could be checked" * bool(gaps)
-    return Cell("≥ " * bool(gaps) + str(len(shown)), len(shown), title, shown[0].severity if shown else "")
+    title = "Not all could be checked" if gaps else ""
+    return Cell(
+        ("≥ " if gaps else "") + str(len(shown)), len(shown), title, shown[0].severity if shown else ""
+    )
 
 
 def page_query(sort: str | None) -> Query:

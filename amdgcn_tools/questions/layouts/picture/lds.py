@@ -101,7 +101,7 @@ class _Picture:
                 tick(canvas, left - 6, top + place + LABEL_PX, str(line), "end")
             self._draw_stretches(canvas, left, top)
             for request in sorted(self._grid.requests, key=lambda request: request.in_conflict):
-                mark = "!" * request.in_conflict
+                mark = "!" if request.in_conflict else ""
                 for box in self._boxes(left, top, request.address, request.size_bytes):
                     box.fill(canvas, self._lane_colour(request.lanes[0]), INK, 1.6 if mark else 0.5)
                     labels = [words.numbers(prefix, request.lanes) + mark for prefix in ("t", "")]
