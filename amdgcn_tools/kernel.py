@@ -138,12 +138,30 @@ class Kernel:
         return find_main_loop(self.nest, self.loop_counts)
 
     @cached_property
+    def hot_loops(self) -> tuple[int, ...]:
+        """The main loop comes first."""
+        from amdgcn_tools.flow.hot_loops import find_hot_loops
+        from amdgcn_tools.isa.costs import costs_of
+
+        if self.main_loop is None:
+            return ()
+        costs = costs_of(self.target, self.assumed_wave_size) if self.target else None
+        return find_hot_loops(self.function, self.cfg, self.nest, self.loop_counts, self.main_loop, costs)
+
+    @cached_property
     def liveness(self) -> Liveness:
         return Liveness(self.function, self.cfg, self.assumed_wave_size)
 
     @cached_property
     def reaching(self) -> Reaching:
         return reaching_registers(self.cfg, self.liveness)
+
+    def loops_around(self, loop: int) -> list[int]:
+        """A loop and those that hold it, from the inside out."""
+        loops = [loop]
+        while (outer := self.nest.loops[loops[-1]].parent) is not None:
+            loops.append(outer)
+        return loops
 
     def loop_at(self, position: int) -> int | None:
         """The innermost loop that holds an instruction."""

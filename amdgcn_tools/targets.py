@@ -17,6 +17,7 @@ from typing import Literal
 
 KIB = 1024
 MAX_WORKGROUP_SIZE = 1024
+LINE_BYTES = 128  # the cache line that every model counts in
 
 BankFamily = Literal["gcn", "cdna2", "cdna3", "cdna4", "rdna1", "rdna3", "rdna4", "cdna5"]
 
@@ -83,7 +84,11 @@ _CDNA2 = replace(
     half_loads_clear_other_half=True,
 )  # fmt: skip
 _CDNA3 = replace(
-    _CDNA2, architecture="CDNA3", bank_family="cdna3", always_reserves_flat_scratch=True, cache_line_bytes=128
+    _CDNA2,
+    architecture="CDNA3",
+    bank_family="cdna3",
+    always_reserves_flat_scratch=True,
+    cache_line_bytes=LINE_BYTES,
 )
 _CDNA4 = replace(
     _CDNA3, architecture="CDNA4", bank_family="cdna4", lds_bytes_per_unit=160 * KIB,

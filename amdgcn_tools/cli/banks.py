@@ -6,16 +6,21 @@ Cycles are the extra ones that SQ_LDS_BANK_CONFLICT would count for one wave.
 from __future__ import annotations
 
 import argparse
+from collections.abc import Iterator
 from functools import partial
+from typing import TYPE_CHECKING
 
 from amdgcn_tools.cli import access_picture, options
 from amdgcn_tools.cli.access_picture import WORST, Picture
-from amdgcn_tools.cli.batch import Batch
 from amdgcn_tools.cli.json_report import print_json
-from amdgcn_tools.cli.output import print_apart, rendered
+from amdgcn_tools.cli.output import rendered
+from amdgcn_tools.cli.screens import print_framed
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.banks.ask import banks_of
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,19 +31,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_input_options(parser)
 
 
-def _view(verbose: bool, suggest: bool, kernel: Kernel) -> str:
-    from amdgcn_tools.questions.audit.screen import missing_code_section
+def _view(verbose: bool, suggest: bool, kernel: Kernel) -> Iterator[RenderableType]:
     from amdgcn_tools.questions.banks.screen import banks_sections
-    from amdgcn_tools.show.terminal import heading
 
-    if kernel.function.code_missing:
-        return rendered(heading(kernel.function), missing_code_section(kernel))
-    parts = [heading(kernel.function), banks_sections(kernel, each=verbose)]
+    yield banks_sections(kernel, each=verbose)
     if suggest:
         from amdgcn_tools.questions.swizzles.screen import fixes_sections
 
-        parts.append(fixes_sections(kernel))
-    return rendered(*parts)
+        yield fixes_sections(kernel)
 
 
 def _picture(line: int, kernel: Kernel) -> Picture | None:
@@ -62,6 +62,4 @@ def run(args: argparse.Namespace) -> int:
         return access_picture.draw(args, _picture, "LDS read or write")
     if args.json:
         return print_json(args.paths, chosen, ["banks", *(["suggestions"] if args.suggest else [])])
-    batch = Batch(args.paths, chosen, partial(_view, args.verbose, args.suggest))
-    print_apart(batch)
-    return batch.status
+    return print_framed(args.paths, chosen, partial(_view, args.verbose, args.suggest))

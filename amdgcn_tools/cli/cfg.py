@@ -9,15 +9,20 @@ from __future__ import annotations
 import argparse
 from collections import Counter
 from functools import partial
+from typing import TYPE_CHECKING
 
 from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
 from amdgcn_tools.cli.json_report import print_json
-from amdgcn_tools.cli.output import OutputPrefix, print_apart, rendered, write_file
+from amdgcn_tools.cli.output import OutputPrefix, write_file
+from amdgcn_tools.cli.screens import print_framed
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.show.text import printable
 from amdgcn_tools.views.cfg import FORMATS, cfg_picture
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -31,13 +36,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_input_options(parser)
 
 
-def _listing(kernel: Kernel) -> str:
-    from amdgcn_tools.questions.audit.screen import block_table, flow_section, missing_code_section
-    from amdgcn_tools.show.terminal import heading
+def _listing(kernel: Kernel) -> list[RenderableType]:
+    from amdgcn_tools.questions.audit.screen import block_table, flow_section
 
-    if kernel.function.code_missing:
-        return rendered(heading(kernel.function), missing_code_section(kernel))
-    return rendered(heading(kernel.function), flow_section(kernel), block_table(kernel))
+    return [flow_section(kernel), block_table(kernel)]
 
 
 def _picture(file_format: str, verbose: bool, kernel: Kernel) -> tuple[str, str, bytes | None]:
@@ -55,9 +57,7 @@ def run(args: argparse.Namespace) -> int:
             raise UsageError("-f and -v describe a picture; say where it goes with -o PREFIX")
         if args.json:
             return print_json(paths, chosen, ["cfg", "graph"])
-        listings = Batch(paths, chosen, _listing, with_functions=args.functions)
-        print_apart(listings)
-        return listings.status
+        return print_framed(paths, chosen, _listing, with_functions=args.functions)
     if args.json:
         raise UsageError("--json prints the graph and -o draws it; pass only one of them")
     file_format = args.format or "dot"

@@ -7,17 +7,18 @@ hot loop, as PREFIX.kernel-N.loop-M.svg, N and M from 0.
 from __future__ import annotations
 
 import argparse
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
 from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
 from amdgcn_tools.cli.json_report import print_json
-from amdgcn_tools.cli.output import OutputPrefix, rendered, write_file
+from amdgcn_tools.cli.output import OutputPrefix
+from amdgcn_tools.cli.screens import framed, print_with_pictures
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.cycles.ask import cycles_of
-from amdgcn_tools.show.text import printable
 from amdgcn_tools.targets import TARGETS
 
 
@@ -46,17 +47,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_input_options(parser)
 
 
-def _view(verbose: bool, with_timelines: bool, kernel: Kernel) -> tuple[str, list[str]]:
-    from amdgcn_tools.questions.audit.screen import missing_code_section
+def _view(verbose: bool, with_timelines: bool, kernel: Kernel) -> tuple[str, Mapping[str, str]]:
     from amdgcn_tools.questions.cycles.picture import timeline_svg
     from amdgcn_tools.questions.cycles.screen import listing, screen
-    from amdgcn_tools.show.terminal import heading
 
+    text = framed(lambda each: [screen(each, verbose=verbose)], kernel)
     if kernel.function.code_missing:
-        return rendered(heading(kernel.function), missing_code_section(kernel)), []
-    text = rendered(heading(kernel.function), screen(kernel, verbose=verbose))
-    drawn = cycles_of(kernel).shown if with_timelines else []
-    return text + (listing(kernel) if verbose else ""), [timeline_svg(kernel, timed) for timed in drawn]
+        return text, {}
+    drawn = enumerate(cycles_of(kernel).shown if with_timelines else [])
+    timelines = {f".loop-{place}.svg": timeline_svg(kernel, timed) for place, timed in drawn}
+    return text + (listing(kernel) if verbose else ""), timelines
 
 
 def run(args: argparse.Namespace) -> int:
@@ -67,10 +67,4 @@ def run(args: argparse.Namespace) -> int:
             raise UsageError("--json prints the figures and -o draws them; pass only one of them")
         return print_json(args.paths, chosen, ["cycles", "hot_loops"])
     batch = Batch(args.paths, chosen, partial(_view, args.verbose, args.output is not None))
-    for index, (text, timelines) in enumerate(batch):
-        print(("\n" if index > 0 else "") + text, end="")
-        for loop, timeline in enumerate(timelines):
-            path = args.output.file(f"kernel-{index}.loop-{loop}.svg")
-            write_file(path, timeline)
-            print(printable(f"Wrote {path}"))
-    return batch.status
+    return print_with_pictures(batch, args.output)

@@ -7,15 +7,19 @@ from __future__ import annotations
 
 import argparse
 from functools import partial
+from typing import TYPE_CHECKING
 
 from amdgcn_tools.cli import access_picture, options
 from amdgcn_tools.cli.access_picture import WORST, Picture
-from amdgcn_tools.cli.batch import Batch
 from amdgcn_tools.cli.json_report import print_json
-from amdgcn_tools.cli.output import print_apart, rendered
+from amdgcn_tools.cli.output import rendered
+from amdgcn_tools.cli.screens import print_framed
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.memory.ask import memory_of
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,17 +29,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_input_options(parser)
 
 
-def _view(verbose: bool, kernel: Kernel) -> str:
-    from amdgcn_tools.questions.audit.screen import missing_code_section
+def _view(verbose: bool, kernel: Kernel) -> list[RenderableType]:
     from amdgcn_tools.questions.memory.screen import memory_sections
-    from amdgcn_tools.show.terminal import heading
 
-    body = (
-        missing_code_section(kernel)
-        if kernel.function.code_missing
-        else memory_sections(kernel, each=verbose)
-    )
-    return rendered(heading(kernel.function), body)
+    return [memory_sections(kernel, each=verbose)]
 
 
 def _picture(line: int, kernel: Kernel) -> Picture | None:
@@ -59,6 +56,4 @@ def run(args: argparse.Namespace) -> int:
     chosen = options.input_options(args)
     if args.json:
         return print_json(args.paths, chosen, ["memory"])
-    batch = Batch(args.paths, chosen, partial(_view, args.verbose))
-    print_apart(batch)
-    return batch.status
+    return print_framed(args.paths, chosen, partial(_view, args.verbose))

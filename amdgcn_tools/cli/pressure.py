@@ -6,15 +6,16 @@ With -o, writes a plot for each kernel, as PREFIX.kernel-N.svg, N from 0.
 from __future__ import annotations
 
 import argparse
+from collections.abc import Mapping
 from functools import partial
 
 from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
 from amdgcn_tools.cli.json_report import print_json
-from amdgcn_tools.cli.output import OutputPrefix, rendered, write_file
+from amdgcn_tools.cli.output import OutputPrefix
+from amdgcn_tools.cli.screens import framed, print_with_pictures
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.kernel import Kernel
-from amdgcn_tools.show.text import printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,19 +26,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_input_options(parser)
 
 
-def _view(verbose: bool, with_plot: bool, kernel: Kernel) -> tuple[str, str | None]:
-    from amdgcn_tools.questions.audit.screen import missing_code_section
+def _view(verbose: bool, with_plot: bool, kernel: Kernel) -> tuple[str, Mapping[str, str]]:
     from amdgcn_tools.questions.pressure.picture import pressure_svg
     from amdgcn_tools.questions.pressure.screen import pressure_listing, pressure_sections
-    from amdgcn_tools.show.terminal import heading
 
-    function = kernel.function
-    if function.code_missing:
-        return rendered(heading(function), missing_code_section(kernel)), None
-    text = rendered(heading(function), pressure_sections(kernel))
-    if verbose:
-        text += pressure_listing(kernel)
-    return text, pressure_svg(kernel) if with_plot and function.instructions else None
+    text = framed(lambda each: [pressure_sections(each)], kernel)
+    if kernel.function.code_missing:
+        return text, {}
+    plots = {".svg": pressure_svg(kernel)} if with_plot and kernel.function.instructions else {}
+    return text + (pressure_listing(kernel) if verbose else ""), plots
 
 
 def run(args: argparse.Namespace) -> int:
@@ -47,10 +44,4 @@ def run(args: argparse.Namespace) -> int:
             raise UsageError("--json prints the counts and -o plots them; pass only one of them")
         return print_json(args.paths, chosen, ["occupancy", "pressure", "live_registers"])
     batch = Batch(args.paths, chosen, partial(_view, args.verbose, args.output is not None))
-    for index, (text, plot) in enumerate(batch):
-        print(("\n" if index > 0 else "") + text, end="")
-        if plot is not None:
-            path = args.output.file(f"kernel-{index}.svg")
-            write_file(path, plot)
-            print(printable(f"Wrote {path}"))
-    return batch.status
+    return print_with_pictures(batch, args.output)

@@ -8,13 +8,16 @@ from __future__ import annotations
 import argparse
 from functools import partial
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from amdgcn_tools.cli import options
-from amdgcn_tools.cli.batch import Batch
 from amdgcn_tools.cli.json_report import print_json
 from amdgcn_tools.cli.main import COMMANDS
-from amdgcn_tools.cli.output import print_apart, rendered
+from amdgcn_tools.cli.screens import print_framed
 from amdgcn_tools.kernel import Kernel
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,19 +27,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_input_options(parser)
 
 
-def _view(name: str, kernel: Kernel) -> str:
-    from amdgcn_tools.questions.audit.screen import missing_code_section
-    from amdgcn_tools.show.terminal import heading
-
-    screen = import_module(f"amdgcn_tools.questions.{name}.screen").screen
-    body = missing_code_section(kernel) if kernel.function.code_missing else screen(kernel)
-    return rendered(heading(kernel.function), body)
+def _view(name: str, kernel: Kernel) -> list[RenderableType]:
+    return [import_module(f"amdgcn_tools.questions.{name}.screen").screen(kernel)]
 
 
 def run(args: argparse.Namespace) -> int:
     chosen = options.input_options(args)
     if args.json:
         return print_json(args.paths, chosen, [args.command])
-    batch = Batch(args.paths, chosen, partial(_view, args.command))
-    print_apart(batch)
-    return batch.status
+    return print_framed(args.paths, chosen, partial(_view, args.command))

@@ -10,8 +10,9 @@ from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.cycles.pricing import HotCode, hot_code, priced
 from amdgcn_tools.questions.cycles.records import Change
 from amdgcn_tools.questions.memory.ask import memory_of
-from amdgcn_tools.questions.memory.records import LINE_BYTES, GlobalAccess
+from amdgcn_tools.questions.memory.records import GlobalAccess
 from amdgcn_tools.questions.operands.ask import verdicts_of
+from amdgcn_tools.targets import LINE_BYTES
 
 DWORD_BYTES = 4
 LARGE_SHARE = 1 / 4  # of the bytes; less is the odd index, bias or scale

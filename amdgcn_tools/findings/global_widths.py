@@ -27,8 +27,9 @@ from amdgcn_tools.questions.cycles.pricing import HotCode, priced
 from amdgcn_tools.questions.cycles.records import Change
 from amdgcn_tools.questions.memory.ask import memory_of
 from amdgcn_tools.questions.memory.idioms import lane_divisions, lds_copies
-from amdgcn_tools.questions.memory.records import LINE_BYTES, GlobalAccess
+from amdgcn_tools.questions.memory.records import GlobalAccess
 from amdgcn_tools.questions.operands.records import WIDEST_ACCESS_BYTES
+from amdgcn_tools.targets import LINE_BYTES
 
 MANY_ACCESSES = 4  # fewer narrow ones are the odd index, bias or scale
 _TRITON_DIVISOR = 16  # it compiles a variant for the arguments that are multiples of this

@@ -35,7 +35,6 @@ from amdgcn_tools.questions.occupancy.resources import resources_of
 
 NOTICEABLE = 0.05  # a share of a loop's time
 MOST_LATENCY_CYCLES = 8000
-_HOT_SHARE = 0.25  # of the main loop's work, for another loop to count as hot
 
 
 class TimedLoop:
@@ -311,38 +310,11 @@ class Cycles:
     @property
     def shown(self) -> list[TimedLoop]:
         """The hot loops. With none, the whole function."""
-        return [timed for loop in self.hot_loops or [None] if (timed := self.loop(loop))]
+        return [timed for loop in self._kernel.hot_loops or [None] if (timed := self.loop(loop))]
 
     def around(self, position: int) -> TimedLoop | None:
         """The innermost loop that holds an instruction, or else the code outside the loops."""
         return self.loop(self._kernel.loop_at(position))
-
-    @cached_property
-    def hot_loops(self) -> tuple[int, ...]:
-        """The main loop, then each whose own blocks have matrix work, or a quarter of its work."""
-        kernel = self._kernel
-        if self.unknown or (main := kernel.main_loop) is None:
-            return ()
-        loops = kernel.nest.loops
-        work = [sum(map(self._router.weight, loop.own_blocks)) for loop in loops]
-        matrix = [count.matrix_count for count in kernel.loop_counts]
-        others = (
-            index
-            for index, loop in enumerate(loops)
-            if work[index] >= _HOT_SHARE * work[main]
-            or matrix[index] > sum(matrix[each] for each in loop.children)
-        )
-        return tuple(dict.fromkeys([main, *others, *self._measured_hot_loops()]))
-
-    def _measured_hot_loops(self) -> list[int]:
-        kernel, trace = self._kernel, self._kernel.function.trace
-        if trace is None:
-            return []
-        least = _HOT_SHARE * sum(trace.cycles)
-        own = (kernel.cfg.positions(loop.own_blocks) for loop in kernel.nest.loops)
-        return [
-            index for index, positions in enumerate(own) if sum(trace.cycles[at] for at in positions) > least
-        ]
 
     def positions(self, loop: int | None) -> list[int]:
         kernel = self._kernel

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, get_args
 
 from amdgcn_tools.causes import Unknown
@@ -35,11 +34,7 @@ def _why_not(kernel: Kernel) -> Unknown:
 
 
 def _summary(kernel: Kernel, timed: TimedLoop) -> Json:
-    estimate = timed.estimate
-    if timed.loop is not None and not cycles_of(kernel).is_innermost(timed.loop):
-        whole = whole_iteration(kernel, timed)
-        loads = {name: whole.loads[name] for name in estimate.loads}
-        estimate = replace(estimate, cycles=round(whole.cycles), loads=loads, lower_bound=whole.lower_bound)
+    estimate = whole_iteration(kernel, timed)
     return {
         "per_iteration": estimate.cycles,
         "bound_by": estimate.bound_by,

@@ -28,14 +28,14 @@ def _cycles(kernel: Kernel, loop: int | None) -> Measurement:
     floor = Unknown(IterationCause.MEMORY_KEEPS_UP) if timed.is_floor else None
     assumed = all_of([timed.assumed, lines and Unknown(IterationCause.FEWEST_LINES, (lines,)), floor])
     # More waves, or an unrolled loop, take longer over more work.
-    work = {"multiply-adds": found.products, "bytes": found.moved_bytes, "iterations": 1}
+    work = found.work | {"iterations": 1}
     return Measurement(
-        None if found.lower_bound else round(found.cycles),
+        None if found.lower_bound else found.cycles,
         found.lower_bound,
-        round(found.cycles),
+        found.cycles,
         assumed=assumed,
         is_guess=assumed is not None and any(part.kind in _GUESSES for part in assumed.parts),
-        work={unit: amount * waves for unit, amount in work.items() if amount},
+        work={unit: amount * waves for unit, amount in work.items()},
         parts={unit: round(cycles) for unit, cycles in found.loads.items() if round(cycles) > 0},
         position=timed.positions[0],
     )

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from amdgcn_tools.causes import Cause, Unknown, all_of
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.lanes.ask import trips_of
 from amdgcn_tools.questions.cycles.ask import cycles_of
+from amdgcn_tools.questions.cycles.records import Estimate
 
 if TYPE_CHECKING:
     from amdgcn_tools.questions.cycles.analysis import TimedLoop
@@ -22,16 +23,6 @@ class IterationCause(Cause):
     # These are assumptions.
     MEMORY_KEEPS_UP = "that memory keeps up, which is unlikely, so the cycles are a floor"
     FEWEST_LINES = "the fewest cache lines where they are not known ({0})"
-
-
-class Iteration(NamedTuple):
-    """Of one wave, while the other resident waves run theirs."""
-
-    cycles: float
-    loads: dict[str, float]  # the cycles for which each unit is busy meanwhile
-    products: float  # multiply-adds of matrix instructions, or where there are none, those of its sums
-    moved_bytes: float  # to and from global memory
-    lower_bound: Unknown | None  # why the real figures may be higher
 
 
 def _summed_products(kernel: Kernel, timed: TimedLoop) -> int:
@@ -51,42 +42,40 @@ def too_deep(kernel: Kernel, loop: int) -> Unknown | None:
     return Unknown(IterationCause.INNER_LOOP, line=kernel.loop_line(kernel.nest.loops[loop].children[0]))
 
 
-def _inner(
-    kernel: Kernel, outer: TimedLoop, loop: int, depth: int
-) -> tuple[TimedLoop, Iteration, int] | Unknown:
-    """An inner loop, and its trips. If those are not known, the fewest, and its iteration says why."""
-    line, header = kernel.loop_line(loop), kernel.cfg.blocks[kernel.nest.loops[loop].header]
-    if (
-        depth == _MOST_DEPTH
-        or header.start not in outer.positions
-        or not (timed := cycles_of(kernel).loop(loop))
-    ):
-        return Unknown(IterationCause.INNER_LOOP, line=line)
-    found, trips = whole_iteration(kernel, timed, depth + 1), trips_of(kernel)[loop]
-    if trips.count is None:
-        found = found._replace(
-            lower_bound=found.lower_bound or Unknown(IterationCause.INNER_TRIPS, line=line)
-        )
-    return timed, found, max(trips.least or 1, 1)
+def _with_trips(outer: Estimate, once: Estimate, whole: Estimate, trips: int) -> Estimate:
+    """`outer` holds the inner loop `once`, and gets all its trips instead."""
+    return replace(
+        outer,
+        cycles=outer.cycles + trips * whole.cycles - once.cycles,
+        loads={unit: own + trips * whole.loads[unit] - once.loads[unit] for unit, own in outer.loads.items()},
+        stalls={
+            kind: own + trips * whole.stalls[kind] - once.stalls[kind] for kind, own in outer.stalls.items()
+        },
+        flops=outer.flops + trips * whole.flops - once.flops,
+        loaded_bytes=outer.loaded_bytes + trips * whole.loaded_bytes - once.loaded_bytes,
+        moved_bytes=outer.moved_bytes + trips * whole.moved_bytes - once.moved_bytes,
+        summed_products=outer.summed_products + trips * whole.summed_products,
+    )
 
 
-def whole_iteration(kernel: Kernel, timed: TimedLoop, depth: int = 0) -> Iteration:
-    """The model passes once through each inner loop, so the other trips are added."""
-    assert timed.loop is not None
-    own, is_matrix = timed.estimate, bool(kernel.loop_counts[timed.loop].matrix_count)
-    cycles, moved_bytes, loads = float(own.cycles), float(own.moved_bytes), Counter[str]()
-    products = own.flops / 2 if is_matrix else _summed_products(kernel, timed)
-    loads.update(own.loads)
-    inner_bound = None
+def whole_iteration(kernel: Kernel, timed: TimedLoop, depth: int = 0) -> Estimate:
+    """The model passes once through each inner loop, so the other trips are added.
+
+    Trips that are not known count as the fewest, and `lower_bound` says so.
+    """
+    found, inner_bound = timed.estimate, None
+    if timed.loop is None:
+        return found
+    if not kernel.loop_counts[timed.loop].matrix_count:
+        found = replace(found, summed_products=_summed_products(kernel, timed))
     for loop in kernel.nest.loops[timed.loop].children:
-        if isinstance(inner := _inner(kernel, timed, loop, depth), Unknown):
-            inner_bound = inner_bound or inner
+        line, header = kernel.loop_line(loop), kernel.cfg.blocks[kernel.nest.loops[loop].header]
+        is_passed = depth < _MOST_DEPTH and header.start in timed.positions
+        if not is_passed or not (inner := cycles_of(kernel).loop(loop)):
+            inner_bound = inner_bound or Unknown(IterationCause.INNER_LOOP, line=line)
             continue
-        once, whole, trips = inner[0].estimate, *inner[1:]
-        inner_bound = inner_bound or whole.lower_bound
-        cycles += trips * whole.cycles - once.cycles
-        moved_bytes += trips * whole.moved_bytes - once.moved_bytes
-        if once.flops or not is_matrix:
-            products += trips * whole.products - once.flops / 2
-        loads.update({unit: trips * whole.loads[unit] - each for unit, each in once.loads.items()})
-    return Iteration(cycles, dict(loads), products, moved_bytes, all_of([own.lower_bound, inner_bound]))
+        whole, trips = whole_iteration(kernel, inner, depth + 1), trips_of(kernel)[loop]
+        no_trips = Unknown(IterationCause.INNER_TRIPS, line=line) if trips.count is None else None
+        inner_bound = inner_bound or whole.lower_bound or no_trips
+        found = _with_trips(found, inner.estimate, whole, max(trips.least or 1, 1))
+    return replace(found, lower_bound=all_of([found.lower_bound, inner_bound]))

@@ -10,8 +10,8 @@ from amdgcn_tools.causes import Unknown
 from amdgcn_tools.finding import WARNING_SHARE, Finding, Severity
 from amdgcn_tools.isa.timing import LOADED_LATENCY_CYCLES
 from amdgcn_tools.kernel import Kernel
-from amdgcn_tools.lanes.ask import trips_of
 from amdgcn_tools.questions.cycles.ask import cycles_of
+from amdgcn_tools.questions.cycles.iteration import IterationCause, too_deep, whole_iteration
 from amdgcn_tools.questions.cycles.records import Change
 
 
@@ -28,13 +28,9 @@ def _hot_loop(kernel: Kernel, loop: int) -> HotCode:
 
 
 def _candidates(kernel: Kernel) -> list[int]:
-    """The main loop, the loops around it, and others that do much of the work."""
-    if (main := kernel.main_loop) is None:
-        return []
-    loops = [main]
-    while (outer := kernel.nest.loops[loops[-1]].parent) is not None:
-        loops.append(outer)
-    return list(dict.fromkeys([*loops[:2], *cycles_of(kernel).hot_loops, *loops]))
+    """The hot loops, and those around the main loop, whose own code runs between its runs."""
+    loops = [] if kernel.main_loop is None else kernel.loops_around(kernel.main_loop)
+    return list(dict.fromkeys([*loops[:2], *kernel.hot_loops, *loops]))
 
 
 def hot_loops(kernel: Kernel) -> list[HotCode]:
@@ -48,18 +44,6 @@ def skipped_loops(kernel: Kernel) -> Unknown | None:
 def hot_code(kernel: Kernel) -> list[HotCode]:
     """The hot loops, or else all the code."""
     return hot_loops(kernel) or [HotCode(None, "The kernel", kernel.cfg.positions(kernel.cfg.order))]
-
-
-def _inner_cycles(kernel: Kernel, loop: int) -> float | None:
-    """What inner loops add to one iteration, beyond the one pass that the model makes through each."""
-    total = 0.0
-    for inner in kernel.nest.loops[loop].children:
-        trips, timed = trips_of(kernel)[inner].count, cycles_of(kernel).loop(inner)
-        deeper = None if trips is None else _inner_cycles(kernel, inner)
-        if trips is None or timed is None or deeper is None:
-            return None
-        total += max(trips - 1, 0) * timed.estimate.cycles + trips * deeper
-    return total
 
 
 def priced(
@@ -80,11 +64,13 @@ def priced(
     if (timed := cycles_of(kernel).loop(loop)) is None:
         return finding
     share = timed.gain(replace(change, latency_cycles=LOADED_LATENCY_CYCLES) if is_about_latency else change)
-    inner_cycles = 0 if loop is None else _inner_cycles(kernel, loop)
-    if inner_cycles:
+    is_deep = loop is not None and too_deep(kernel, loop) is not None
+    whole = timed.estimate if is_deep else whole_iteration(kernel, timed)
+    if inner_cycles := whole.cycles - timed.estimate.cycles:
         own_cycles = (timed.loaded if is_about_latency else timed.estimate).cycles
         share *= own_cycles / (own_cycles + inner_cycles)
-    is_bound = inner_cycles is None or at_most == "note"
+    causes = (part.kind for part in whole.lower_bound.parts) if whole.lower_bound else ()
+    is_bound = is_deep or at_most == "note" or any(isinstance(kind, IterationCause) for kind in causes)
     return replace(
         finding,
         severity="warning" if share >= WARNING_SHARE and not is_bound else "note",

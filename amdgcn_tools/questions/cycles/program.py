@@ -17,11 +17,11 @@ from amdgcn_tools.isa.timing import Timing
 from amdgcn_tools.isa.waits import Counter
 from amdgcn_tools.model import Instruction, Operation
 from amdgcn_tools.questions.cycles.records import Change
+from amdgcn_tools.targets import LINE_BYTES
 
 COUNTERS = {counter: place for place, counter in enumerate(Counter)}
 _SCALARS = (1 << V0) - 1
 _VECTOR_UNITS = (Unit.VALU, Unit.TRANSCENDENTAL)
-_CACHE_LINE_BYTES = 128
 _READ_AHEAD_CYCLES = 2  # a bank's cache has a place for each of the three sources: RDNA3 ISA, section 7.6
 
 
@@ -146,7 +146,7 @@ def _with_addresses(code: Code, position: int, plain: Cost, cost: Cost) -> Cost:
         )
     if (lines := code.cache_lines(position)) and cost is plain:
         # The cache looks up one line a cycle, and fetches half a line at the least.
-        moved = max(cost.moved_bytes, lines * _CACHE_LINE_BYTES // 2)
+        moved = max(cost.moved_bytes, lines * LINE_BYTES // 2)
         return cost._replace(busy_cycles=max(cost.busy_cycles, lines), moved_bytes=moved)
     return cost
 

@@ -102,6 +102,13 @@ class Estimate:
     moved_bytes: int  # stores included
     instructions: int
     lower_bound: Unknown | None  # why the real figure may be higher
+    summed_products: int = 0  # the multiply-adds of one wave's sums, where they were counted
+
+    @property
+    def work(self) -> dict[str, float]:
+        """What one wave gets done, by unit, the best measure first. It may have none."""
+        amounts = {"multiply-adds": self.flops / 2 or self.summed_products, "bytes": self.moved_bytes}
+        return {unit: amount for unit, amount in amounts.items() if amount}
 
     @property
     def cycles_per_wave(self) -> float:

@@ -7,6 +7,7 @@ from functools import cache
 from typing import NamedTuple, TypeAlias
 
 from amdgcn_tools.flow.cfg import Cfg
+from amdgcn_tools.flow.hot_loops import block_cycles
 from amdgcn_tools.flow.loops import LoopNest
 from amdgcn_tools.flow.paths import heaviest_path
 from amdgcn_tools.isa.describe import Unit
@@ -37,9 +38,7 @@ class Router:
         return [code.costs.of(code.instructions[at].op).unit for at in self._cfg.positions([block])]
 
     def _weight(self, block: int) -> int:
-        """The cycles of a block, if nothing in it overlapped."""
-        costs = (self._code.costs.of(self._code.instructions[at].op) for at in self._cfg.positions([block]))
-        return sum(max(cost.issue_cycles, cost.busy_cycles) for cost in costs)
+        return block_cycles(self._code.instructions, self._cfg, self._code.costs, block)
 
     def _dead_edges(self, waves: int, simds: int) -> list[Edges]:
         """For each place on a SIMD. Waves i and i + `simds` share one, and any SIMD may set the pace."""

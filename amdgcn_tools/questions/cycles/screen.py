@@ -110,7 +110,7 @@ def screen(kernel: Kernel, *, verbose: bool = False) -> RenderableType:
     if not (shown := cycles_of(kernel).shown):
         return Group(section("Cycles", words.why_not(kernel)), *_measured(kernel, None, kernel.main_loop))
     parts = [part for timed in shown for part in (plain(""), *_loop(kernel, timed, verbose))][1:]
-    if others := len(kernel.nest.loops) - len(cycles_of(kernel).hot_loops):
+    if others := len(kernel.nest.loops) - len(kernel.hot_loops):
         parts.append(plain(f"Not shown: {plural(others, 'loop')} with little work.", FAINT))
     if kernel.nest.irreducible:
         parts.append(plain("Not modelled: a cycle that has several entries is passed once.", WARNING))

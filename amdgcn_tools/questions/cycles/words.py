@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
@@ -39,7 +38,6 @@ CHANGES = {
     "one_more_wave": "one more wave",
 }
 _STRAY_SHARE = 0.02
-_FULL = 0.7  # a unit that is less busy leaves the loop to how well its parts overlap
 
 
 def whole(cycles: float) -> str:
@@ -57,8 +55,7 @@ def bound(estimate: Estimate) -> str:
     name = KINDS[estimate.bound_by]
     if name in (stalls := {KINDS[kind]: cycles for kind, cycles in estimate.stalls.items()}):
         return f"bound by {name} ({estimate.share(stalls[name]):.0%})"
-    busy = estimate.share(max(estimate.loads.values()))
-    return f"bound by {name} ({busy:.0%} busy)" if busy >= _FULL else f"no unit full ({name} {busy:.0%})"
+    return f"bound by {name} ({estimate.share(max(estimate.loads.values())):.0%} busy)"
 
 
 def _per(timed: TimedLoop) -> str:
@@ -69,16 +66,12 @@ def why_not(kernel: Kernel) -> str:
     return f"not known: {worded(cycles_of(kernel).unknown or Unknown(CycleCause.NO_PATH))}"
 
 
-def _with_inner_trips(kernel: Kernel, timed: TimedLoop) -> str:
-    found = whole_iteration(kernel, timed)
-    return figure(timed, replace(timed.estimate, cycles=round(found.cycles), lower_bound=found.lower_bound))
-
-
 def inner_trips(kernel: Kernel, timed: TimedLoop) -> list[str]:
     """Empty for a loop with none inside."""
     if timed.loop is None or cycles_of(kernel).is_innermost(timed.loop):
         return []
-    return [f"{_with_inner_trips(kernel, timed)} with all the trips of its inner loops"]
+    found = whole_iteration(kernel, timed)
+    return [f"{figure(timed, found)} with all the trips of its inner loops, {bound(found)}"]
 
 
 def headline(kernel: Kernel) -> str | None:
@@ -91,7 +84,8 @@ def headline(kernel: Kernel) -> str | None:
         return why_not(kernel) + measured
     condition = " if memory keeps up" if timed.estimate.loads["memory"] else ""
     condition = " plus memory stalls (a floor)" if timed.is_floor else condition
-    return f"{_with_inner_trips(kernel, timed)} an iteration{condition}; {bound(timed.estimate)}{measured}"
+    found = whole_iteration(kernel, timed)
+    return f"{figure(timed, found)} an iteration{condition}; {bound(found)}{measured}"
 
 
 def _common_callers(kernel: Kernel, timed: TimedLoop) -> tuple[Source, ...]:

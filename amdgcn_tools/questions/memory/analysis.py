@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
-from itertools import islice
 from typing import TYPE_CHECKING
 
 from amdgcn_tools.budget import BUDGET, Work
@@ -22,7 +21,6 @@ if TYPE_CHECKING:
     from amdgcn_tools.questions.memory.lines import Lines
 
 _MANY_ACCESSES = 512
-_LIGHT_LOOP = 4  # times fewer instructions than the main loop
 
 
 def global_positions(function: Function) -> list[int]:
@@ -62,19 +60,12 @@ class GlobalMemory:
         self._totals: dict[int | None, Traffic] = {}
 
     @cached_property
-    def _hot_loops(self) -> set[int]:
-        """Those that are traced apart from the rest of a large kernel, as a report needs only them."""
+    def _traced_apart(self) -> set[int]:
+        """In a large kernel, the hot loops and the main loop's nest, as a report needs only them."""
         kernel = self._kernel
-        if len(self.blanks) <= _MANY_ACCESSES or (outermost := kernel.main_loop) is None:
+        if len(self.blanks) <= _MANY_ACCESSES or kernel.main_loop is None:
             return set()
-        while (outer := kernel.nest.loops[outermost].parent) is not None:
-            outermost = outer
-        counts = kernel.loop_counts
-        least = counts[outermost].instruction_count / _LIGHT_LOOP
-        others = (
-            at for at, each in enumerate(counts) if each.matrix_count or each.instruction_count >= least
-        )
-        loops = [outermost, *islice(others, 2 * BUDGET[Work.HOT_LOOPS])]
+        loops = [kernel.loops_around(kernel.main_loop)[-1], *kernel.hot_loops[: BUDGET[Work.HOT_LOOPS]]]
         return {kernel.nest.innermost[block] for loop in loops for block in kernel.nest.blocks(loop)}
 
     def _traced(self, is_hot: bool) -> Lines | Unknown:
@@ -82,14 +73,14 @@ class GlobalMemory:
             return tracer
         from amdgcn_tools.questions.memory.lines import Lines
 
-        blanks = (each for each in self.blanks.values() if (each.loop in self._hot_loops) == is_hot)
+        blanks = (each for each in self.blanks.values() if (each.loop in self._traced_apart) == is_hot)
         return Lines(tracer, (each for each in blanks if each.width_bytes))
 
     def _judged(self, position: int) -> GlobalAccess:
         blank = self.blanks[position]
         if not blank.width_bytes:
             return replace(blank, unknown=Unknown(MemoryCause.NO_MODEL, (blank.instruction.op.mnemonic,)))
-        lines = self._lines(blank.loop in self._hot_loops)
+        lines = self._lines(blank.loop in self._traced_apart)
         return replace(blank, unknown=lines) if isinstance(lines, Unknown) else lines.judged(position)
 
     @cached_property
@@ -116,7 +107,7 @@ class GlobalMemory:
         groups: dict[tuple[bool, bool], list[int]] = {}
         for each in accesses:
             if each.cache_lines:
-                groups.setdefault((each.loop in self._hot_loops, each.is_read), []).append(each.position)
+                groups.setdefault((each.loop in self._traced_apart, each.is_read), []).append(each.position)
         parts = [
             lines.traffic(positions)
             for (is_hot, _), positions in groups.items()

@@ -20,7 +20,6 @@ from amdgcn_tools.lanes.start import Sample
 from amdgcn_tools.lanes.tracer import Tracer, cause_of, is_loaded_data, proved_figure
 from amdgcn_tools.lanes.values import Blame
 from amdgcn_tools.questions.memory.records import (
-    LINE_BYTES,
     Assumption,
     GlobalAccess,
     MemoryCause,
@@ -29,6 +28,7 @@ from amdgcn_tools.questions.memory.records import (
     WaveLines,
 )
 from amdgcn_tools.questions.memory.spread import Cost, Spread, lanes_in_range, shared_traffic, spread_of
+from amdgcn_tools.targets import LINE_BYTES
 
 # Strides are multiples of a line, and small enough for a far workgroup's offsets to fit 31 bits.
 _SAMPLES = (Sample((0, 0, 0), 1280), Sample((1, 1, 0), 768), Sample((11, 3, 1), 256))

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from amdgcn_tools.questions.memory.records import LINE_BYTES, GlobalAccess
+from amdgcn_tools.questions.memory.records import GlobalAccess
 from amdgcn_tools.questions.memory.words import cost_words, pattern_words, swizzle_words
 from amdgcn_tools.show.svg import FAINT_INK, ORANGE, RULE, SKY, Canvas, tint
+from amdgcn_tools.targets import LINE_BYTES
 
 LEGEND = f"Each row is a cache line of {LINE_BYTES} bytes. A cell has the lane that uses those bytes."
 _BYTE_WIDTH, _ROW, _LABELS, _MARGIN, _TOP = 5, 15, 100, 16, 104

@@ -8,9 +8,7 @@ from typing import NamedTuple
 from amdgcn_tools.causes import Cause, Unknown
 from amdgcn_tools.isa.opcodes import Action
 from amdgcn_tools.model import Instruction
-
-# Of L1 and L2 on gfx942 and gfx950, by AMD's kernel optimization guide. Other targets get the same unit.
-LINE_BYTES = 128
+from amdgcn_tools.targets import LINE_BYTES
 
 
 class MemoryCause(Cause):

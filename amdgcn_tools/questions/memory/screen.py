@@ -11,11 +11,12 @@ from amdgcn_tools.causes import Unknown
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.memory.ask import memory_of
 from amdgcn_tools.questions.memory.picture import LEGEND, LineRow, caption, line_rows
-from amdgcn_tools.questions.memory.records import LINE_BYTES, GlobalAccess, Traffic, assumed
+from amdgcn_tools.questions.memory.records import GlobalAccess, Traffic, assumed
 from amdgcn_tools.questions.memory.words import bounded, cost_words, pattern_words, swizzle_words
 from amdgcn_tools.show.causes import worded
 from amdgcn_tools.show.terminal import FAINT, GOOD, WARNING, Cell, plain, section, table
 from amdgcn_tools.show.text import number, place, plural
+from amdgcn_tools.targets import LINE_BYTES
 
 _MOST_CAUSES = 4
 _COLUMN_BYTES = 2

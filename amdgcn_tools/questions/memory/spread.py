@@ -21,7 +21,8 @@ from amdgcn_tools.lanes.interpreter import Sighting
 from amdgcn_tools.lanes.symbolic import OUT_OF_RANGE, form_of
 from amdgcn_tools.lanes.values import Value
 from amdgcn_tools.lanes.words import Lanes, each_lane, first_lane, flagged_lanes, lane_flags
-from amdgcn_tools.questions.memory.records import LINE_BYTES, Assumption, Pattern, Place
+from amdgcn_tools.questions.memory.records import Assumption, Pattern, Place
+from amdgcn_tools.targets import LINE_BYTES
 
 Grid: TypeAlias = tuple[int, int, int] | None  # in workgroups, where a launch recorded it
 Run: TypeAlias = tuple[Hashable, int, int]  # a row, and the start and end of some adjacent bytes in it

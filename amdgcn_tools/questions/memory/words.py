@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from amdgcn_tools.questions.memory.records import LINE_BYTES, GlobalAccess, Traffic
+from amdgcn_tools.questions.memory.records import GlobalAccess, Traffic
 from amdgcn_tools.show.text import number, plural
+from amdgcn_tools.targets import LINE_BYTES
 
 
 def pattern_words(access: GlobalAccess) -> str:

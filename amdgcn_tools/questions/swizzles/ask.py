@@ -174,7 +174,7 @@ class _Adviser:
     def _timed(self, found: Suggestion) -> TimedLoop | Unknown:
         """The hot loop of its worst conflicts, or else where the kernel spends its time."""
         kernel, cycles = self._kernel, cycles_of(self._kernel)
-        in_hot = [each for each in found.accesses if each.at_most and each.loop in cycles.hot_loops]
+        in_hot = [each for each in found.accesses if each.at_most and each.loop in self._kernel.hot_loops]
         loop = max(in_hot, key=lambda each: each.at_most or 0).loop if in_hot else kernel.main_loop
         size = len(kernel.function.instructions if loop is None else kernel.loop_positions(loop))
         if self._priced_instructions + size > BUDGET[Work.PRICED_FIXES]:

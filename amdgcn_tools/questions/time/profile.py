@@ -18,12 +18,11 @@ from amdgcn_tools.questions.cycles.records import Change, CycleCause, Estimate
 from amdgcn_tools.questions.memory.ask import memory_of
 from amdgcn_tools.questions.occupancy.ask import occupancy_of
 from amdgcn_tools.questions.time.ranking import Part, RankCause, Workload, deal_out
+from amdgcn_tools.targets import LINE_BYTES
 
 if TYPE_CHECKING:
     from amdgcn_tools.lanes.records import Trips
     from amdgcn_tools.questions.cycles.analysis import TimedLoop
-
-_CACHE_LINE_BYTES = 128
 
 
 class Profile:
@@ -70,17 +69,17 @@ class Profile:
             [memory.by_position[at] for at in timed.positions if at in memory.by_position]
         )
         others = (
-            max((each.at_least or 0) * _CACHE_LINE_BYTES, (each.width_bytes or 0) * wave_size)
+            max((each.at_least or 0) * LINE_BYTES, (each.width_bytes or 0) * wave_size)
             for each in traffic.accesses
             if each.cache_lines is None
         )
-        return traffic.known_lines * _CACHE_LINE_BYTES + sum(others), traffic.unknown
+        return traffic.known_lines * LINE_BYTES + sum(others), traffic.unknown
 
     def _guesses(self, samples: list[Sequence[Trips]]) -> tuple[set[int], list[Unknown]]:
         """The hot loops whose runs are not known, and what is assumed of each loop with unknown trips."""
         kernel, guessed, assumed = self._kernel, set[int](), []
         for loop in reversed(kernel.nest.inside_out):
-            is_hot = loop in cycles_of(kernel).hot_loops
+            is_hot = loop in kernel.hot_loops
             if cause := next((each[loop].unknown for each in samples if each[loop].most is None), None):
                 kind = RankCause.EQUAL_WORK if is_hot else RankCause.ONE_TRIP
                 assumed.append(Unknown(kind, (cause,), kernel.loop_line(loop)))

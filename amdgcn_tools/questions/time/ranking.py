@@ -46,9 +46,9 @@ class Part:
 
     @property
     def work(self) -> float:
-        """Of one wave: matrix FLOPs, or else bytes."""
+        """Of one wave, by the best measure that it has."""
         timing = next(iter(self.timings.values()))
-        return fmean(self.runs) * (timing.flops or timing.loaded_bytes or timing.instructions)
+        return fmean(self.runs) * next(iter(timing.work.values()), timing.instructions)
 
 
 @dataclass(frozen=True)
