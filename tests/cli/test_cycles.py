@@ -39,6 +39,13 @@ def test_the_screen_says_what_binds(cli, kernel):
     assert "2 waves per SIMD 256 6% less time for the same work" in words
 
 
+def test_the_screen_and_the_json_agree_where_no_unit_is_full(cli):
+    path = CORPUS / "attn_causal-gfx942-t39"
+    found = cli("cycles", path, "--json").kernel["cycles"]
+    assert found["matrix_busy"] < 0.7
+    assert f"bound by {found['bound_by']} ({found['matrix_busy']:.0%} busy)" in cli("report", path).words
+
+
 def test_waves_per_simd_takes_the_place_of_the_occupancy(cli, kernel):
     found = cli("cycles", kernel(MFMA * 8), *SIZE, "--waves-per-simd", "3", "--json").kernel["cycles"]
     assert (found["per_iteration"], found["bound_by"], found["matrix_busy"]) == (3 * 128, "matrix", 1)

@@ -9,6 +9,7 @@ from dataclasses import replace
 import pytest
 
 from amdgcn_tools import load, questions
+from amdgcn_tools.cli.main import COMMANDS
 from amdgcn_tools.document.figure import Measurement
 from amdgcn_tools.document.nodes import Node
 from amdgcn_tools.gate import report as document
@@ -26,13 +27,13 @@ from amdgcn_tools.document.figure import Column, Figure, FigureCause, Measuremen
 from amdgcn_tools.document.schema import count
 
 
-def _naps(report, loop):
-    counts = report.loop_counts[loop].mnemonics
+def _naps(kernel, loop):
+    counts = kernel.loop_counts[loop].mnemonics
     assumed = Unknown(FigureCause.STORED, ("that a nap is short",))
     return Measurement(counts["s_sleep"], work={"nops": counts["s_nop"]}, assumed=assumed)
 
 
-SECTIONS = [Section("naps", lambda report: {"naps": report.counts.mnemonics["s_sleep"]}, {"naps": count()})]
+SECTIONS = [Section("naps", lambda kernel: {"naps": kernel.counts.mnemonics["s_sleep"]}, {"naps": count()})]
 FIGURES = [Figure("naps", "naps", "", _naps, "loop", tolerance=0.05, init="loop", column=Column("zz", 99))]
 """
 
@@ -87,6 +88,8 @@ def add_analysis(write, monkeypatch):
 
     def add():
         write("", "new/naps/__init__.py")
+        write("def screen(kernel):\n    return f'{kernel.function.name} naps'\n", "new/naps/screen.py")
+        monkeypatch.setitem(COMMANDS, "naps", "how often it sleeps")
         monkeypatch.setattr(
             questions,
             "__path__",
@@ -95,12 +98,12 @@ def add_analysis(write, monkeypatch):
         forget()
 
     yield add
-    for module in ("naps", "naps.document"):
+    for module in ("naps", "naps.document", "naps.screen"):
         sys.modules.pop(f"amdgcn_tools.questions.{module}", None)
     forget()
 
 
-def test_one_new_file_reaches_every_command(cli, write, capsys, add_analysis):
+def test_one_new_package_reaches_every_command(cli, write, capsys, add_analysis):
     def napping(naps, work):
         body = ["s_sleep 1"] * naps + ["s_nop 0"] * work
         return write(snippet("\n".join([".L:", *body, "s_cbranch_scc1 .L", "s_endpgm"])), f"{naps}-{work}.s")
@@ -115,6 +118,10 @@ def test_one_new_file_reaches_every_command(cli, write, capsys, add_analysis):
     add_analysis()
     baseline = write(cli("report", base, "--json").out, "base.json")
 
+    assert (cli("naps", base).words.endswith("k naps"), cli("naps", base, "--json").kernel["naps"]) == (
+        True,
+        20,
+    )
     assert json.loads(baseline.read_text())["kernels"][0]["naps"] == 20
     assert "naps" in document.report_schema()["$defs"]["function"]["properties"]
     (result,) = cli("check", base, "--require", "naps == 20", "--json").json["checks"]
