@@ -137,7 +137,7 @@ def test_bad_usage_gets_one_line(cli, write, options):
 @pytest.mark.parametrize(
     "arguments",
     [
-        ["report", CASES / "text" / "hot_loop.s", "--t", "gfx942", "--w", "64"],
+        ["report", CASES / "text" / "hot_loop.s", "--t", "gfx942"],
         ["occupancy", "--t", "gfx1100", "--vgprs", "8", "--c"],
         ["check", CASES / "banks" / "rows-gfx942.s", "--a", "2=1", "--require", "vgprs"],
     ],

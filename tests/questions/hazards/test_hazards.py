@@ -374,7 +374,7 @@ def test_a_wait_that_drains_a_prefetch_is_a_note_with_the_weakest_count():
     assert finding.severity == "note"
     assert list(finding.evidence.values()) == ["s_waitcnt vmcnt(1)"] * 2
     followed = loop(PIPELINE.format(count=1, fence=""))
-    assert (excess(followed), snippet_kernel(followed).hazards.faults) == ([], ())
+    assert (excess(followed), hazards_of(snippet_kernel(followed)).faults) == ([], ())
 
 
 @pytest.mark.parametrize(
