@@ -12,6 +12,7 @@ from functools import partial
 from math import prod
 
 from amdgcn_tools.cli import options
+from amdgcn_tools.cli.json_report import print_json
 from amdgcn_tools.cli.output import EXIT_OK, rendered
 from amdgcn_tools.cli.table import (
     FirstScreens,
@@ -24,6 +25,7 @@ from amdgcn_tools.cli.table import (
     whole_name,
 )
 from amdgcn_tools.errors import UsageError
+from amdgcn_tools.gate.report import report_json
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.occupancy.ask import imagined_kernel, occupancy_of
 from amdgcn_tools.questions.occupancy.formula import Demand
@@ -67,8 +69,6 @@ def show_occupancy(paths: Sequence[str], chosen: Options, args: argparse.Namespa
     """Print the occupancy of every kernel in `paths`, and return the exit status."""
     is_table, query = asks_for_table(args), table_query(args, with_code=False)
     if args.json:
-        from amdgcn_tools.cli.json_report import print_json
-
         read = replace(chosen.read, needs_code=False, is_glance=True)
         return print_json(paths, replace(chosen, read=read), ["occupancy"])
     if args.details:
@@ -118,8 +118,6 @@ def run(args: argparse.Namespace) -> int:
     if asks_for_table(args):
         raise UsageError("--top, --where and --csv shape a table of kernels; give a file")
     if args.json:
-        from amdgcn_tools.gate.report import report_json
-
         print(json_text(report_json([kernel], ["occupancy"])))
         return EXIT_OK
     defaults = {

@@ -22,6 +22,7 @@ from amdgcn_tools.model import Function
 from amdgcn_tools.names import full_name, short_name
 from amdgcn_tools.reading import Options
 from amdgcn_tools.show.text import printable
+from amdgcn_tools.views.spreadsheet import write_csv
 from amdgcn_tools.views.table import (
     Query,
     Row,
@@ -168,8 +169,6 @@ def print_table(summaries: Sequence[Summary], query: Query, *, as_csv: bool) -> 
     rows = table_rows(summaries, query)
     shown = rows[: query.top]
     if as_csv:
-        from amdgcn_tools.views.spreadsheet import write_csv
-
         write_csv(shown, query, sys.stdout)
         for doubt in doubts(summaries):
             complain(doubt)

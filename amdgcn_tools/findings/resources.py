@@ -188,7 +188,8 @@ def _is_near(kernel: Kernel, step: NextStep) -> bool:
 
 
 def near_occupancy_step(kernel: Kernel) -> Iterator[Finding]:
-    now, step = occupancy_of(kernel).waves_per_simd, occupancy_of(kernel).next_step
+    occupancy = occupancy_of(kernel)
+    now, step = occupancy.waves_per_simd, occupancy.next_step
     if not now or now >= _PLENTY_OF_WAVES or step is None or not _is_near(kernel, step):
         return
     if occupancy_of(kernel).is_grid_resident or ("vgprs" in step.cuts and resources_of(kernel).vgpr_spills):

@@ -40,14 +40,14 @@ MOST_LATENCY_CYCLES = 8000
 class TimedLoop:
     """A loop, or the code outside all loops. Its own figures are for the longest path."""
 
-    def __init__(self, owner: Cycles, loop: int | None, cast: SimdWaves) -> None:
-        self._owner, self.loop, self._cast = owner, loop, cast
-        self.positions = tuple(dict.fromkeys(at for route in cast.routes for at in route.positions))
+    def __init__(self, owner: Cycles, loop: int | None, simd_waves: SimdWaves) -> None:
+        self._owner, self.loop, self._simd_waves = owner, loop, simd_waves
+        self.positions = tuple(dict.fromkeys(at for route in simd_waves.routes for at in route.positions))
 
     def _run(self, change: Change) -> Run:
         residents = self._owner.residents
         residents = residents._replace(workgroups=change.workgroups or residents.workgroups)
-        return run_model(self._owner.code, self._cast, residents, change)
+        return run_model(self._owner.code, self._simd_waves, residents, change)
 
     @cached_property
     def _plain(self) -> Run:
@@ -81,16 +81,20 @@ class TimedLoop:
 
     @cached_property
     def assumed(self) -> Unknown | None:
-        skew = Unknown(CycleCause.SKEW) if self._cast.is_skew_assumed else None
+        skew = Unknown(CycleCause.SKEW) if self._simd_waves.is_skew_assumed else None
         return all_of([self._owner.assumed, skew, self._owner.assumed_stride(self.positions)])
 
     @property
     def is_ping_pong(self) -> bool:
-        return any(self._cast.behind)
+        return any(self._simd_waves.behind)
 
     def _on_path(self, weight: Callable[[int], float]) -> TimedLoop:
-        cast = None if self.loop is None else self._owner.cast(self.loop, weight)
-        return self if cast is None or cast == self._cast else TimedLoop(self._owner, self.loop, cast)
+        simd_waves = None if self.loop is None else self._owner.simd_waves(self.loop, weight)
+        return (
+            self
+            if simd_waves is None or simd_waves == self._simd_waves
+            else TimedLoop(self._owner, self.loop, simd_waves)
+        )
 
     @cached_property
     def shortest(self) -> TimedLoop | None:
@@ -287,7 +291,7 @@ class Cycles:
         trace = self._kernel.function.trace
         return trace.hits[self._kernel.cfg.blocks[block].start] if trace else 0
 
-    def cast(self, loop: int, weight: Callable[[int], float]) -> SimdWaves | None:
+    def simd_waves(self, loop: int, weight: Callable[[int], float]) -> SimdWaves | None:
         _, waves, simds = self.residents
         return self._router.through_loop(loop, waves, simds, weight)
 
@@ -296,12 +300,12 @@ class Cycles:
         if self.unknown:
             return None
         _, waves, simds = self.residents
-        cast = (
+        simd_waves = (
             self._router.outside_loops(waves, simds, self._kernel.main_loop)
             if loop is None
-            else self.cast(loop, self.weight)
+            else self.simd_waves(loop, self.weight)
         )
-        return cast and TimedLoop(self, loop, cast)
+        return simd_waves and TimedLoop(self, loop, simd_waves)
 
     @property
     def main(self) -> TimedLoop | None:

@@ -97,7 +97,7 @@ class _Queue:
 
 class Simd:
     def __init__(
-        self, seats: Sequence[WaveSetup], timing: Timing, sharers: float, latency_cycles: int
+        self, setups: Sequence[WaveSetup], timing: Timing, sharers: float, latency_cycles: int
     ) -> None:
         """`sharers` is how many SIMDs' worth of these waves use the same memory units."""
         self._timing, self._latency_cycles = timing, latency_cycles
@@ -106,13 +106,13 @@ class Simd:
         self._lds, self._vmem = _Queue(timing.lds_queue, sharers), _Queue(timing.vmem_queue, sharers)
         self._in_flight: deque[tuple[float, float]] = deque()  # when each access returns, and its bytes
         self._in_flight_bytes = 0.0
-        self._waves = [_Wave(seat.steps) for seat in seats]
+        self._waves = [_Wave(setup.steps) for setup in setups]
         workgroups: dict[int, list[_Wave]] = {}
-        for wave, seat in zip(self._waves, seats, strict=True):
-            wave.peers = workgroups.setdefault(seat.workgroup, [])
-            if any(step.found.barrier in ("signal", "both") for step in seat.steps):
+        for wave, setup in zip(self._waves, setups, strict=True):
+            wave.peers = workgroups.setdefault(setup.workgroup, [])
+            if any(step.found.barrier in ("signal", "both") for step in setup.steps):
                 wave.peers.append(wave)
-                if seat.is_behind:
+                if setup.is_behind:
                     wave.signals.append(0.0)
                     wave.ready, wave.waits_for_peers = inf, True
         for peers in workgroups.values():

@@ -36,15 +36,15 @@ _STALLS: tuple[Stall, ...] = get_args(Stall)
 _IDLE_UNITS = (Unit.WAIT, Unit.BARRIER, Unit.NOP)
 
 
-def _seats(code: Code, cast: SimdWaves, residents: Residents, change: Change) -> list[WaveSetup]:
+def _setups(code: Code, simd_waves: SimdWaves, residents: Residents, change: Change) -> list[WaveSetup]:
     """The waves of the fullest SIMD. Workgroups of fewer waves than SIMDs take turns over them."""
-    programs = {route: build_program(code, route, change) for route in dict.fromkeys(cast.routes)}
+    programs = {route: build_program(code, route, change) for route in dict.fromkeys(simd_waves.routes)}
     places = -(-residents.waves_per_workgroup // residents.simds)
     waves = -(-residents.workgroups * residents.waves_per_workgroup // residents.simds)
     return [
-        WaveSetup(programs[cast.routes[place]], wave // places, cast.behind[place])
+        WaveSetup(programs[simd_waves.routes[place]], wave // places, simd_waves.behind[place])
         for wave in range(waves)
-        if (place := wave % places) < len(cast.routes)
+        if (place := wave % places) < len(simd_waves.routes)
     ]
 
 
@@ -66,14 +66,14 @@ class Run:
 
     code: Code
     residents: Residents
-    seats: Sequence[WaveSetup]
+    setups: Sequence[WaveSetup]
     sharers: float
     laps: Sequence[Laps]  # empty if the budget did not allow a run
 
     @cached_property
     def _uses_lds(self) -> bool:
         """If not, the counter that LDS shares with scalar loads counts only those."""
-        return any(step.cost.unit is Unit.LDS for seat in self.seats for step in seat.steps)
+        return any(step.cost.unit is Unit.LDS for setup in self.setups for step in setup.steps)
 
     def _kind(self, step: PathStep) -> Load | Stall:
         if step.cost.unit is Unit.BARRIER:
@@ -91,8 +91,8 @@ class Run:
     def _busy(self) -> dict[int, tuple[Load | Stall, float]]:
         """The kind of each instruction, and how long it keeps its unit busy for all these waves."""
         found: dict[int, tuple[Load | Stall, float]] = {}
-        for seat in self.seats:
-            for step in seat.steps:
+        for setup in self.setups:
+            for step in setup.steps:
                 kind = self._kind(step)
                 found[step.position] = kind, self._busy_cycles(step) + found.get(step.position, (kind, 0))[1]
         return found
@@ -107,15 +107,15 @@ class Run:
     def _cycles(self) -> float:
         rate = sum(each.count / (each.issued[-1] - each.issued[0] or 1) for each in self.laps if each.count)
         # An average over a few laps can fall a little short of what the busiest unit allows.
-        pairs = self.code.costs.timing.pairs_waves and len(self.seats) > 1
+        pairs = self.code.costs.timing.pairs_waves and len(self.setups) > 1
         least = max(cycles / (2 if pairs and name == "valu" else 1) for name, cycles in self._loads.items())
-        slots = min(sum(step.cost.issue_cycles for step in seat.steps) for seat in self.seats)
-        return max(len(self.seats) / rate if rate else 0, least, slots)
+        slots = min(sum(step.cost.issue_cycles for step in setup.steps) for setup in self.setups)
+        return max(len(self.setups) / rate if rate else 0, least, slots)
 
     @cached_property
     def spent(self) -> Mapping[int, Spent]:
         """By position, in the order of execution."""
-        totals = {step.position: [0.0, 0.0] for seat in self.seats for step in seat.steps}
+        totals = {step.position: [0.0, 0.0] for setup in self.setups for step in setup.steps}
         for laps in self.laps:
             for step, ready, issue in _intervals(laps):
                 own, slot = totals[step.position], step.cost.issue_cycles
@@ -139,7 +139,7 @@ class Run:
 
     def _lower_bound(self) -> Unknown | None:
         code = self.code.instructions
-        steps = [step for seat in self.seats[: self.residents.waves_per_workgroup] for step in seat.steps]
+        steps = [step for setup in self.setups[: self.residents.waves_per_workgroup] for step in setup.steps]
         no_cost = (
             Unknown(CycleCause.NO_COST, (item.op.mnemonic,), item.line)
             for step in steps
@@ -152,7 +152,7 @@ class Run:
 
     @cached_property
     def estimate(self) -> Estimate:
-        steps = [step for seat in self.seats for step in seat.steps]
+        steps = [step for setup in self.setups for step in setup.steps]
         moves = [
             (each.action, step.cost.moved_bytes)
             for step in steps
@@ -163,10 +163,10 @@ class Run:
             self.residents,
             {name: min(cycles, self._cycles) for name, cycles in self._loads.items()},
             self._stalls(),
-            sum(step.cost.flops for step in steps) // len(self.seats),
-            sum(size for action, size in moves if action in ("load", "load_to_lds")) // len(self.seats),
-            sum(size for _, size in moves) // len(self.seats),
-            max(len({step.position for step in seat.steps}) for seat in self.seats),
+            sum(step.cost.flops for step in steps) // len(self.setups),
+            sum(size for action, size in moves if action in ("load", "load_to_lds")) // len(self.setups),
+            sum(size for _, size in moves) // len(self.setups),
+            max(len({step.position for step in setup.steps}) for setup in self.setups),
             self._lower_bound(),
         )
 
@@ -190,14 +190,14 @@ class Run:
         return tuple(spans)
 
 
-def run_model(code: Code, cast: SimdWaves, residents: Residents, change: Change) -> Run:
-    seats, timing = _seats(code, cast, residents, change), code.costs.timing
+def run_model(code: Code, simd_waves: SimdWaves, residents: Residents, change: Change) -> Run:
+    setups, timing = _setups(code, simd_waves, residents, change), code.costs.timing
     on_fullest = -(-residents.workgroups * residents.waves_per_workgroup // residents.simds)
     simds = min(timing.simds_per_memory_unit, residents.simds)
     sharers = max(residents.waves_per_simd * simds / on_fullest, 1)
-    is_affordable = sum(len(seat.steps) for seat in seats) <= BUDGET[Work.ISSUES]
-    laps = Simd(seats, timing, sharers, change.latency_cycles).run() if is_affordable else []
-    return Run(code, residents, seats, sharers, laps)
+    is_affordable = sum(len(setup.steps) for setup in setups) <= BUDGET[Work.ISSUES]
+    laps = Simd(setups, timing, sharers, change.latency_cycles).run() if is_affordable else []
+    return Run(code, residents, setups, sharers, laps)
 
 
 def by_source(code: Sequence[Instruction], spent: Mapping[int, Spent]) -> list[Share]:

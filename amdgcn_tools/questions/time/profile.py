@@ -11,6 +11,7 @@ from amdgcn_tools.causes import Common, Unknown, all_of
 from amdgcn_tools.inputs.triton import recorded_launch
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.lanes.ask import lanes_of
+from amdgcn_tools.lanes.records import Trips
 from amdgcn_tools.launch.gather import launch_of
 from amdgcn_tools.products import Product
 from amdgcn_tools.questions.cycles.ask import cycles_of
@@ -21,7 +22,6 @@ from amdgcn_tools.questions.time.ranking import Part, RankCause, Workload, deal_
 from amdgcn_tools.targets import LINE_BYTES
 
 if TYPE_CHECKING:
-    from amdgcn_tools.lanes.records import Trips
     from amdgcn_tools.questions.cycles.analysis import TimedLoop
 
 
