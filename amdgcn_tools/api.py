@@ -27,6 +27,7 @@ from amdgcn_tools.questions.occupancy.resources import ResourceCounts, resources
 from amdgcn_tools.reading import Options, Selector, name_matches, with_options
 from amdgcn_tools.show.causes import json_text, worded_for_python
 from amdgcn_tools.targets import processor_name, target_features
+from amdgcn_tools.triton import DEFAULT_LIMIT_SECONDS
 from amdgcn_tools.triton.launches import describe_kernel
 
 if TYPE_CHECKING:
@@ -316,11 +317,12 @@ def from_triton(compiled: object) -> Kernel:
 
 
 @contextmanager
-def capture(*, target: str | None = None) -> Iterator[Kernels]:
+def capture(*, target: str | None = None, time_limit: float = DEFAULT_LIMIT_SECONDS) -> Iterator[Kernels]:
     """Collect each AMD kernel that Triton compiles or launches in the block, once, cache hits included.
 
-    With `target`, such as "gfx942", no GPU is used: kernels are compiled for that one, and none runs.
-    Raises ToolError if Triton is not installed.
+    With `target`, such as "gfx942", no GPU is used: kernels are compiled for that one, and a launch runs on
+    the CPU when its result is read. Raises ToolError if such a launch cannot run, or not in `time_limit`
+    seconds, or if Triton is not installed.
     """
     from amdgcn_tools.triton.listeners import listening
     from amdgcn_tools.triton.no_gpu import gpu_or_stand_in
@@ -336,7 +338,7 @@ def capture(*, target: str | None = None) -> Iterator[Kernels]:
         if launch:
             launches[compiled.hash][repr(launch)] = launch
 
-    with gpu_or_stand_in(target), listening(add):
+    with gpu_or_stand_in(target, time_limit), listening(add):
         yield kernels
 
 

@@ -2,8 +2,8 @@
 
 Sources:
 - Units: "GPU hardware specifications" in ROCm's documentation.
-- Peak clock, memory and L2 bandwidth of Instinct GPUs: AMD's CDNA 2, CDNA 3 and CDNA 4 white papers.
-  Clock and memory bandwidth of the Radeon: AMD's launch figures for Navi 31.
+- Peak clock, memory bus, memory and L2 bandwidth of Instinct GPUs: AMD's CDNA 2, 3 and 4 white papers.
+  Clock, memory bus and bandwidth of the Radeon: AMD's launch figures for Navi 31.
 - Latency on CDNA 3: 500 to 800 cycles, measured on MI308X with one wave a CU (tingqli/pyhip,
   `docs/mem_latency.md`). A launch has more waves than that, so the rows take the upper end.
 - Latency on CDNA 4: about 1,000 cycles under load (ROCm/gfx950-gluon-tutorials).
@@ -24,6 +24,7 @@ class Product:
     units: int  # CUs, or WGPs on RDNA
     clock_mhz: int
     memory_gb_per_second: int
+    memory_bus_bits: int
     l2_bytes_per_cycle: int  # reads, all units together
     latency_cycles: int  # of a global load that misses L2
     launch_ns: int  # what the smallest kernel takes
@@ -36,11 +37,11 @@ class Product:
 PRODUCTS = {
     row.name: row
     for row in (
-        Product("MI250X", "gfx90a", 110, 1700, 1638, 4096, 580, 2100),  # one of its dies, which is one device
-        Product("MI300X", "gfx942", 304, 2100, 5325, 16384, 800, 2100),
-        Product("MI325X", "gfx942", 304, 2100, 6000, 16384, 800, 2100),
-        Product("MI355X", "gfx950", 256, 2400, 8000, 16384, 1000, 2100),
-        Product("RX7900XTX", "gfx1100", 48, 2500, 960, 2048, 410, 3300),
+        Product("MI250X", "gfx90a", 110, 1700, 1638, 4096, 4096, 580, 2100),  # one die, which is one device
+        Product("MI300X", "gfx942", 304, 2100, 5325, 8192, 16384, 800, 2100),
+        Product("MI325X", "gfx942", 304, 2100, 6000, 8192, 16384, 800, 2100),
+        Product("MI355X", "gfx950", 256, 2400, 8000, 8192, 16384, 1000, 2100),
+        Product("RX7900XTX", "gfx1100", 48, 2500, 960, 384, 2048, 410, 3300),
     )
 }
 

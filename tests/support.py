@@ -18,6 +18,7 @@ from amdgcn_tools.reading import Options
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES = ROOT / "samples"
 CORPUS = SAMPLES / "triton"
+PROGRAMS = ROOT / "tests" / "programs"
 CASES = ROOT / "tests" / "cases"
 
 

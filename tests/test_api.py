@@ -137,7 +137,12 @@ def test_the_plugin_imports_next_to_nothing():
         "print(*sorted(set(sys.modules) - before))"
     )
     imported = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert imported == ["amdgcn_tools", "amdgcn_tools.errors", "amdgcn_tools.pytest_plugin"]
+    assert imported == [
+        "amdgcn_tools",
+        "amdgcn_tools.errors",
+        "amdgcn_tools.pytest_plugin",
+        "amdgcn_tools.triton",
+    ]
 
 
 @pytest.mark.parametrize("version", ["3.2", "3.5", "3.9"])

@@ -6,9 +6,10 @@ import argparse
 import json
 import os
 import signal
+import site
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -17,14 +18,13 @@ from shutil import which
 from tempfile import TemporaryDirectory
 from typing import IO, Any
 
-from amdgcn_tools.cli.output import complain, write_file
-from amdgcn_tools.errors import ToolError, UsageError
+from amdgcn_tools.cli.output import EXIT_UNDECIDED, complain, write_file
+from amdgcn_tools.errors import InputError, ToolError, UsageError
 from amdgcn_tools.inputs.triton import RECORD_SUFFIX
-from amdgcn_tools.triton import SETTINGS_VARIABLE, startup
+from amdgcn_tools.triton import DEFAULT_LIMIT_SECONDS, SETTINGS_VARIABLE, seconds, startup
 from amdgcn_tools.triton.device import Device
-from amdgcn_tools.triton.no_gpu import NOTICE, wrong_size_warning
 
-_KEPT_SUFFIXES = (".amdgcn", ".json", ".ttgir", RECORD_SUFFIX)
+_SIDE_SUFFIXES = (".json", ".ttgir", RECORD_SUFFIX)
 _IGNORED_VARIABLES = ("TRITON_CACHE_MANAGER", "TRITON_REMOTE_CACHE_BACKEND", "TRITON_STORE_BINARY_ONLY")
 _GPU_DEVICE_FILES = ("/dev/kfd", "/dev/dxg")  # of Linux, and of WSL
 _SIGNAL_STATUS = 128  # a shell reports a process that a signal ended as this plus the signal's number
@@ -40,9 +40,20 @@ def add_program_options(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep each kernel's assembly in this folder")
     parser.add_argument(
-        "--target", metavar="GFX", help="use no GPU: compile for this one, and launch nothing"
+        "--target", metavar="GFX[,GFX]", help="use no GPU: compile for this one, and run kernels on the CPU"
     )
     parser.add_argument("--gpu", metavar="NAME", help="as --target, for a product such as MI325X")
+    add_time_limit(parser)
+
+
+def add_time_limit(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--time-limit",
+        type=seconds,
+        default=DEFAULT_LIMIT_SECONDS,
+        metavar="SECONDS",
+        help=f"stop at a launch that would take the CPU longer (default: {DEFAULT_LIMIT_SECONDS:g})",
+    )
 
 
 def _python() -> str:
@@ -65,12 +76,15 @@ def _command(words: list[str]) -> list[str]:
     raise UsageError("there is no such file or command", words[0])
 
 
-def _environment(scratch: Path, device: Device | None, sweep: object) -> dict[str, str]:
+def _environment(scratch: Path, device: Device | None, sweep: object, policy: object) -> dict[str, str]:
     settings = {
         "events": str(scratch / "events"),
         "target": device and device.target.name,
         "gpu": device and device.product and device.product.name,
         "sweep": sweep,
+        "policy": policy,
+        "python": sys.version_info[:2],
+        "path": site.getsitepackages(),
     }
     return {name: value for name, value in os.environ.items() if name not in _IGNORED_VARIABLES} | {
         "TRITON_CACHE_DIR": str(scratch / "triton"),
@@ -82,14 +96,15 @@ def _environment(scratch: Path, device: Device | None, sweep: object) -> dict[st
 
 
 def _events(process: subprocess.Popen[bytes], file: IO[bytes]) -> Iterator[Event]:
-    """As they come, until the program ends."""
+    """As they come, until the program ends. A stop in one of its processes ends all, or they would hang."""
     rest = b""
     while True:
         with suppress(subprocess.TimeoutExpired):
             process.wait(_POLL_SECONDS)
         *lines, rest = (rest + file.read()).split(b"\n")
-        yield from map(json.loads, lines)
-        if process.returncode is not None:
+        events = [*map(json.loads, lines)]
+        yield from events
+        if process.returncode is not None or any(kind == "stop" and own["has_ended"] for kind, own in events):
             return
 
 
@@ -99,6 +114,7 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
     with suppress(subprocess.TimeoutExpired):
         process.wait(_GRACE_SECONDS)
     process.kill()
+    process.wait()
 
 
 def _compiled_files(scratch: Path, events: list[Event]) -> dict[str, Path]:
@@ -120,12 +136,33 @@ def _compiled_files(scratch: Path, events: list[Event]) -> dict[str, Path]:
     return files
 
 
+def _merged_record(new: Path, old: Path) -> str:
+    record = json.loads(new.read_bytes())
+    try:
+        launches = [*json.loads(old.read_bytes())["launches"], *record["launches"]]
+    except (OSError, ValueError, TypeError, LookupError):
+        raise InputError(
+            "it is not a record of launches, so none can be added; remove it", str(old)
+        ) from None
+    record["launches"] = [*{json.dumps(each, sort_keys=True): each for each in launches}.values()]
+    return json.dumps(record, indent=1) + "\n"
+
+
 def _keep(file: Path, folder: Path) -> Path:
     """Copy a kernel's files. Its folder is named after a hash of its source and options, so none clash."""
+    import fcntl  # which Windows lacks, as it does Triton
+
     kept = folder / file.parent.name / file.name
-    for suffix in _KEPT_SUFFIXES:
-        if file.with_suffix(suffix).is_file():
-            write_file(kept.with_suffix(suffix), file.with_suffix(suffix).read_bytes())
+    write_file(kept, file.read_bytes())
+    lock = os.open(kept.parent, os.O_RDONLY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # other runs may be adding their launches too
+        for new, old in ((file.with_suffix(each), kept.with_suffix(each)) for each in _SIDE_SUFFIXES):
+            if new.is_file():
+                is_merged = new.name.endswith(RECORD_SUFFIX) and old.exists()
+                write_file(old, _merged_record(new, old) if is_merged else new.read_bytes())
+    finally:
+        os.close(lock)
     return kept
 
 
@@ -143,20 +180,28 @@ class Run:
         else:
             text = f"{self.name} failed with exit status {self.status}"
         if self.files:
-            text += "; it may not have reached every kernel"
-            return text if self.had_gpu else f"{text}. With no GPU, whatever needs a kernel's output fails"
+            return f"{text}; it may not have reached every kernel"
         if self.had_gpu and not any(map(os.path.exists, _GPU_DEVICE_FILES)):
             text += "; this machine has no AMD GPU, so pass --target, such as --target gfx942, to use none"
         return text
 
+    @property
+    def stops(self) -> list[str]:
+        """Why the program was stopped. Under pytest, each of several tests can be."""
+        return [content["message"] for kind, content in self.events if kind == "stop"]
+
+    @property
+    def is_whole(self) -> bool:
+        return self.status == 0 and not self.stops
+
     def conclude(self, status: int) -> int:
         """Say what the run could not do. The program's exit status wins over `status`."""
         sys.stdout.flush()
-        if not self.had_gpu:
-            complain(NOTICE)
-        kinds = [kind for kind, _ in self.events]
-        if "read" in kinds and (self.status or "launch" in kinds[kinds.index("read") :]):
-            complain(wrong_size_warning(self.events[kinds.index("read")][1]))
+        for message in self.stops:
+            complain(message)
+        if self.stops:
+            complain(f"{self.name} was stopped there; it may not have reached every kernel")
+            return EXIT_UNDECIDED
         if self.status == 0:
             return status
         complain(self._failure())
@@ -169,6 +214,7 @@ def run_program(
     device: Device | None,
     *,
     sweep: object = None,
+    policy: Mapping[str, object] | None = None,
     stdout: IO[bytes] | int | None = None,
     stderr: IO[bytes] | None = None,
     watch: Callable[[Iterator[Event]], Iterator[Event]] = iter,
@@ -182,11 +228,12 @@ def run_program(
         raise UsageError("it is not a folder; give --keep another path", str(args.keep))
     with TemporaryDirectory(prefix="amdgcn-occ-", ignore_cleanup_errors=True) as folder:
         scratch = Path(folder)
+        environment = _environment(
+            scratch, device, sweep, {"limit_seconds": args.time_limit, **(policy or {})}
+        )
         with (scratch / "events").open("w+b") as file:
             try:
-                process = subprocess.Popen(
-                    command, env=_environment(scratch, device, sweep), stdout=stdout, stderr=stderr
-                )
+                process = subprocess.Popen(command, env=environment, stdout=stdout, stderr=stderr)
             except OSError as error:
                 raise UsageError(f"cannot run it: {error.strerror}", command[0]) from None
             try:

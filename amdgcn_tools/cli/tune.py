@@ -35,9 +35,10 @@ from amdgcn_tools.questions.time.tuning import Choice, Tuning
 from amdgcn_tools.reading import Options, read_kernels
 from amdgcn_tools.show.causes import json_text
 from amdgcn_tools.show.text import listed, printable
-from amdgcn_tools.triton.device import Device, find_device
+from amdgcn_tools.triton.device import Device, find_devices
 
-_CONFIG_OPTIONS = ("num_warps", "num_stages")  # keywords of `triton.Config`; the others go in its dict
+_CONFIG_OPTIONS = ("num_warps", "num_stages")  # keywords of `triton.Config`; most others go in its dict
+_RARE_OPTIONS = {"num_ctas": "1", "maxnreg": "None", "ir_override": "None"}  # the rest, with their defaults
 
 
 def _value(text: str) -> Any:
@@ -76,14 +77,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_program_options(parser)
 
 
-def _device(args: argparse.Namespace) -> tuple[Device, Product]:
+def _devices(args: argparse.Namespace) -> Iterator[tuple[Device, Product]]:
     known = ", ".join(f"{row.name} ({row.target})" for row in PRODUCTS.values())
     if args.target is None and args.gpu is None:
         raise UsageError(f"give --target or --gpu; choose from {known}")
-    device = find_device(args.target, args.gpu)
-    if device.product is None:
-        raise UsageError(f"there are no figures for a {device.target.name} product; choose from {known}")
-    return device, device.product
+    for device in find_devices(args.target, args.gpu):
+        if device.product is None:
+            raise UsageError(f"there are no figures for a {device.target.name} product; choose from {known}")
+        yield device, device.product
 
 
 def _with_progress(events: Iterator[Event]) -> Iterator[Event]:
@@ -163,11 +164,16 @@ def _analysed(done: Run, launches: list[Json], product: Product) -> dict[str, _A
 def _config(candidate: Json, configuration: Mapping[str, int | str]) -> str:
     """A launch and a `triton.Config` have different defaults, so the options are always spelled out."""
     settings, hook = candidate["settings"], candidate["pre_hook"]
-    own = {name: value for name, value in settings.items() if name not in (*_CONFIG_OPTIONS, "num_ctas")}
+    own = {name: value for name, value in settings.items() if name not in (*_CONFIG_OPTIONS, *_RARE_OPTIONS)}
     pairs = ", ".join(f'"{name}": {value}' for name, value in own.items())
-    keywords = ", ".join(f"{name}={configuration[name]}" for name in _CONFIG_OPTIONS)
-    keywords += f", pre_hook={hook if hook.isidentifier() else '...'}" if hook else ""
-    return f"triton.Config({{{pairs}}}, {keywords})"
+    keywords = [f"{name}={configuration[name]}" for name in _CONFIG_OPTIONS]
+    keywords += [
+        f"{name}={settings[name]}"
+        for name, usual in _RARE_OPTIONS.items()
+        if settings.get(name, usual) != usual
+    ]
+    keywords += [f"pre_hook={hook}"] if hook else []
+    return f"triton.Config({{{pairs}}}, {', '.join(keywords)})"
 
 
 def _tuning(
@@ -229,8 +235,9 @@ def _check_sweeps(args: argparse.Namespace, done: Run, launches: list[Json]) -> 
         raise UsageError(message + ", or check --kernel" * bool(args.kernel), done.name)
 
 
-def run(args: argparse.Namespace) -> int:
-    device, product = _device(args)
+def _run_for(
+    args: argparse.Namespace, device: Device, product: Product
+) -> tuple[Run, list[tuple[Tuning, list[_Analysed]]]]:
     values: dict[str, list[Any]] = {}
     for name, own in args.set:
         values.setdefault(name, []).extend(own)
@@ -240,16 +247,21 @@ def run(args: argparse.Namespace) -> int:
         run_program(args, device, sweep=sweep, stdout=output, stderr=output, watch=_with_progress) as done,
     ):
         launches = [content for kind, content in done.events if kind == "candidates"]
-        if done.status:  # otherwise, what the script printed means nothing
+        if done.is_whole:
+            _check_sweeps(args, done, launches)
+        else:
             output.seek(0)
             copyfileobj(output, sys.stderr.buffer)
-        else:
-            _check_sweeps(args, done, launches)
         kernels = _analysed(done, launches, product)
-        tunings = [_tuning(each, kernels, product) for each in launches]
-        if args.json:
-            _print_json(tunings, done.name)
-        else:
-            print_apart(_screen(tuning, args.top) for tuning, _ in tunings)
-        is_whole = all(row.time or not row.can_launch for tuning, _ in tunings for _, row in tuning.rows)
-        return done.conclude(EXIT_OK if is_whole else EXIT_UNDECIDED)
+        return done, [_tuning(each, kernels, product) for each in launches]
+
+
+def run(args: argparse.Namespace) -> int:
+    runs = [_run_for(args, device, product) for device, product in list(_devices(args))]
+    tunings = [tuning for _, own in runs for tuning in own]
+    if args.json:
+        _print_json(tunings, runs[0][0].name)
+    else:
+        print_apart(_screen(tuning, args.top) for tuning, _ in tunings)
+    is_whole = all(row.time or not row.can_launch for tuning, _ in tunings for _, row in tuning.rows)
+    return max(done.conclude(EXIT_OK if is_whole else EXIT_UNDECIDED) for done, _ in runs)

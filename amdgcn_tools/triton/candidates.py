@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import signal
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from multiprocessing import current_process, get_context
 from multiprocessing.connection import wait
+from types import SimpleNamespace
 from typing import Any
-from unittest.mock import patch
 
 from amdgcn_tools.errors import ToolError
 from amdgcn_tools.triton.device import Device
@@ -24,9 +25,24 @@ _SERIAL_VARIABLES = ("TRITON_ALWAYS_COMPILE", "AMDGCN_ENABLE_DUMP", "MLIR_ENABLE
 
 def layers(kernel: Any) -> list[Any]:
     """A kernel's decorators from the outside in, such as an `Autotuner`, and last its `JITFunction`."""
+    from triton.runtime.jit import KernelInterface
+
+    return [kernel, *layers(kernel.fn)] if isinstance(kernel.fn, KernelInterface) else [kernel]
+
+
+def is_compiled(kernel: Any) -> bool:
+    """With TRITON_INTERPRET=1, it is not."""
     from triton.runtime.jit import JITFunction
 
-    return [kernel] if isinstance(kernel, JITFunction) else [kernel, *layers(kernel.fn)]
+    return isinstance(layers(kernel)[-1], JITFunction)
+
+
+def _with_inner(kernel: Any, inner: Any) -> Any:
+    """Copies of a kernel's decorators around another function. Other threads may be using the kernel."""
+    for layer in layers(kernel)[-2::-1]:
+        outer = copy(layer)
+        outer.fn, inner = inner, outer
+    return inner
 
 
 @dataclass(frozen=True)
@@ -49,26 +65,37 @@ class Candidate:
             named = dict(zip(self.function.arg_names, self.args, strict=False))
             self.config.pre_hook({**named, **self.kwargs, **self.settings})
 
-    def warm_up(self) -> Outcome:
-        function, args, kwargs = (
-            self.function,
-            list(self.args),
-            {**self.kwargs, **self.settings, "warmup": True},
-        )
-        for place, name in enumerate(function.arg_names[: len(args)]):
+    def _run(self, kernel: Any, warmup: bool) -> Any:
+        args, kwargs = list(self.args), {**self.kwargs, **self.settings, "warmup": warmup}
+        for place, name in enumerate(self.function.arg_names[: len(args)]):
             args[place] = kwargs.pop(name, args[place])
-        final: dict[str, Any] = {}  # with what `triton.heuristics` adds on the way
-        function.pre_run_hooks.append(lambda *_, **given: final.update(given))
+        return kernel.run(*args, **kwargs)
+
+    def launch(self) -> Any:
+        self.prepare()
+        return self._run(self.kernel, warmup=False)
+
+    def warm_up(self, compiles: bool = True) -> Outcome:
+        """Unless it `compiles`, the outcome has a kernel only if Triton has that in memory."""
+        import triton
+
+        function = self.function
+        if not compiles:
+            function.device_caches[triton.runtime.driver.active.get_current_device()]  # which sets it up
+            function = copy(function)  # which shares that cache
+            function._call_hook = lambda *_, **__: True  # a hook that says this keeps Triton from compiling
+
+        def run(*args: Any, **kwargs: Any) -> Outcome:  # with what `triton.heuristics` adds on the way
+            compiled = function.run(*args, **kwargs)
+            values, grid = bound_arguments(function, args, kwargs), kwargs["grid"]
+            launch = describe_launch(function, values, grid(values) if callable(grid) else grid)
+            return Outcome(self, compiled, launch)
+
         try:
-            compiled = self.kernel.run(*args, **kwargs)
-            values, grid = bound_arguments(function, args, final), kwargs["grid"]
-            return Outcome(
-                self, compiled, describe_launch(function, values, grid(values) if callable(grid) else grid)
-            )
+            outcome: Outcome = self._run(_with_inner(self.kernel, SimpleNamespace(run=run)), warmup=True)
         except Exception as error:
             return Outcome(self, error=error)
-        finally:
-            function.pre_run_hooks.pop()
+        return outcome
 
 
 @dataclass(frozen=True)
@@ -87,9 +114,9 @@ def configured(
     return [Candidate(tuner.fn, args, kwargs, config.all_kwargs(), config) for config in configs]
 
 
-def _outcome(candidate: Candidate) -> Outcome:
+def _outcome(candidate: Candidate, compiles: bool = True) -> Outcome:
     candidate.prepare()
-    return candidate.warm_up()
+    return candidate.warm_up(compiles)
 
 
 def _fill_disk_cache(candidate: Candidate, device: Device) -> None:
@@ -127,10 +154,7 @@ def _compile_forked(candidates: Mapping[int, Candidate], device: Device) -> Iter
 def compile_candidates(
     candidates: Sequence[Candidate], device: Device, progress: Progress = lambda done, total: None
 ) -> list[Outcome]:
-    from triton import knobs
-
-    with patch.object(knobs.runtime, "jit_cache_hook", lambda **_: True):  # only look in the memory cache
-        outcomes = [*map(_outcome, candidates)]
+    outcomes = [_outcome(each, compiles=False) for each in candidates]
     missing = {
         key: each.candidate for key, each in enumerate(outcomes) if each.compiled is None and not each.error
     }

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 from unittest.mock import patch
 
@@ -12,7 +14,6 @@ from amdgcn_tools.errors import UsageError
 from amdgcn_tools.products import PRODUCTS, Product, products_of
 from amdgcn_tools.targets import TARGETS, Target, processor_name
 
-MADE_UP_MILLISECONDS = 1.0  # what every benchmark reports. Scripts divide by it, so it cannot be 0
 _UNITS_WITHOUT_PRODUCT = 64
 
 
@@ -24,6 +25,10 @@ class Device:
     @property
     def units(self) -> int:
         return self.product.units if self.product else _UNITS_WITHOUT_PRODUCT
+
+    @property
+    def name(self) -> str:
+        return self.product.name if self.product else self.target.name
 
     @property
     def wave_size(self) -> int:
@@ -44,6 +49,8 @@ class Device:
 def find_device(target: str | None, gpu: str | None = None) -> Device:
     """By target, by product, or by both if they agree."""
     name = target and processor_name(target)
+    if target is not None and target.lower().count("gfx") > 1:
+        raise UsageError(f"'{target}' names several targets; give one, and run again for the next")
     if target is not None and name not in TARGETS:
         raise UsageError(f"'{target}' is not a known target; choose from {', '.join(TARGETS)}")
     choices = products_of(name) if name else list(PRODUCTS.values())
@@ -54,6 +61,16 @@ def find_device(target: str | None, gpu: str | None = None) -> Device:
             return Device(TARGETS[row.target], row)
     known = ", ".join(f"{row.name} ({row.target})" for row in PRODUCTS.values())
     raise UsageError(f"'{gpu}' is not a known {name + ' ' if name else ''}GPU; choose from {known}")
+
+
+def find_devices(targets: str | None, gpus: str | None) -> list[Device]:
+    """From lists with commas. If there are both, their items go in pairs."""
+    lists = [
+        [each.strip() for each in text.split(",")] if text is not None else [] for text in (targets, gpus)
+    ]
+    if all(lists) and len(lists[0]) != len(lists[1]):
+        raise UsageError("the targets and the GPUs differ in number; give only one of the two lists")
+    return list(dict.fromkeys(find_device(*pair) for pair in zip_longest(*lists)))
 
 
 def replaced(owner: object, **functions: Callable[..., Any]) -> AbstractContextManager[Any]:
@@ -87,8 +104,11 @@ class Idle:
             raise AttributeError(name)
         return Idle
 
+    def query(self) -> bool:
+        return True
+
     def is_capturing(self) -> bool:
         return False
 
     def elapsed_time(self, _: object) -> float:
-        return MADE_UP_MILLISECONDS
+        return math.nan

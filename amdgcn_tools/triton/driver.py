@@ -1,7 +1,8 @@
-"""A Triton driver for a GPU that is not there. Kernels compile for it, and launches do nothing."""
+"""A Triton driver for a GPU that is not there. Kernels compile for it, and `launcher` gets their launches."""
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
@@ -10,7 +11,8 @@ from unittest.mock import patch
 
 from amdgcn_tools.errors import ToolError
 from amdgcn_tools.targets import MAX_WORKGROUP_SIZE, TARGETS
-from amdgcn_tools.triton.device import MADE_UP_MILLISECONDS, Device, Idle, replaced
+from amdgcn_tools.triton.device import Device, Idle, replaced
+from amdgcn_tools.triton.launcher import launch
 from amdgcn_tools.triton.listeners import require_triton
 
 _OLDEST_TRITON = (3, 4)
@@ -29,17 +31,14 @@ def _do_bench(
     function: Callable[[], Any], *_: Any, quantiles: Sequence[float] | None = None, **__: Any
 ) -> Any:
     function()
-    return [MADE_UP_MILLISECONDS] * len(quantiles) if quantiles and quantiles[1:] else MADE_UP_MILLISECONDS
+    return [math.nan] * len(quantiles) if quantiles and quantiles[1:] else math.nan
 
 
 class Driver:
     """The methods that Triton 3.4 to 3.9 call, and those that scripts do."""
 
-    def __init__(
-        self, device: Device, on_launch: Callable[[Sequence[Any]], None] = lambda arguments: None
-    ) -> None:
+    def __init__(self, device: Device) -> None:
         self._device = device
-        self._on_launch = on_launch
         self.utils = self
 
     def is_active(self) -> bool:
@@ -62,7 +61,14 @@ class Driver:
         return torch.device("cuda", 0)
 
     def get_device_properties(self, device: object) -> dict[str, Any]:
+        """The clocks are in kHz, and the bus in bits. Memory moves data twice in a cycle."""
+        product = self._device.product
+        bus_bits = product.memory_bus_bits if product else math.nan
         return {
+            "sm_clock_rate": product.clock_mhz * 1000 if product else math.nan,
+            "mem_clock_rate": round(product.memory_gb_per_second * 4e6 / bus_bits) if product else math.nan,
+            "mem_bus_width": bus_bits,
+            "cooperativeLaunch": True,
             "arch": self._device.target.name,
             "warpSize": self._device.wave_size,
             "multiprocessor_count": self._device.units,
@@ -77,7 +83,7 @@ class Driver:
         return None, 0, _metadata_number(binary, b".vgpr_count"), scratch_dwords, MAX_WORKGROUP_SIZE
 
     def launcher_cls(self, *_: object) -> Callable[..., None]:
-        return lambda *arguments: self._on_launch(arguments)
+        return launch
 
     def get_benchmarker(self) -> Callable[..., Any]:
         return _do_bench
@@ -96,12 +102,12 @@ def require_recent_triton() -> None:
 
     if tuple(map(int, triton.__version__.split(".")[:2])) < _OLDEST_TRITON:
         raise ToolError(
-            f"compiling without launching needs Triton 3.4 or later, not {triton.__version__}; upgrade it"
+            f"working with no GPU needs Triton 3.4 or later, not {triton.__version__}; upgrade it"
         )
 
 
 def _without_linker() -> AbstractContextManager[Any]:
-    """Triton 3.4 links with ROCm's `ld.lld`. What never runs needs no linking, only its own cache key."""
+    """Triton 3.4 links with ROCm's `ld.lld`. The emulator needs no linking, only a cache key of its own."""
     from triton.backends.amd.compiler import HIPBackend, amd
 
     if not hasattr(HIPBackend, "path_to_rocm_lld"):
@@ -118,11 +124,18 @@ def stand_in_driver(driver: Driver) -> Iterator[None]:
     require_recent_triton()
     import triton.testing
 
-    config = triton.runtime.driver
+    config, load = triton.runtime.driver, triton.compiler.CompiledKernel._init_handles
+
+    def init_handles(kernel: Any) -> None:
+        if kernel.function is not kernel:
+            load(kernel)
+            kernel.function = kernel  # Triton hands this to the launcher, which needs all of the kernel
+
     with ExitStack() as stack:
         # Asking `config` for the driver that is active now would create it, and fail.
         stack.enter_context(patch.dict(vars(config)))
         config.set_active(driver)
         stack.enter_context(_without_linker())
+        stack.enter_context(patch.object(triton.compiler.CompiledKernel, "_init_handles", init_handles))
         stack.enter_context(replaced(triton.testing, do_bench=_do_bench, do_bench_cudagraph=_do_bench))
         yield

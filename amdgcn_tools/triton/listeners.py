@@ -4,18 +4,22 @@ Triton's own hooks are not enough: 3.2 has no compilation listener, and later ve
 kernel that is already in memory. So three methods are wrapped, which have not changed since 3.2.
 `CompiledKernel.__init__` runs after each compilation and each hit in the disk cache. `JITFunction.run`
 returns the kernel of each launch and warm-up. `CompiledKernel.__getitem__` launches one directly.
+Inductor compiles in other processes and has launchers of its own, so its autotuner's `run` is wrapped too.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import wraps
+from functools import cache, wraps
+from pathlib import Path
 from threading import Lock
+from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 
-from amdgcn_tools.errors import ToolError
+from amdgcn_tools.errors import InputError, ToolError
+from amdgcn_tools.triton.imports import when_imported
 from amdgcn_tools.triton.launches import bound_arguments, describe_launch
 
 # Gets the `CompiledKernel`, and the result of `describe_launch`, which is None if it was only compiled.
@@ -38,6 +42,63 @@ def notify(kernel: Any, launch: dict[str, Any] | None) -> None:
     with _lock:
         for listener in _listeners:
             listener(kernel, launch)
+
+
+def notify_of_call(kernel: Any, grid: Sequence[int], args: Sequence[Any]) -> None:
+    """A kernel that was compiled from IR has no names, and Triton 3.2 leaves out the constexprs."""
+    function = getattr(kernel.src, "fn", None)
+    values = (
+        function is not None and len(args) == len(function.params) and bound_arguments(function, args, {})
+    )
+    notify(kernel, describe_launch(function, values, grid) if values else None)
+
+
+class _KernelWithoutCode:
+    """Stands for a kernel that ran and cannot be read, so that no rule passes without it."""
+
+    def __init__(self, name: str, cause: str) -> None:
+        self.name, self.hash, self._cause = name, f"{name}: {cause}", cause
+        self.metadata = SimpleNamespace(target=SimpleNamespace(backend="hip"))
+
+    @property
+    def asm(self) -> dict[str, str]:
+        raise InputError(f"there is no assembly of {self.name}, so no rule can be decided: {self._cause}")
+
+
+def notify_of_missing(name: str, cause: str) -> None:
+    notify(_KernelWithoutCode(name, cause), None)
+
+
+@cache
+def _from_triton_cache(binary: str, name: str, key: str) -> Any:
+    """Inductor's own launcher keeps only the path of a kernel's binary. The other files lie beside it."""
+    from triton.compiler import CompiledKernel
+
+    files = [Path(binary).with_suffix(each) for each in (".json", ".amdgcn", ".hsaco", ".ttgir")]
+    if all(each.is_file() for each in files):
+        return CompiledKernel(None, {each.name: str(each) for each in files}, key)
+    return _KernelWithoutCode(name, "Inductor's cache lacks it; set TORCHINDUCTOR_FORCE_DISABLE_CACHES=1")
+
+
+def _wrap_inductor() -> None:
+    from torch._inductor.runtime.triton_heuristics import CachingAutotuner
+
+    original_run = CachingAutotuner.run
+
+    @wraps(original_run)
+    def run(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        result = original_run(self, *args, **kwargs)
+        for kernel in (each.kernel for each in self.compile_results if self.device_props.type == "hip"):
+            is_whole = hasattr(kernel, "asm")
+            notify(
+                kernel
+                if is_whole
+                else _from_triton_cache(kernel.cubin_path or "-", kernel.name, kernel.hash),
+                None,
+            )
+        return result
+
+    _wrappers.enter_context(patch.object(CachingAutotuner, "run", run))
 
 
 def _install_wrappers() -> None:
@@ -73,14 +134,11 @@ def _install_wrappers() -> None:
 
     @wraps(original_getitem)
     def getitem(self: Any, grid: Any) -> Callable[..., Any]:
-        runner, function = original_getitem(self, grid), getattr(self.src, "fn", None)
+        runner = original_getitem(self, grid)
 
         def launch(*args: Any, **kwargs: Any) -> Any:
             result = runner(*args, **kwargs)
-            # A kernel that was compiled from IR has no names, and Triton 3.2 leaves out the constexprs.
-            is_named = function is not None and len(args) == len(function.params)
-            values = is_named and bound_arguments(function, args, {})
-            notify(self, describe_launch(function, values, grid) if values else None)
+            notify_of_call(self, grid, args)
             return result
 
         return launch
@@ -88,6 +146,7 @@ def _install_wrappers() -> None:
     _wrappers.enter_context(patch.object(CompiledKernel, "__init__", init))
     _wrappers.enter_context(patch.object(CompiledKernel, "__getitem__", getitem))
     _wrappers.enter_context(patch.object(JITFunction, "run", run))
+    _wrappers.enter_context(when_imported("torch._inductor.runtime.triton_heuristics", _wrap_inductor))
 
 
 @contextmanager

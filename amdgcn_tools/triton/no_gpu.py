@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import logging
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -11,23 +9,16 @@ from importlib.util import find_spec
 from typing import Any
 from unittest.mock import patch
 
-from amdgcn_tools.errors import AmdgcnError
-from amdgcn_tools.triton.candidates import Candidate, Outcome, compile_candidates, configured
+from amdgcn_tools.errors import ToolError
+from amdgcn_tools.triton.candidates import Candidate, Outcome, compile_candidates, configured, is_compiled
 from amdgcn_tools.triton.device import Device, find_device
 from amdgcn_tools.triton.driver import Driver, stand_in_driver
 from amdgcn_tools.triton.listeners import notify
-
-NOTICE = "no kernel ran, so the program's own results, comparisons and timings mean nothing"
+from amdgcn_tools.triton.policy import Policy, Stopped, following
 
 _NO_GPU_MESSAGES = ("0 active drivers", "Torch not compiled with CUDA", "No HIP GPUs", "no NVIDIA driver")
 
-Compiler = Callable[[Sequence[Candidate]], list[Outcome]]
-
-
-def wrong_size_warning(place: str) -> str:
-    return (
-        f"{place}: this reads the output of a kernel that did not run; a launch that is sized by it is wrong"
-    )
+Chooser = Callable[[Sequence[Candidate]], Outcome]  # compiles the candidates, and gives the one to launch
 
 
 def explain_missing_gpu(error: BaseException, remedy: str) -> None:
@@ -36,13 +27,8 @@ def explain_missing_gpu(error: BaseException, remedy: str) -> None:
         error.add_note(f"amdgcn: there is no GPU here; to compile without one, {remedy}")
 
 
-def _mark_outputs(arguments: Sequence[Any]) -> None:
-    if tensors := sys.modules.get("amdgcn_tools.triton.tensors"):  # else the script does not use torch
-        tensors.mark_outputs(arguments)
-
-
-def launch_all(outcomes: Sequence[Outcome]) -> Outcome:
-    """The first that can launch. As Triton's autotuner does, this passes over those that do not fit."""
+def first_that_fits(outcomes: Sequence[Outcome]) -> Outcome:
+    """Each is recorded as launched. As Triton's autotuner does, this passes over those that do not fit."""
     from triton.compiler.errors import CompileTimeAssertionFailure
     from triton.runtime.errors import OutOfResources
 
@@ -58,28 +44,45 @@ def launch_all(outcomes: Sequence[Outcome]) -> Outcome:
             unfit.append(error)
     if not fitting:
         raise unfit[0]
-    _mark_outputs([*fitting[0].candidate.args, *fitting[0].candidate.kwargs.values()])
     return fitting[0]
 
 
+def _tuning_key(tuner: Any, named: dict[str, Any]) -> str:
+    kinds = [each.dtype for each in named.values() if hasattr(each, "dtype")]
+    return repr(
+        [id(tuner), [named.get(name) for name in tuner.keys if not hasattr(named.get(name), "shape")], kinds]
+    )
+
+
 @contextmanager
-def stand_in_triton(device: Device, compiler: Compiler | None = None) -> Iterator[None]:
-    compile_all = compiler or partial(compile_candidates, device=device)
+def stand_in_triton(device: Device, choose: Chooser | None = None) -> Iterator[None]:
+    tuned: set[str] = set()
 
     # This replaces `Autotuner.run` whole, so that nothing reaches its caches, in memory or on disk.
     def run(tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
-        tuner.nargs = dict(zip(tuner.arg_names, args, strict=False))
-        configs = tuner.prune_configs(kwargs) if len(tuner.configs) > 1 else tuner.configs
+        __tracebackhide__ = True
+        tuner.nargs = named = dict(zip(tuner.arg_names, args, strict=False))
+        configs = list(tuner.prune_configs(kwargs) if len(tuner.configs) > 1 else tuner.configs)
         tuner.nargs = None
-        first = launch_all(compile_all(configured(tuner, list(configs), args, kwargs)))
+        candidates = configured(tuner, configs, args, kwargs)
+        if not is_compiled(tuner):
+            tuner.best_config = configs[0]
+            return candidates[0].launch()
+        first = choose(candidates) if choose else first_that_fits(compile_candidates(candidates, device))
         tuner.best_config = first.candidate.config
-        return first.compiled
+        if kwargs.get("warmup"):
+            return first.compiled
+        # Triton applies `reset_to_zero` after it has timed the candidates, which it does once for each key.
+        if len(configs) > 1 and (key := _tuning_key(tuner, named | kwargs)) not in tuned:
+            tuned.add(key)
+            tuner.pre_hook({**named, **kwargs, **first.candidate.settings}, reset_only=True)
+        return first.candidate.launch()
 
     # Libraries subclass it with a `run` of their own, which stores timings in a database of theirs.
     def attribute(tuner: Any, name: str) -> Any:
         return partial(run, tuner) if name == "run" else object.__getattribute__(tuner, name)
 
-    with stand_in_driver(Driver(device, _mark_outputs)):
+    with stand_in_driver(Driver(device)):
         from triton.runtime.autotuner import Autotuner
 
         with patch.object(Autotuner, "__getattribute__", attribute):
@@ -87,34 +90,33 @@ def stand_in_triton(device: Device, compiler: Compiler | None = None) -> Iterato
 
 
 @contextmanager
-def no_gpu(device: Device, on_read: Callable[[str], None] = lambda place: None) -> Iterator[None]:
+def no_gpu(device: Device, policy: Policy) -> Iterator[None]:
     """Stand in for the GPU in Triton, and in torch if it is installed. All is restored afterwards."""
     with ExitStack() as stack:
+        stack.enter_context(following(policy))
         stack.enter_context(stand_in_triton(device))
         if find_spec("torch"):
             from amdgcn_tools.triton.tensors import stand_in_torch
 
-            stack.enter_context(stand_in_torch(device, on_read))
+            stack.enter_context(stand_in_torch(device))
         yield
 
 
 @contextmanager
-def gpu_or_stand_in(target: str | None) -> Iterator[None]:
-    """The setting of a `capture`. It logs what the command line would print."""
-    log, reads = logging.getLogger("amdgcn_tools"), list[str]()
-    try:
-        if target is None:
+def gpu_or_stand_in(target: str | None, limit_seconds: float) -> Iterator[None]:
+    """The setting of a `capture`. A stop ends it with an error, also a caught one, or another thread's."""
+    if target is None:
+        try:
             yield
-        else:
-            with no_gpu(find_device(target), reads.append):
-                yield
-            log.warning("amdgcn: %s", NOTICE)
-    except Exception as error:
-        if target is None:
+        except Exception as error:
             explain_missing_gpu(error, 'use capture(target="gfx942")')
-        elif not isinstance(error, AmdgcnError):
-            error.add_note(f"amdgcn: {NOTICE}")
-        raise
+            raise
+        return
+    stops: list[Stopped] = []
+    policy = Policy(limit_seconds=limit_seconds, limit_option="time_limit=", on_stop=stops.append)
+    try:
+        with no_gpu(find_device(target), policy):
+            yield
     finally:
-        for place in reads[:1]:
-            log.warning("amdgcn: %s", wrong_size_warning(place))
+        if stops:
+            raise ToolError(str(stops[0])) from stops[0]

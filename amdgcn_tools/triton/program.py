@@ -5,9 +5,13 @@ It gets its settings from the environment, and appends events to a file, one JSO
 
 from __future__ import annotations
 
+import gc
+import io
 import json
 import os
-from contextlib import ExitStack
+import sys
+from contextlib import ExitStack, suppress
+from functools import cache
 from typing import Any
 from unittest.mock import patch
 
@@ -17,6 +21,7 @@ from amdgcn_tools.triton.device import find_device
 from amdgcn_tools.triton.launches import describe_kernel
 from amdgcn_tools.triton.listeners import listening
 from amdgcn_tools.triton.no_gpu import stand_in_triton
+from amdgcn_tools.triton.policy import Policy, Stopped, following
 from amdgcn_tools.triton.sweeps import Sweep
 
 _patches = ExitStack()  # they last as long as the process
@@ -46,6 +51,26 @@ def _record(kernel: Any, launch: dict[str, Any] | None) -> None:
         _send("launch", [kernel.hash, launch])
 
 
+def _end_program(stopped: Stopped) -> None:
+    """Not even a bare `except` or a `finally` gets to run. Under pytest, only the test ends."""
+    is_in_test = "_pytest" in sys.modules and "PYTEST_CURRENT_TEST" in os.environ
+    for file in () if is_in_test else gc.get_objects():
+        if issubclass(type(file), io.TextIOWrapper | io.BufferedWriter | io.BufferedRandom):
+            with suppress(OSError, ValueError, RuntimeError):
+                file.flush()
+    _send("stop", {"message": str(stopped), "is_fault": stopped.is_fault, "has_ended": not is_in_test})
+    if not is_in_test:
+        os._exit(2)
+
+
+@cache
+def _follow_policy() -> None:
+    settings = _settings()
+    if settings["python"] == [*sys.version_info[:2]]:  # then the emulator can use our dependencies
+        sys.path += [each for each in settings["path"] if each not in sys.path]
+    _patches.enter_context(following(Policy(**settings["policy"], on_stop=_end_program)))
+
+
 def patch_triton() -> None:
     from triton.runtime.jit import KernelInterface
 
@@ -54,9 +79,10 @@ def patch_triton() -> None:
     if not settings["target"]:
         return
     device = find_device(settings["target"], settings["gpu"])
+    _follow_policy()
     sweep = Sweep(device, _send, **settings["sweep"]) if settings["sweep"] else None
     try:
-        _patches.enter_context(stand_in_triton(device, sweep.compile if sweep else None))
+        _patches.enter_context(stand_in_triton(device, sweep.choose if sweep else None))
     except AmdgcnError as error:
         _send("error", error.message)
         raise SystemExit(1) from None
@@ -72,4 +98,5 @@ def patch_torch() -> None:
         from amdgcn_tools.triton.tensors import stand_in_torch
 
         device = find_device(settings["target"], settings["gpu"])
-        _patches.enter_context(stand_in_torch(device, lambda place: _send("read", place)))
+        _follow_policy()
+        _patches.enter_context(stand_in_torch(device))

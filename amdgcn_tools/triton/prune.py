@@ -4,34 +4,33 @@ from __future__ import annotations
 
 import inspect
 import logging
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from amdgcn_tools.causes import Unknown
-from amdgcn_tools.errors import UsageError
+from amdgcn_tools.errors import InputError, ToolError
 from amdgcn_tools.inputs.triton import compiled_kernel_functions, with_record
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.products import Product
 from amdgcn_tools.questions.time.profile import Profile
 from amdgcn_tools.questions.time.ranking import Workload, rank
 from amdgcn_tools.targets import TARGETS
-from amdgcn_tools.triton.candidates import Outcome, compile_candidates, configured
+from amdgcn_tools.triton.candidates import Candidate, Outcome, compile_candidates, configured, is_compiled
 from amdgcn_tools.triton.device import Device, find_device
 from amdgcn_tools.triton.driver import require_recent_triton
 from amdgcn_tools.triton.launches import describe_kernel
 
 
 def _calling_autotuner() -> Any:
-    """Triton gives the hook the configurations and the arguments, but not the kernel."""
+    """The hook gets the configurations and the arguments, but not the kernel. None if torch calls it."""
     from triton.runtime.autotuner import Autotuner
 
     frame = inspect.currentframe()
     while frame and not isinstance(frame.f_locals.get("self"), Autotuner):
         frame = frame.f_back
-    if frame is None:
-        raise UsageError("this hook is for Triton to call; pass it to triton.autotune as prune_configs_by")
-    return frame.f_locals["self"]
+    return frame and frame.f_locals["self"]
 
 
 def _active_device(gpu: str | None) -> Device | None:
@@ -59,26 +58,46 @@ def _workload(outcome: Outcome, product: Product) -> Workload | Unknown:
     return Profile(compiled_kernel(outcome.compiled, [outcome.launch]), product).workload(outcome.launch)
 
 
+def _warn(cause: str) -> None:
+    logging.getLogger("amdgcn_tools").warning("amdgcn: keep_best prunes nothing: %s", cause)
+
+
+_warn._dynamo_marked_constant = True  # type: ignore[attr-defined]  # Dynamo calls it, and does not trace it
+
+
+def _best(keep: int, gpu: str | None, candidates: Sequence[Candidate]) -> list[Any]:
+    require_recent_triton()
+    device = _active_device(gpu)
+    if device is None or device.product is None:
+        raise ToolError("there are no figures for this GPU")
+    outcomes = compile_candidates(candidates, device)
+    compiled = [each for each in outcomes if not each.error]
+    if not compiled:
+        raise ToolError(f"no configuration compiles ({type(outcomes[0].error).__name__})")
+    if any("amdgcn" not in each.compiled.asm for each in compiled):
+        raise ToolError("Triton keeps no assembly; unset TRITON_STORE_BINARY_ONLY")
+    rows = rank([_workload(each, device.product) for each in compiled], device.product)
+    timed = [row for row in rows if row.can_launch and row.time]
+    if not timed:
+        raise ToolError("no configuration has an estimate; 'amdgcn tune' says why")
+    kept = [*timed[:keep], *(row for row in rows if row.can_launch and not row.time)]
+    return [compiled[row.place].candidate.config for row in kept]
+
+
 def best_configs(
     keep: int, gpu: str | None, configs: Sequence[Any], named: Mapping[str, Any], /, **kwargs: Any
 ) -> list[Any]:
     """An `early_config_prune`: the `keep` best, and each that has no estimate and may yet be faster."""
-    require_recent_triton()
     if len(configs) <= keep:
         return list(configs)
-    device = _active_device(gpu)
-    if device is None or device.product is None:
-        logging.getLogger("amdgcn_tools").warning(
-            "amdgcn: there are no figures for this GPU, so nothing is pruned"
-        )
-        return list(configs)
-    candidates = configured(_calling_autotuner(), configs, tuple(named.values()), kwargs)
-    compiled = [each for each in compile_candidates(candidates, device) if not each.error]
-    rows = [
-        row
-        for row in rank([_workload(each, device.product) for each in compiled], device.product)
-        if row.can_launch
-    ]
-    kept = [*[row for row in rows if row.time][:keep], *(row for row in rows if not row.time)]
-    # If none can launch, Triton is to raise its own error.
-    return [compiled[row.place].candidate.config for row in kept] or list(configs)
+    torch = sys.modules.get("torch")
+    if (torch is not None and torch.compiler.is_compiling()) or (tuner := _calling_autotuner()) is None:
+        _warn("under torch.compile and wrap_triton, it is not told of its kernel")
+    elif not is_compiled(tuner):
+        _warn("Triton's interpreter compiles no kernel")
+    else:
+        try:
+            return _best(keep, gpu, configured(tuner, configs, tuple(named.values()), kwargs))
+        except (InputError, ToolError) as error:
+            _warn(str(error))
+    return list(configs)

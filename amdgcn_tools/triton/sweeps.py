@@ -8,9 +8,10 @@ from fnmatch import fnmatchcase
 from itertools import product
 from typing import Any
 
-from amdgcn_tools.triton.candidates import Candidate, Outcome, compile_candidates, layers
+from amdgcn_tools.triton.candidates import Candidate, Outcome, compile_candidates, is_compiled, layers
 from amdgcn_tools.triton.device import Device
-from amdgcn_tools.triton.no_gpu import launch_all
+from amdgcn_tools.triton.literals import literal
+from amdgcn_tools.triton.no_gpu import first_that_fits
 
 
 def _error_text(error: BaseException) -> str:
@@ -26,10 +27,10 @@ def _error_text(error: BaseException) -> str:
 
 
 def _described(outcome: Outcome) -> dict[str, Any]:
-    hook = outcome.candidate.config and outcome.candidate.config.pre_hook
+    config, scope = outcome.candidate.config, outcome.candidate.function.fn.__globals__
     return {
-        "pre_hook": hook and getattr(hook, "__name__", "..."),
-        "settings": {name: repr(value) for name, value in outcome.candidate.settings.items()},
+        "pre_hook": config and config.pre_hook and literal(config.pre_hook, scope),
+        "settings": {name: literal(value, scope) for name, value in outcome.candidate.settings.items()},
         "hash": outcome.compiled and outcome.compiled.hash,
         "launch": outcome.launch,
         "error": outcome.error and _error_text(outcome.error),
@@ -63,14 +64,21 @@ class Sweep:
         )
         return list({repr(sorted(each.settings.items())): each for each in widened}.values())
 
-    def compile(self, candidates: Sequence[Candidate]) -> list[Outcome]:
+    def choose(self, candidates: Sequence[Candidate]) -> Outcome:
+        """The program launches one of its own if it can, as a swept value need not suit its grid."""
+        outcomes = self._ranked(candidates) if self._is_chosen(candidates[0].function) else []
+        own = (compile_candidates([each], self.device)[0] for each in candidates)
+        chosen = next(filter(self._fits, own), None)
+        if outcomes:
+            compiled = [each for each in outcomes if not each.error] or outcomes
+            return first_that_fits([chosen, *compiled] if chosen else compiled)
+        return first_that_fits([chosen or candidates[0].warm_up()])
+
+    def _ranked(self, candidates: Sequence[Candidate]) -> list[Outcome]:
         """One that fails to compile is reported, and does not stop the script unless all do."""
         first = candidates[0]
         function, names = first.function, self._names(first.kernel)
         candidates = self._widened(candidates, names)
-        if not self._is_chosen(function):  # the script needs only one that works
-            tried = (compile_candidates([each], self.device)[0] for each in candidates)
-            return [next((each for each in tried if self._fits(each)), None) or first.warm_up()]
         outcomes = compile_candidates(
             candidates,
             self.device,
@@ -86,7 +94,7 @@ class Sweep:
                 "candidates": [*map(_described, outcomes)],
             },
         )
-        return [each for each in outcomes if not each.error] or outcomes
+        return outcomes
 
     def _fits(self, outcome: Outcome) -> bool:
         limit = self.device.target.max_lds_bytes_per_workgroup
@@ -97,8 +105,9 @@ class Sweep:
         from triton.runtime.autotuner import Autotuner
 
         def launch(*args: Any, **kwargs: Any) -> Any:
-            if any(isinstance(each, Autotuner) for each in layers(kernel)) or not self._names(kernel):
+            is_tuned = any(isinstance(each, Autotuner) for each in layers(kernel))
+            if is_tuned or not is_compiled(kernel) or not self._names(kernel):
                 return kernel.run(*args, grid=grid, warmup=False, **kwargs)
-            return launch_all(self.compile([Candidate(kernel, args, {**kwargs, "grid": grid}, {})])).compiled
+            return self.choose([Candidate(kernel, args, {**kwargs, "grid": grid}, {})]).candidate.launch()
 
         return launch

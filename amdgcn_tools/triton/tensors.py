@@ -1,245 +1,211 @@
-"""Makes torch, of any build, act as if it had an AMD GPU. Every tensor is on the CPU, and claims to be on it.
+"""Makes torch, of any build, act as if it had an AMD GPU.
 
-No kernel writes its output. So comparisons with outputs pass, and a script that reads integers from one,
-perhaps to size its next launch, is noted.
+Every tensor is on the CPU, and most claim not to be. One that the program put on the CPU says so, and
+moving one between the two devices copies it.
 """
 
 from __future__ import annotations
 
-import os
-import traceback
-from collections.abc import Callable, Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from importlib import import_module
-from importlib.util import find_spec
-from threading import Thread
-from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
+from weakref import WeakSet
 
 import torch
+import torch.utils._device
+import torch.utils.dlpack
+from torch._C import DispatchKey
 from torch.overrides import TorchFunctionMode
 
-from amdgcn_tools.triton.device import Device, Idle, replaced
-from amdgcn_tools.triton.launches import tensors_in
+from amdgcn_tools.triton import pending, reads
+from amdgcn_tools.triton.device import Device, replaced
+from amdgcn_tools.triton.inductor import stand_in_inductor
+from amdgcn_tools.triton.launcher import launch
+from amdgcn_tools.triton.storages import facts, storage_of, tensors_among
+from amdgcn_tools.triton.torch_cuda import cuda_patches, is_compiling
 
-_GPU = torch.device("cuda", 0)
-_MEMORY_BYTES = 64 << 30
 _CLAIMS = {
-    torch.Tensor.device.__get__: _GPU,
+    torch.Tensor.device.__get__: torch.device("cuda", 0),
     torch.Tensor.is_cuda.__get__: True,
     torch.Tensor.is_cpu.__get__: False,
+    torch.Tensor.get_device: 0,
 }
-_ANSWERS = {"allclose": True, "equal": True, "get_device": 0, "record_stream": None}
-_BLANK_FACTORIES = ("empty", "zeros", "new_empty", "new_zeros", "full", "new_full")
-# What a test of an output gives. Its error is 0, and it has no NaN.
-_VERDICTS = {
-    **dict.fromkeys(("eq", "__eq__", "le", "__le__", "lt", "__lt__", "isclose", "isfinite"), True),
-    **dict.fromkeys(("ne", "__ne__", "ge", "__ge__", "gt", "__gt__", "isnan", "isinf"), False),
-}
-_FILLS = {"__setitem__", "copy_", "normal_", "uniform_", "random_"}
-_READS = {"item", "tolist", "numpy", "__int__", "__index__"}
-# Reference results and large random inputs can take minutes on a CPU, and no kernel needs them.
-_PRODUCTS = {
-    "matmul", "__matmul__", "mm", "bmm", "addmm", "_scaled_mm", "linear", "einsum",
-    "scaled_dot_product_attention",
-}  # fmt: skip
-_MAX_ELEMENTS_TO_MULTIPLY = 1 << 16
-_RANDOM_FACTORIES, _MAX_RANDOM_ELEMENTS = {"rand", "randn", "rand_like", "randn_like"}, 1 << 23
-_IDLE_CLASSES = ("Event", "Stream", "CUDAGraph", "graph", "device", "device_of")
-_IDLE_FUNCTIONS = (
-    "init", "synchronize", "set_device", "empty_cache", "manual_seed", "manual_seed_all", "set_rng_state",
-    "stream", "set_stream", "current_stream", "default_stream", "reset_peak_memory_stats",
-    "reset_max_memory_allocated",
-)  # fmt: skip
-_NUMPY_CHECKS = ("assert_allclose", "assert_equal", "assert_array_equal", "assert_array_almost_equal")
-# An attribute of a storage. It is False if the storage was made blank, and True once a kernel was to fill it.
-_IS_OUTPUT = "_amdgcn_is_output"
+_MOVES = ("to", "cuda", "cpu", "type_as", "as_tensor", "asarray")  # these copy only if they have to
+
+_watched_threads: WeakSet[threading.Thread] = WeakSet()
+
+
+def _is_host(tensor: Any) -> bool:
+    return (storage := storage_of(tensor)) is not None and facts(storage).is_host
+
+
+def _kind(device: Any) -> str | None:
+    """`cpu`, `cuda` or `meta`, for anything that torch takes for a device."""
+    if isinstance(device, torch.Tensor):
+        return "meta" if device.is_meta else "cpu" if _is_host(device) else "cuda"
+    if isinstance(device, torch.device):
+        return str(device.type)
+    if isinstance(device, str):
+        return device.partition(":")[0]
+    return "cuda" if type(device) is int else None
 
 
 def _on_cpu(device: Any) -> Any:
-    is_gpu = type(device) is int or (
-        isinstance(device, str | torch.device) and str(device).startswith("cuda")
-    )
-    return "cpu" if is_gpu else device
+    return "cpu" if not isinstance(device, torch.Tensor) and _kind(device) == "cuda" else device
 
 
-def _storages(values: Sequence[Any]) -> list[Any]:
-    return [each.untyped_storage() for each in tensors_in(values) if each.layout is torch.strided]
+def _destination(func: Any, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> str | None:
+    """The device that a call asks for. None leaves the result where its inputs are."""
+    if name in ("cuda", "cpu"):
+        return name
+    if name in ("to", "type_as") and args[1:]:
+        return _kind(args[1]) or _kind(kwargs.get("device"))
+    if kwargs.get("device") is None and func in torch.utils._device._device_constructors():
+        return _kind(torch.utils._device.CURRENT_DEVICE)
+    return _kind(kwargs.get("device"))
 
 
-def mark_outputs(arguments: Sequence[Any]) -> None:
-    """Take the blank tensors among a launch's arguments for its outputs."""
-    for storage in _storages(arguments):
-        if hasattr(storage, _IS_OUTPUT):
-            setattr(storage, _IS_OUTPUT, True)
+def _has_moved(source: Any, result: Any, destination: str | None) -> bool:
+    """Whether a real move would have copied what `result` still shares. NumPy's memory is the host's."""
+    storage = storage_of(result)
+    if storage is None or destination not in ("cpu", "cuda"):
+        return False
+    if not storage.resizable() and destination == "cuda":
+        return True
+    is_shared = isinstance(source, torch.Tensor) and storage_of(source) is storage
+    return is_shared and facts(storage).is_host != (destination == "cpu")
 
 
-def _is_large_product(name: str, tensors: list[Any]) -> bool:
-    needs_gradient = torch.is_grad_enabled() and any(each.requires_grad for each in tensors)
-    return (
-        name in _PRODUCTS
-        and not needs_gradient
-        and any(t.numel() > _MAX_ELEMENTS_TO_MULTIPLY for t in tensors)
-    )
-
-
-def _zeros_for(func: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-    args, kwargs = torch.utils._pytree.tree_map_only(
-        torch.Tensor, lambda each: each.to("meta"), (args, kwargs)
-    )
-    return torch.zeros_like(func(*args, **kwargs), device="cpu")
-
-
-def _caller() -> str:
-    """The innermost line that is neither torch's nor ours."""
-    folders = tuple(os.path.dirname(file) + os.sep for file in (torch.__file__, __file__))
-    frame = next(
-        each for each in reversed(traceback.extract_stack()) if not each.filename.startswith(folders)
-    )
-    return f"{frame.filename}:{frame.lineno}"
+def _traced(func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    """What Dynamo puts in its graph for a call. It can follow only simple code."""
+    if func is torch.Tensor.cuda:
+        return args[0]
+    if func is torch.Tensor.to and len(args) > 1:
+        args = (args[0], _on_cpu(args[1]), *args[2:])
+    if "device" in kwargs:
+        kwargs = {**kwargs, "device": _on_cpu(kwargs["device"])}
+    return func(*args, **kwargs)
 
 
 class _CpuAsGpu(TorchFunctionMode):  # type: ignore[misc]
-    def __init__(self, on_read: Callable[[str], None]) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._on_read = on_read
         self.has_ended = False  # a thread that started meanwhile cannot be made to leave the mode
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        __tracebackhide__ = True
+        if torch.compiler.is_dynamo_compiling():
+            return _traced(func, args, kwargs or {})
         name, kwargs = getattr(func, "__name__", ""), dict(kwargs or {})
-        if self.has_ended:
+        if self.has_ended or is_compiling():
             return func(*args, **kwargs)
-        if func in _CLAIMS and not args[0].is_meta:
+        if func in _CLAIMS and _kind(args[0]) == "cuda":
             return _CLAIMS[func]
-        if name in _ANSWERS:
-            return _ANSWERS[name]
-        if name in ("cuda", "pin_memory"):
-            return args[0]
-        if name == "to":
-            args = (args[0], *map(_on_cpu, args[1:2]), *args[2:])
-        if "device" in kwargs:
-            kwargs["device"] = _on_cpu(kwargs["device"])
-        kwargs.pop("pin_memory", None)
-        if name in _RANDOM_FACTORIES:
-            maker = torch.empty_like if name.endswith("like") else torch.empty
-            unfilled = maker(*args, **{key: value for key, value in kwargs.items() if key != "generator"})
-            if unfilled.numel() > _MAX_RANDOM_ELEMENTS:
-                return unfilled
-        if _is_large_product(name, tensors_in(args)) and kwargs.get("out") is None:
-            return _zeros_for(func, args, kwargs)
+        if name == "record_stream":
+            return None
         # torch turns a mode off inside a function, but a custom operator is the user's code.
         if getattr(func, "namespace", "aten") != "aten" and hasattr(torch.overrides, "redispatch_function"):
             with self:
                 return torch.overrides.redispatch_function(func, types, args, kwargs)
-        return self._followed(name, [*args, *kwargs.values()], func(*args, **kwargs))
+        reads.before_call(name, args, kwargs)
+        if name == "scaled_dot_product_attention":
+            func = lambda *args, func=func, **kwargs: reads.in_f32(func, args, kwargs)  # noqa: E731
+        return func(*args, **kwargs) if name == "__get__" else self._placed(func, name, args, kwargs)
 
-    def _followed(self, name: str, args: Sequence[Any], result: Any) -> Any:
-        """Whatever is computed from an output is one too."""
-        is_blank = name.startswith(_BLANK_FACTORIES)
-        if not is_blank and not any(getattr(each, _IS_OUTPUT, False) for each in _storages(args)):
-            for storage in _storages(args[:1] if name == "__setitem__" else [result]) * (name in _FILLS):
-                vars(storage).pop(_IS_OUTPUT, None)  # it is blank no longer
-            return result
-        if name == "cosine_similarity":
-            return result.fill_(1)
-        for storage in _storages([result]):
-            setattr(storage, _IS_OUTPUT, not is_blank)
-        if name in _READS and not args[0].is_floating_point() and args[0].dtype is not torch.bool:
-            self._on_read(_caller())
-        if name in _VERDICTS and isinstance(result, torch.Tensor):
-            return result.fill_(_VERDICTS[name])
-        return 0.0 if isinstance(result, float) else result
-
-
-def _cuda_functions(device: Device) -> dict[str, Any]:
-    target, name = device.target.name, device.product.name if device.product else device.target.name
-    major, minor = int(target[3:-2]), int(target[-2], 16)
-    properties = SimpleNamespace(
-        name=name, gcnArchName=target, major=major, minor=minor, total_memory=_MEMORY_BYTES,
-        multi_processor_count=device.units, warp_size=device.wave_size,
-        regs_per_multiprocessor=device.registers_per_unit,
-        max_threads_per_multi_processor=device.threads_per_unit,
-        shared_memory_per_block=device.target.max_lds_bytes_per_workgroup,
-        shared_memory_per_multiprocessor=device.target.lds_bytes_per_unit,
-    )  # fmt: skip
-    answers = {
-        "is_available": True, "is_bf16_supported": True, "is_current_stream_capturing": False,
-        "device_count": 1, "current_device": 0, "get_rng_state": torch.get_rng_state(),
-        "get_device_name": name, "get_device_capability": (major, minor), "get_device_properties": properties,
-        "mem_get_info": (_MEMORY_BYTES, _MEMORY_BYTES), "memory_allocated": 0, "max_memory_allocated": 0,
-    }  # fmt: skip
-    functions = {key: lambda *_, answer=answer, **__: answer for key, answer in answers.items()}
-    return functions | dict.fromkeys(_IDLE_FUNCTIONS, Idle)
+    def _placed(self, func: Any, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        """Make the call on the CPU, and note on which device its results would be."""
+        __tracebackhide__ = True
+        destination = _destination(func, name, args, kwargs)
+        kwargs.pop("pin_memory", None)
+        if name in ("cuda", "pin_memory"):
+            result = args[0] if name == "cuda" else args[0].clone()
+        elif name == "to" and args[1:]:
+            result = func(args[0], _on_cpu(args[1]), *args[2:], **kwargs)
+        else:
+            is_named = destination == "cuda" and name != "type_as"
+            result = func(*args, **kwargs | ({"device": "cpu"} if is_named else {}))
+        if name in _MOVES and args and _has_moved(args[0], result, destination):
+            result = result.clone()
+        if results := [*tensors_among([result])]:
+            inputs = [*map(storage_of, tensors_among([*args, *kwargs.values()]))]
+            are_on_host = all(each is not None and facts(each).is_host for each in inputs)
+            if destination == "cpu" or (destination is None and are_on_host and name != "grad"):
+                for storage in map(storage_of, results):
+                    if storage is not None and not any(storage is each for each in inputs):
+                        facts(storage).is_host = True
+        return result
 
 
-def _accelerator_functions(cuda: dict[str, Any]) -> dict[str, Any]:
-    """`torch.accelerator` has some of the functions of `torch.cuda`, more in each release."""
-    own = {
-        "current_accelerator": lambda *_, **__: torch.device("cuda"),
-        "current_device_index": cuda["current_device"],
-        "set_device_index": Idle,
-    }
-    return {name: each for name, each in (cuda | own).items() if hasattr(torch.accelerator, name)}
+def _guard_other_threads() -> None:
+    """A thread that is older than the stand-in has no mode."""
+    if any(thread not in _watched_threads for thread in threading.enumerate()):
+        reads.seal()
 
 
 @contextmanager
-def _everywhere(mode: _CpuAsGpu) -> Iterator[None]:
-    """A mode holds only in the thread that entered it, and not inside `Tensor.backward`."""
-    backward, start = torch.autograd.function.BackwardCFunction, Thread.start
+def _watching() -> Iterator[None]:
+    """A mode holds only in the thread that entered it, and not inside a call that it handles."""
+    functions, start = _CpuAsGpu(), threading.Thread.start
 
-    def in_mode(function: Callable[..., Any]) -> Callable[..., Any]:
-        def call(*args: Any, **kwargs: Any) -> Any:
-            with mode:
-                return function(*args, **kwargs)
+    def call_custom(operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        is_python = torch._library.custom_ops._maybe_get_opdef(operator) is not None
+        is_for_gpu = operator.has_kernel_for_dispatch_key(DispatchKey.CUDA) and (
+            not operator.has_kernel_for_dispatch_key(DispatchKey.CPU)
+            or (is_python and not all(map(_is_host, tensors_among(args))))
+        )
+        keys = torch._C.DispatchKeySet(DispatchKey.CUDA if is_for_gpu else DispatchKey.CPU)
+        with functions, reads.Operators(call_custom):
+            return operator.redispatch(keys, *args, **kwargs)
 
-        return call
+    def start_watched(thread: Any) -> None:
+        def run(original: Callable[[], None] = thread.run) -> None:
+            with functions, reads.Operators(call_custom):
+                original()
 
-    def start_in_mode(thread: Any) -> None:
-        thread.run = in_mode(thread.run)
+        thread.run = run
+        _watched_threads.add(thread)
         start(thread)
 
-    with (
-        patch.object(backward, "apply", in_mode(backward.apply)),
-        patch.object(Thread, "start", start_in_mode),
-    ):
-        try:
-            with mode:
-                yield
-        finally:
-            mode.has_ended = True
+    def run_backward(*args: Any, original: Any = torch.autograd._engine_run_backward, **kwargs: Any) -> Any:
+        __tracebackhide__ = True
+        with functions:
+            return original(*args, **kwargs)
+
+    def to_dlpack(tensor: Any, *args: Any, original: Any = torch._C._to_dlpack, **kwargs: Any) -> Any:
+        reads.export(tensor)
+        return original(tensor, *args, **kwargs)
+
+    save = reads.read_before_saving(torch.save)
+    _watched_threads.add(threading.current_thread())
+    try:
+        with (
+            patch.object(pending, "guards", [_guard_other_threads]),
+            patch.object(threading.Thread, "start", start_watched),
+            patch.object(torch.autograd, "_engine_run_backward", run_backward),
+            replaced(torch, save=save, to_dlpack=to_dlpack),
+            replaced(torch.serialization, save=save),
+            replaced(torch.utils.dlpack, to_dlpack=to_dlpack),
+            functions,
+            reads.Operators(call_custom),
+        ):
+            yield
+    finally:
+        functions.has_ended = True
+        _watched_threads.clear()
+        pending.run_if_small()
+        reads.seal()
 
 
 @contextmanager
-def stand_in_torch(device: Device, on_read: Callable[[str], None]) -> Iterator[None]:
-    """`on_read` gets FILE:LINE wherever the script reads integers that a kernel should have written."""
-    cuda, generator = _cuda_functions(device), torch.Generator
-
-    class Generator(generator):  # type: ignore[misc, valid-type]
-        def __new__(cls, device: object = None) -> Any:
-            return super().__new__(cls)
-
+def stand_in_torch(device: Device) -> Iterator[None]:
     with ExitStack() as stack:
-        for patcher in (
-            replaced(torch.cuda, **cuda),
-            replaced(torch.cuda.nvtx, range_push=Idle, range_pop=Idle),
-            replaced(torch, set_default_device=Idle),
-            replaced(torch.testing, assert_close=Idle, assert_allclose=Idle),
-            *(patch.object(torch.cuda, name, type(name, (Idle,), {})) for name in _IDLE_CLASSES),
-            patch.object(torch, "Generator", Generator),
-            patch.object(torch.version, "hip", torch.version.hip or "7.0.0"),
-        ):
+        for patcher in cuda_patches(device):
             stack.enter_context(patcher)
-        if hasattr(torch, "accelerator"):
-            stack.enter_context(replaced(torch.accelerator, **_accelerator_functions(cuda)))
-        if find_spec("numpy"):
-            stack.enter_context(replaced(import_module("numpy"), allclose=lambda *_, **__: True))
-            stack.enter_context(
-                replaced(import_module("numpy.testing"), **dict.fromkeys(_NUMPY_CHECKS, Idle))
-            )
-        # torch.compile would time kernels and store the result. Without it, the script's own still launch.
-        if "TORCHDYNAMO_DISABLE" not in os.environ:
-            os.environ["TORCHDYNAMO_DISABLE"] = "1"
-            stack.callback(os.environ.pop, "TORCHDYNAMO_DISABLE", None)
-        with _everywhere(_CpuAsGpu(on_read)):
-            yield
+        stack.enter_context(
+            stand_in_inductor([_CpuAsGpu.__torch_function__, reads.Operators.__torch_dispatch__, launch])
+        )
+        if not _watched_threads:  # else this is inside another stand-in
+            stack.enter_context(_watching())
+        yield

@@ -46,7 +46,7 @@ for target in ("gfx90a", "gfx1100"):
 
 for owner, attributes in zip(PATCHED, before, strict=True):
     assert [name for name, value in attributes.items() if vars(owner)[name] is not value] == []
-    assert not isinstance(owner, type) or vars(owner).keys() == attributes.keys()
+    assert not isinstance(owner, type) or vars(owner).keys() - {"__slotnames__"} == attributes.keys()
 assert not torch.ones(1).is_cuda and "TORCHDYNAMO_DISABLE" not in os.environ
 assert not pool.submit(lambda: torch.ones(1).is_cuda).result()
 with pytest.raises(AssertionError):

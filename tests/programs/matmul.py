@@ -35,7 +35,7 @@ def multiply(m, n, k, kernel=matmul):
     assert a.is_cuda and b.device.type == "cuda"
     kernel[lambda meta: (triton.cdiv(m, meta["BLOCK_M"]), triton.cdiv(n, meta["BLOCK_N"]))](a, b, c, m, n, k)
     torch.cuda.synchronize()
-    torch.testing.assert_close(c, a @ b.T)
+    return a, b, c
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from amdgcn_tools.targets import TARGETS
 from support import CORPUS
 
 # 10 units, 100 bytes a cycle from memory and 1,000 from L2.
-TOY = Product("toy", "gfx942", 10, 1000, 100, 1000, 800, 0)
+TOY = Product("toy", "gfx942", 10, 1000, 100, 64, 1000, 800, 0)
 
 
 def part(cycles_by_size, runs, traffic_bytes=0, flops=1, is_guessed=False):

@@ -2,35 +2,14 @@
 
 import json
 import os
-import subprocess
-import sys
-import sysconfig
-from importlib.util import find_spec
-from pathlib import Path
 
 import pytest
 
-from support import ROOT, triton_environment
-
-PROGRAMS = ROOT / "tests" / "programs"
-
-
-@pytest.fixture(scope="module")
-def run(tmp_path_factory):
-    if find_spec("torch") is None:
-        pytest.skip("torch is not installed")
-    cache = tmp_path_factory.mktemp("cache")
-
-    def run(version, program, *arguments):
-        path = sys.executable if program == "python" else Path(sysconfig.get_path("scripts"), program)
-        environment = triton_environment(version, cache) | {"COLUMNS": "80"}
-        environment["PYTHONPATH"] += os.pathsep + str(PROGRAMS)
-        return subprocess.run([path, *map(str, arguments)], env=environment, capture_output=True, text=True)
-
-    return run
+from support import PROGRAMS
 
 
 def test_a_launch_sized_by_an_output_stops_the_script_and_keeps_the_rest(run, tmp_path):
+    pytest.importorskip("amdgcn_tools.emulator")
     script = PROGRAMS / "training_step.py"
     done = run("3.5", "amdgcn-occ", "--gpu", "mi355x", "--keep", tmp_path, script, "compact")
     line = script.read_text().splitlines().index("    positive = count.item()") + 1
@@ -56,13 +35,12 @@ def test_a_launch_sized_by_an_output_stops_the_script_and_keeps_the_rest(run, tm
 def test_capture_restores_all_and_stores_no_timing(run):
     done = run("3.4", "python", PROGRAMS / "capture_no_gpu.py")
     assert done.returncode == 0, done.stderr
-    assert done.stderr.count("no kernel ran") == 2
 
 
 def test_the_pytest_option_and_the_pruning_hook(run):
     tests = PROGRAMS / "no_gpu_tests.py"
     done = run("3.5", "python", "-m", "pytest", "-p", "no:cacheprovider", "--amdgcn-target=gfx942", tests)
-    assert "4 passed" in done.stdout and "no kernel ran" in done.stdout, done.stdout + done.stderr
+    assert "4 passed" in done.stdout, done.stdout + done.stderr
 
 
 def test_tune_ranks_an_autotuned_launch(run):
@@ -80,6 +58,16 @@ def test_tune_ranks_an_autotuned_launch(run):
     assert best["config"] == (
         'triton.Config({"BLOCK_M": 128, "BLOCK_N": 128, "BLOCK_K": 64}, num_warps=4, num_stages=2)'
     )
+
+
+def test_each_printed_configuration_rebuilds_its_candidate(run, write):
+    script = PROGRAMS / "odd_constants.py"
+    done = run("3.5", "amdgcn", "tune", "--target", "gfx942,gfx950", script)
+    lines = [line for line in done.stdout.splitlines() if line.startswith("triton.Config")]
+    assert (done.returncode, len(lines)) == (0, 4), done.stderr
+    check = f"printed = [{' '.join(lines)}]\nassert {{*printed}} == {{*k.configs}}"
+    done = run("3.5", "python", write(script.read_text().partition("k[lambda")[0] + check, "again.py"))
+    assert done.returncode == 0, done.stderr
 
 
 SWEPT = """

@@ -1,0 +1,28 @@
+"""A launch, as the emulator is to get it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from amdgcn_tools.triton.policy import Policy
+
+
+@dataclass(frozen=True)
+class View:
+    """A tensor argument. It does not hold the storage, which the queue may replace by a copy."""
+
+    name: str
+    storage_id: int
+    start_bytes: int
+    span_bytes: int
+    item_bytes: int
+
+
+@dataclass(frozen=True)
+class Call:
+    kernel: Any  # a `CompiledKernel`
+    place: str
+    grid: tuple[int, int, int]
+    arguments: tuple[View | int | bytes, ...]  # in the order of the kernel's parameters
+    policy: Policy
