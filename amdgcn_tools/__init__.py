@@ -7,7 +7,7 @@ pytest plugin do not pay for them.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from amdgcn_tools.errors import AmdgcnError, CheckError, InputError, ToolError, UsageError
+from amdgcn_tools.errors import AmdgcnError, CheckError, InputError, RunError, ToolError, UsageError
 
 __all__ = [
     "AmdgcnError",
@@ -20,6 +20,9 @@ __all__ = [
     "Loop",
     "Occupancy",
     "Resources",
+    "Run",
+    "RunError",
+    "RunFinding",
     "ToolError",
     "UsageError",
     "capture",
@@ -37,6 +40,8 @@ if TYPE_CHECKING:
         Loop,
         Occupancy,
         Resources,
+        Run,
+        RunFinding,
         capture,
         from_triton,
         keep_best,

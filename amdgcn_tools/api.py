@@ -11,7 +11,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal
 
-from amdgcn_tools.errors import AmdgcnError, CheckError, InputError, UsageError
+from amdgcn_tools.errors import AmdgcnError, CheckError, InputError, RunError, UsageError
+from amdgcn_tools.finding import Finding
+from amdgcn_tools.findings.run import findings_of_run, run_launch
 from amdgcn_tools.gate.evaluate import CheckResult, check_kernel, measure_launches
 from amdgcn_tools.gate.report import function_json
 from amdgcn_tools.gate.rules import Rule, parse_rule
@@ -19,6 +21,7 @@ from amdgcn_tools.gate.words import failure_text
 from amdgcn_tools.inputs import ReadOptions, find_files, read_file, read_text
 from amdgcn_tools.inputs.triton import compiled_kernel_functions, with_record
 from amdgcn_tools.kernel import Kernel as InnerKernel
+from amdgcn_tools.launch.gather import with_given
 from amdgcn_tools.launch.given import LAUNCH_KEYS, Given
 from amdgcn_tools.launch.record import Origin
 from amdgcn_tools.model import Function
@@ -34,7 +37,7 @@ if TYPE_CHECKING:
     import networkx as nx
 
 __all__ = [
-    "CheckResult", "Figure", "Kernel", "Kernels", "Loop", "Occupancy", "Resources",
+    "CheckResult", "Figure", "Kernel", "Kernels", "Loop", "Occupancy", "Resources", "Run", "RunFinding",
     "capture", "from_triton", "keep_best", "load", "loads",
 ]  # fmt: skip
 
@@ -71,6 +74,27 @@ class Loop:
     line: int  # of its first instruction
     depth: int  # 1 for an outermost loop
     mnemonics: Counter[str]  # inner loops included
+
+
+@dataclass(frozen=True)
+class RunFinding:
+    id: str  # such as out-of-bounds or lds-race
+    line: int | None  # in the assembly
+    source: str | None  # file:line
+    message: str
+    advice: str
+    evidence: Mapping[str, float | str | None]
+
+    def __str__(self) -> str:
+        place = f"{self.source} (line {self.line})" if self.source else f"line {self.line}"
+        return f"{self.id} at {place}: {self.message} {self.advice}"
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run that ended with no fault."""
+
+    printed: tuple[str, ...]  # the lines that `print_line` asked for
 
 
 class Kernel:
@@ -184,6 +208,49 @@ class Kernel:
         """Raise CheckError unless every rule passes."""
         __tracebackhide__ = True  # pytest shows the caller's line
         _require([self], [rule, *more], accept_new_opcodes)
+
+    def run(
+        self,
+        *values: object,
+        grid: _Grid | None = None,
+        workgroup_size: _Size | None = None,
+        lds_bytes: int | None = None,
+        arguments: Mapping[str, object] | Mapping[int, object] | None = None,
+        check: bool = True,
+        nan: bool = False,
+        print_line: int | str | None = None,
+        reachable: Iterable[object] = (),
+        limit_seconds: float | None = None,
+    ) -> Run:
+        """Run the machine code on the CPU. Arrays and CPU tensors are its buffers, and are written in place.
+
+        Raises RunError if the kernel has a fault, and another AmdgcnError if it cannot run.
+        """
+        __tracebackhide__ = True
+        from amdgcn_tools.emulator.memory import Buffer
+        from amdgcn_tools.emulator.run import Options as RunOptions
+
+        facts = {"grid": grid, "workgroup_size": workgroup_size, "lds_bytes": lds_bytes}
+        given = Given(**{key: LAUNCH_KEYS[key](each) for key, each in facts.items() if each is not None})
+        inner = self._inner.at(with_given(self._inner.function, self._inner.launch, [given]))
+        options = RunOptions(
+            check=check,
+            reachable=[Buffer.of(each, f"reachable[{place}]") for place, each in enumerate(reachable)],
+            limit_seconds=limit_seconds,
+            finds_nan=nan,
+            print_line=None if print_line is None else str(print_line),
+        )
+        outcome = run_launch(inner, values, arguments or {}, options)
+        if findings := [_run_finding(each) for each in findings_of_run(inner, outcome)]:
+            error = RunError("\n".join([f"{self.name} has a fault:", *map(str, findings), *outcome.printed]))
+            error.findings = findings
+            raise error
+        return Run(outcome.printed)
+
+
+def _run_finding(found: Finding) -> RunFinding:
+    line, source = found.instruction[1:3] if found.instruction else (None, None)
+    return RunFinding(found.id, line, source and str(source), found.message, found.advice, found.evidence)
 
 
 class Kernels(list[Kernel]):

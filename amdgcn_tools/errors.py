@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Any
+
 
 class AmdgcnError(Exception):
     """The root of all our errors. `message` gives the cause and, where there is one, the remedy."""
@@ -33,3 +36,9 @@ class ToolError(AmdgcnError):
 
 class CheckError(AmdgcnError, AssertionError):
     """A required rule failed, or could not be decided. Test runners count it as a failed assertion."""
+
+
+class RunError(AmdgcnError, AssertionError):
+    """A kernel has a fault that showed when it ran. Test runners count it as a failed assertion."""
+
+    findings: Sequence[Any] = ()  # each has `id`, `line` and `message`

@@ -55,6 +55,7 @@ class Kernel:
         self.launches = launches_of(function, given)  # at least one
         self.launch = common_launch(self.launches)  # the one that questions take
         self.answers: dict[object, Any] = {}
+        self.code_answers: dict[object, Any] = {}
 
     def at(self, launch: Launch) -> Kernel:
         """This kernel with only that launch."""
@@ -184,6 +185,19 @@ def question(answer: Callable[[Kernel], Answer]) -> Callable[[Kernel], Answer]:
         if ask not in kernel.answers:
             kernel.answers[ask] = answer(kernel)
         found: Answer = kernel.answers[ask]
+        return found
+
+    return ask
+
+
+def code_question(answer: Callable[[Kernel], Answer]) -> Callable[[Kernel], Answer]:
+    """As `question`, for an answer that all launches of a kernel share."""
+
+    @wraps(answer)
+    def ask(kernel: Kernel) -> Answer:
+        if ask not in kernel.code_answers:
+            kernel.code_answers[ask] = answer(kernel)
+        found: Answer = kernel.code_answers[ask]
         return found
 
     return ask

@@ -102,6 +102,10 @@ def launch_of(
             if name in recorded.arguments
         }
         launch = _with(launch, _RUN, grid=recorded.grid, arguments=values, tensor_bytes=recorded.tensor_bytes)
+    return with_given(function, launch, given)
+
+
+def with_given(function: Function, launch: Launch, given: Sequence[Given]) -> Launch:
     for each in given:
         launch = _with(
             launch,

@@ -1,0 +1,146 @@
+"""An instruction's meaning, made ready to run on a crew."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from amdgcn_tools.emulator.accesses import Accessor
+from amdgcn_tools.emulator.arithmetic import blend
+from amdgcn_tools.emulator.arrays import ZEROS, Words, apart
+from amdgcn_tools.emulator.context import Context, Shades
+from amdgcn_tools.emulator.crews import Crew
+from amdgcn_tools.emulator.faults import Site
+from amdgcn_tools.emulator.formulas import Formula
+from amdgcn_tools.emulator.matrices import Multiplier
+from amdgcn_tools.isa.registers import EXEC, V0
+from amdgcn_tools.isa.semantics.effects import Assign, Atomic, Effects, Load, Matrix, Store
+from amdgcn_tools.targets import Target
+
+
+class Assignments:
+    """An instruction that only computes. The others end by doing the same."""
+
+    __slots__ = ("_touched", "_writes_exec", "formula", "site", "targets")
+
+    def __init__(self, effects: Effects, site: Site, wave_size: int, next_address: int) -> None:
+        own = [each for each in effects if isinstance(each, Assign)]
+        self.site, self.formula = site, Formula([each.value for each in own], wave_size, next_address)
+        # Each register, and whether EXEC masks it.
+        self.targets = [(each.register, each.register >= V0 and not each.ignores_exec) for each in own]
+        written = sum({1 << each.register for each in own})
+        self._touched, self._writes_exec = self.formula.uses | written, bool(written >> EXEC & 3)
+
+    def run(
+        self, context: Context, crew: Crew, loaded: Words = (), shades: list[Shades] | None = None
+    ) -> None:
+        values = self.formula.evaluate(crew, loaded)
+        if crew.marked & self._touched or shades or context.follows_everything:
+            self._follow(context, crew, values, loaded, shades)
+        if crew.active is None:
+            for (number, _), value in zip(self.targets, values, strict=True):
+                crew[number] = value
+        else:
+            for (number, is_masked), value in zip(self.targets, values, strict=True):
+                crew[number] = blend(crew.active_mask, value, crew[number]) if is_masked else value
+        if self._writes_exec:
+            crew.read_exec()
+
+    def _follow(
+        self, context: Context, crew: Crew, values: Words, loaded: Words, shades: list[Shades] | None
+    ) -> None:
+        for shadow in context.shadows:
+            found = shadow.beside(
+                self.site, self.formula, crew, values, loaded, shades[shadow.index] if shades else None
+            )
+            if found is None and not crew.marks[shadow.index] & self._touched:
+                continue
+            for place, (number, is_masked) in enumerate(self.targets):
+                shadow.assign(crew, number, found and found[place], is_masked)  # type: ignore[arg-type]
+            if found and self._writes_exec:
+                own = (
+                    shade
+                    for shade, (number, _) in zip(found, self.targets, strict=True)
+                    if number | 1 == EXEC + 1
+                )
+                shadow.on_branch(self.site, crew, tuple(own))
+        crew.gather_marks()
+
+
+class Transfers:
+    """An instruction that touches memory."""
+
+    def __init__(self, effects: Effects, site: Site, wave_size: int) -> None:
+        self.site, self.assignments = site, Assignments(effects, site, wave_size, 0)
+        returns = bool(self.assignments.targets)
+        own = [each for each in effects if isinstance(each, Load | Store | Atomic)]
+        self._accessors = [
+            (
+                Accessor(each, site, wave_size, returns),
+                0 if isinstance(each, Store) else -(-each.size_bytes // 4),
+            )
+            for each in own
+        ]
+
+    def run(self, context: Context, crew: Crew) -> None:
+        loaded: Words = ()
+        shades: list[Shades] = [None] * len(context.shadows)
+        for accessor, count in self._accessors:
+            bundle, *others = accessor.perform(context, crew, loaded, shades)
+            if not count:
+                continue
+            for index, own in enumerate(others):
+                if own is not None or shades[index]:
+                    shades[index] = (shades[index] or (ZEROS,) * len(loaded)) + (
+                        (ZEROS,) * count if own is None else apart(own)
+                    )
+            words = (ZEROS,) * count if bundle is None else apart(bundle)
+            if bundle is not None and len(loaded) < len(targets := self.assignments.targets):
+                crew.remember(targets[len(loaded)][0], words, bundle)
+            elif bundle is not None:
+                crew.remember(0, words, bundle)  # on its way to another memory
+            loaded += words
+        if self.assignments.targets:
+            self.assignments.run(context, crew, loaded, shades if any(shades) else None)
+
+
+class Product:
+    """A matrix instruction."""
+
+    def __init__(self, effects: Effects, matrix: Matrix, site: Site, target: Target, wave_size: int) -> None:
+        self.site, self.assignments = site, Assignments(effects, site, wave_size, 0)
+        self._sources = Formula(
+            (*matrix.a, *matrix.b, *matrix.c, *matrix.scales, *matrix.indexes), wave_size, 0
+        )
+        self._multiplier = Multiplier(matrix, target, wave_size)
+
+    def run(self, context: Context, crew: Crew) -> None:
+        sources, first_result = self._sources.evaluate(crew, ()), self.assignments.targets[0][0]
+        results, shades = self._multiplier.multiply(crew, first_result, sources), None
+        if crew.marked & self._sources.uses or context.follows_everything:
+            again = partial(self._multiplier.multiply, crew, -1)
+            shades = [
+                each.of_product(
+                    self.site,
+                    crew,
+                    sources,
+                    each.beside(self.site, self._sources, crew, sources, (), None),
+                    results,
+                    again,
+                )
+                for each in context.shadows
+            ]
+        self.assignments.run(context, crew, results, shades)
+
+
+Step = Assignments | Transfers | Product
+
+
+def step_of(effects: Effects, site: Site, target: Target, wave_size: int, next_address: int) -> Step | None:
+    """None for an instruction that changes no register and no memory. Raises NoMeaning."""
+    for each in effects:
+        if isinstance(each, Matrix):
+            return Product(effects, each, site, target, wave_size)
+        if isinstance(each, Load | Store | Atomic):
+            return Transfers(effects, site, wave_size)
+    has_results = any(isinstance(each, Assign) for each in effects)
+    return Assignments(effects, site, wave_size, next_address) if has_results else None

@@ -1,0 +1,61 @@
+"""A read that races with a write is a fault only if its value is used.
+
+Compilers let all lanes read where only some need to, and let waves that hold copies of a small tensor all
+load it while one stores. So the workgroup runs again, with other junk in place of what the race could change.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from amdgcn_tools.emulator.arrays import Array
+from amdgcn_tools.emulator.context import Access, Context
+from amdgcn_tools.emulator.faults import Fault, Site
+from amdgcn_tools.emulator.start import Start
+from amdgcn_tools.emulator.unwritten import Unwritten
+
+# In every float format these are a NaN, and large numbers of each sign. A maximum would hide any one of them.
+POISONS = (0xFFFF_FFFF, 0x7B7B_7B7B, 0xFAFA_FAFA)
+_MAX_STRETCHES = 512
+
+
+@dataclass
+class Suspect:
+    key: Hashable  # under which its fault is told
+    fault: Fault
+    reader: Site
+    workgroup: int
+    stretches: set[tuple[int, int, int]] = field(default_factory=set)  # a wave, and the bytes that it reads
+
+    def note(self, waves: Array, starts: Array, ends: Array) -> None:
+        if len(self.stretches) < _MAX_STRETCHES:
+            self.stretches.update(zip(waves.tolist(), starts.tolist(), ends.tolist(), strict=True))
+
+
+class Poisoned(Unwritten):
+    """For a trial of one workgroup. A fault then shows that a suspect's value is used."""
+
+    def __init__(self, context: Context, start: Start, suspects: Sequence[Suspect], poison: int) -> None:
+        super().__init__(context, start)
+        self._stretches = {
+            each.reader: np.array(sorted(each.stretches)[:_MAX_STRETCHES]).T for each in suspects
+        }
+        self._poison = np.uint32(poison)
+        self.unseen = set(self._stretches)
+
+    def of_load(self, access: Access, bundle: Array, stored: Array | None) -> Array | None:
+        shades = super().of_load(access, bundle, stored)
+        if access.site not in self._stretches:
+            return shades
+        waves, starts, ends = self._stretches[access.site]
+        words = (access.addresses[..., None] + np.arange(0, access.size_bytes, 4))[..., None]
+        is_own = access.crew.index[1][..., None, None, None] == waves
+        is_hit = (is_own & (words < ends) & (words + min(access.size_bytes, 4) > starts)).any(axis=-1)
+        if is_hit.any():
+            self.unseen.discard(access.site)
+        self.blame_nothing()
+        poisoned: Array = (bundle ^ self._poison >> max(32 - 8 * access.size_bytes, 0)) * is_hit
+        return poisoned if shades is None else poisoned | shades
