@@ -116,7 +116,7 @@ class Accessor:
         place, (low, high, offset, *checked) = self._effect.place, values
         space: str = place.space
         if checked and checked[2].any():
-            if (high != PRIVATE_HIGH_WORD).any():
+            if high.any():
                 raise self._stop("uses a swizzled buffer, which is not modelled")
             space, offset = "scratch", low // crew.batch.wave_size + offset  # the base counts a wave's bytes
         if space in ("lds", "scratch"):

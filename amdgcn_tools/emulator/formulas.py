@@ -11,7 +11,7 @@ import numpy as np
 from amdgcn_tools.emulator.arithmetic import TESTS, operator_of
 from amdgcn_tools.emulator.arrays import Array, Words, uniform
 from amdgcn_tools.isa.semantics.effects import NoMeaning
-from amdgcn_tools.isa.semantics.terms import WORD, Term, exec_words
+from amdgcn_tools.isa.semantics.terms import WORD, Term
 
 # The high words of the flat addresses that lead to LDS and to scratch. No host address has these bits.
 SHARED_HIGH_WORD, PRIVATE_HIGH_WORD = 0x1_0000, 0x2_0000
@@ -84,8 +84,7 @@ class _Compiler:
 
     def _operation(self, term: Term) -> _Node:
         name, function = term.operator, operator_of(term)
-        terms = (*term.arguments, *exec_words(self._wave_size)) if name == "first_lane" else term.arguments
-        first, *others = map(self.node, terms)
+        first, *others = map(self.node, term.arguments)
         if name in ("and", "or", "xor") and (first.is_test or others[0].is_test):
             a, b = self._as_test(first), self._as_test(others[0])
             if a and b:

@@ -161,7 +161,7 @@ class Start:
         return [number for number, content in contents if content == ("kernarg_segment_ptr", 1)]
 
     def _shared_words(self) -> dict[str, tuple[int, ...]]:
-        scratch = 0, PRIVATE_HIGH_WORD | SIGN, WORD, 3 << 28  # swizzled, and with no limit
+        scratch = 0, SIGN, WORD, 3 << 28  # at address 0, swizzled, and with no limit
         pointers = {
             "dispatch_ptr": _PACKET_ADDRESS,
             "queue_ptr": _QUEUE_ADDRESS,

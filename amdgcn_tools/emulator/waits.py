@@ -66,7 +66,7 @@ def passage(block: Block, before: Flights, target: Target, wave_size: int) -> Pa
     for position in range(block.start.position, block.end.position):
         op, site = function.instructions[position].op, Site(function, position)
         found = describe(op, target)
-        if not flights and not found.counters:
+        if (not flights and not found.counters) or block.start.mode.skips(op):
             continue
         step = holds.step_of(op, rules)
         if found.waits:

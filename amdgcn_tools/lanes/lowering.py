@@ -38,7 +38,7 @@ from amdgcn_tools.targets import Target
 Results = dict[int, Term]
 
 _FLOAT_ONE = 0x3F80_0000
-_KEPT = frozenset({*ARITHMETIC, *CONCRETE, "select", "lane_bit", "ballot", "first_lane", "from_lane"})
+_KEPT = frozenset({*ARITHMETIC, *CONCRETE, "select", "lane_bit", "ballot", "from_lane"})
 _LEAVES = frozenset({"constant", "vector", "scalar", "lane", "unknown", "unknown_uniform"})
 _TESTS = ("float_less", "float_equal", "float_at_least")
 
@@ -82,6 +82,7 @@ _LOWERINGS: dict[str, Callable[..., Term]] = {
         apply("multiply_high", a, b) - (_signed_shift(a, 31) & b) - (_signed_shift(b, 31) & a)
     ),
     "permute_bytes": _permute_bytes,
+    "first_lane": lambda a, *_: apply("first_lane", a),  # the lane analysis keeps EXEC apart
     "as_float": lambda a: a,
     "as_word": lambda a: a,
     "flush": lambda a: a,

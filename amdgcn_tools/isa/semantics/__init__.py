@@ -33,6 +33,8 @@ class Missing(NamedTuple):
 def _effects(op: Operation, dialect: Dialect) -> Effects:
     if not op.is_parsed:
         raise NoMeaning("could not be parsed")
+    if dialect.mode.skips(op):
+        return ()
     name, found = base_mnemonic(op.mnemonic), describe(op, dialect.target)
     if found.memory:
         return access_meaning(op, found.memory, dialect)

@@ -9,6 +9,7 @@ from amdgcn_tools.isa.describe import describe
 from amdgcn_tools.isa.kinds import hardware_field
 from amdgcn_tools.isa.registers import EXEC, M0, VCC
 from amdgcn_tools.isa.semantics.effects import (
+    VSKIP_BIT,
     Assign,
     Barrier,
     Branch,
@@ -109,6 +110,8 @@ def _mode(op: Operation, dialect: Dialect) -> Effects | None:
             return _write_hardware_register(op)
         case "s_round_mode" | "s_denorm_mode", (value,):
             return (SetMode(word(value), 0 if op.mnemonic == "s_round_mode" else 4, 4),)
+        case "s_setvskip", (value, bit):
+            return (SetMode((word(value) >> word(bit)) & 1, VSKIP_BIT, 1),)
         case "s_set_gpr_idx_on", (index, chosen):
             operands = _indexed_operands(chosen)
             return SetMode(operands), Assign(M0, with_bits(with_bits(m0, word(index), 0, 8), operands, 12, 4))

@@ -115,7 +115,7 @@ def _row_permute(found: re.Match[str], op: Operation, wave_size: int) -> Effects
 def vector_crossing(name: str, op: Operation, wave_size: int) -> Effects | None:
     match name, op.operands:
         case "readfirstlane_b32", (result, a):
-            return assign(result, apply("first_lane", word(a)))
+            return assign(result, apply("first_lane", word(a), *exec_words(wave_size)))
         case "readlane_b32", (result, a, lane):
             return assign(result, from_lane(word(a), word(lane)))
         case "writelane_b32", (result, a, lane):

@@ -14,7 +14,8 @@ from amdgcn_tools.isa.waits import Waits
 from amdgcn_tools.model import Operation
 from amdgcn_tools.targets import Target
 
-TOWARD_ZERO = 3  # a rounding mode. 0 is to nearest even, 1 is up and 2 is down
+UP, DOWN, TOWARD_ZERO = 1, 2, 3  # rounding modes. 0 is to nearest even
+VSKIP_BIT = 28
 
 
 class Mode(NamedTuple):
@@ -37,6 +38,10 @@ class Mode(NamedTuple):
     def saturates_narrow_floats(self) -> bool:
         """FP16_OVFL."""
         return bool(self.bits >> 23 & 1)
+
+    def skips(self, op: Operation) -> bool:
+        """With VSKIP on, no vector instruction is issued."""
+        return bool(self.bits >> VSKIP_BIT & 1) and not op.mnemonic.startswith("s_")
 
 
 class Dialect(NamedTuple):
