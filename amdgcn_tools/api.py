@@ -28,7 +28,7 @@ from amdgcn_tools.model import Function
 from amdgcn_tools.questions.occupancy.ask import occupancy_of
 from amdgcn_tools.questions.occupancy.resources import ResourceCounts, resources_of
 from amdgcn_tools.reading import Options, Selector, name_matches, with_options
-from amdgcn_tools.show.causes import json_text, worded_for_python
+from amdgcn_tools.show.causes import worded_for_python
 from amdgcn_tools.targets import processor_name, target_features
 from amdgcn_tools.triton import DEFAULT_LIMIT_SECONDS
 from amdgcn_tools.triton.launches import describe_kernel
@@ -188,7 +188,7 @@ class Kernel:
     def to_json(self) -> dict[str, Any]:
         """This kernel's entry under `kernels` in `amdgcn report --json`."""
         # The round trip turns tuples into lists, and leaves nothing shared with the analyses.
-        return dict(json.loads(json_text(function_json(self._inner))))
+        return dict(json.loads(json.dumps(function_json(self._inner))))
 
     def figure(self, name: str, *, accept_new_opcodes: bool = False) -> Figure:
         """What a name of a rule comes to: `cycles`, `loop.bank_conflicts`, `findings.warning` or `mfma`."""

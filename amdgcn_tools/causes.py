@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from enum import Enum
-from typing import TypeAlias, final
+from typing import Final, TypeAlias, final
 
 
 class Cause(Enum):
@@ -31,12 +30,22 @@ class Common(Cause):
     INCOMPLETE_INPUT = "the input is incomplete: {0}"
 
 
+# It is no dataclass, since msgspec would write that as an object, and in JSON a cause is its words.
 @final
-@dataclass(frozen=True)
 class Unknown:
-    kind: Cause
-    facts: tuple[object, ...] = ()  # what its sentence names: numbers, names, or other Unknowns
-    line: int | None = None  # of the instruction to blame
+    def __init__(self, kind: Cause, facts: tuple[object, ...] = (), line: int | None = None) -> None:
+        self.kind: Final = kind
+        self.facts: Final = facts  # what its sentence names: numbers, names, or other Unknowns
+        self.line: Final = line  # of the instruction to blame
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Unknown) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash((self.kind, self.facts, self.line))
+
+    def __repr__(self) -> str:
+        return f"Unknown({self.kind}, {self.facts}, {self.line})"
 
     @property
     def parts(self) -> tuple[Unknown, ...]:

@@ -3,14 +3,18 @@
 report-1.json is what `amdgcn report GOOD... --save` wrote in version 0.1.0, and
 report-1-calls.json the same for the kernel `apply` of samples/clang/kernels-gfx942.s, and
 report-1-unknown.json for tests/cases/faults/workgroup_id_modulo.s.
+report-1-figures.json is what commit c9b8250 wrote for GOOD without GLUON.
 """
 
+import csv
 import json
 
 import pytest
 from jsonschema import validate
 
-from amdgcn_tools.gate.report import report_schema
+from amdgcn_tools.document.common import Identity
+from amdgcn_tools.gate.report import report_schema, report_sections
+from amdgcn_tools.gate.stored import stored_entries
 
 from support import CASES, CORPUS, ROOT, SAMPLES
 
@@ -18,13 +22,15 @@ REPORT, RULES = (ROOT / "tests" / "compatibility" / name for name in ("report-1.
 GEMM, GLUON = CORPUS / "gemm_f16_kp2_n16-gfx942-t39", CORPUS / "gluon_gemm_xor-gfx942-t39"
 GOOD = [GEMM, GLUON, CORPUS / "guarded_call-gfx942-t39", CASES / "text" / "hot_loop.s"]
 WORSE = [(GEMM, CORPUS / "gemm_f16_kp1_n16-gfx942-t39"), (GLUON, CORPUS / "gluon_gemm_plain-gfx942-t39")]
+WITH_FIGURES = REPORT.with_name("report-1-figures.json")
 SCHEMA = report_schema()
 
 
 def keys(value, schema, path=""):
     """The paths of the keys in `value`. Those of maps, such as mnemonics, are data and are left out."""
-    for step in schema.get("$ref", "#").split("/")[1:]:
-        schema = (SCHEMA if step == "$defs" else schema)[step]
+    schema = schema.get("anyOf", [schema])[0]
+    if "$ref" in schema:
+        schema = SCHEMA["$defs"][schema["$ref"].rpartition("/")[2]]
     if isinstance(value, list):
         return {key for item in value for key in keys(item, schema["items"], path)}
     if not isinstance(value, dict) or "properties" not in schema:
@@ -34,14 +40,40 @@ def keys(value, schema, path=""):
     )
 
 
-def test_the_stored_report_is_still_valid():
-    validate(json.loads(REPORT.read_text()), SCHEMA)
+@pytest.mark.parametrize("path", sorted(REPORT.parent.glob("*.json")), ids=lambda path: path.name)
+def test_a_stored_report_is_valid_and_opens_whole(path):
+    """This fails if a record gains a key with no default."""
+    document = json.loads(path.read_text())
+    validate(document, SCHEMA)
+    for entry, kept in zip(stored_entries(path.read_text(), path.name), document["kernels"], strict=True):
+        records = [entry.read(Identity), *(entry.section(each.keys) for each in report_sections().values())]
+        read = {key: value for each in records if each for key, value in each.to_json().items()}
+        assert holds(json.loads(json.dumps(read)), kept)
 
 
-def test_no_key_is_gone(cli):
-    stored = keys(json.loads(REPORT.read_text()), SCHEMA)
+def holds(read, kept):
+    if isinstance(kept, dict):
+        return all(holds(read[key], value) for key, value in kept.items())
+    if isinstance(kept, list):
+        return len(read) == len(kept) and all(map(holds, read, kept))
+    return read == kept
+
+
+@pytest.mark.parametrize("path", [REPORT, WITH_FIGURES], ids=lambda path: path.name)
+def test_no_key_is_gone(cli, path):
+    stored = keys(json.loads(path.read_text()), SCHEMA)
     assert ".kernels.matrix_operands.src0.k_width" in stored
     assert stored - keys(cli("report", *GOOD, "--json").json, SCHEMA) == set()
+
+
+def test_a_report_with_figures_is_still_a_baseline(cli):
+    options = ["--fail-on-regression", "--kernel", "gemm"]
+    assert [cli("diff", WITH_FIGURES, build, *options).status for build in WORSE[0]] == [0, 1]
+
+
+def test_the_first_release_left_callees_out_of_its_count_of_instructions(cli):
+    (row,) = csv.DictReader(cli("report", REPORT.with_name("report-1-calls.json"), "--csv").out.splitlines())
+    assert (row["instructions"], row["vgprs"].isdigit()) == ("", True)
 
 
 @pytest.mark.parametrize(("good", "worse"), WORSE, ids=["kpack", "swizzle"])

@@ -36,7 +36,7 @@ from amdgcn_tools.cli.output import (
     rendered,
     write_or_print,
 )
-from amdgcn_tools.document.common import error_json, settings_json, source_json
+from amdgcn_tools.document.common import error_json, settings_json
 from amdgcn_tools.document.figure import Figure
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.gate.catalog import figures
@@ -161,7 +161,9 @@ def _unmatched(tables: Sequence[RuleTable], viewed: Sequence[_Viewed], is_narrow
 
 def _json(outcome: CheckRun) -> str:
     checks = [
-        asdict(result) | {"source": source_json(result.source)} | settings_json(kernel.function)
+        asdict(result)
+        | {"source": result.source and result.source._asdict()}
+        | settings_json(kernel.function)
         for kernel in outcome.kernels
         for result in kernel.results
     ]

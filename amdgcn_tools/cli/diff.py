@@ -24,7 +24,7 @@ from amdgcn_tools.cli.batch import Batch
 from amdgcn_tools.cli.output import EXIT_FAILED, EXIT_OK, EXIT_UNDECIDED, OutputFile, rendered, write_or_print
 from amdgcn_tools.cli.stored import is_stored, stored_kernels
 from amdgcn_tools.document.common import Json, error_json, settings_json
-from amdgcn_tools.document.nodes import Node
+from amdgcn_tools.document.entry import Entry
 from amdgcn_tools.errors import AmdgcnError, InputError, UsageError
 from amdgcn_tools.gate.catalog import figures
 from amdgcn_tools.gate.diff.pairing import KernelDiff, compare
@@ -33,7 +33,6 @@ from amdgcn_tools.gate.diff.words import diff_tally
 from amdgcn_tools.gate.report import SCHEMA_VERSION, function_json
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.reading import Options
-from amdgcn_tools.show.causes import json_text
 
 _Side = tuple[list[Snapshot], list[AmdgcnError]]
 
@@ -58,7 +57,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _view(kernel: Kernel) -> Snapshot:
-    return snapshot(Node(json.loads(json_text(function_json(kernel))), kernel.function.file))
+    return snapshot(Entry(function_json(kernel), kernel.function.file))
 
 
 def _read_file(path: str, chosen: Options) -> _Side:

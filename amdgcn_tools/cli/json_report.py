@@ -12,11 +12,10 @@ from amdgcn_tools.document.common import error_json
 from amdgcn_tools.gate.report import SCHEMA_VERSION, function_json
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.reading import Options
-from amdgcn_tools.show.causes import json_text
 
 
 def _json_entry(sections: Sequence[str] | None, kernel: Kernel) -> tuple[bool, str]:
-    return kernel.function.is_kernel, json_text(function_json(kernel, sections))
+    return kernel.function.is_kernel, json.dumps(function_json(kernel, sections))
 
 
 def print_json(paths: Sequence[str], options: Options, sections: Sequence[str] | None = None) -> int:

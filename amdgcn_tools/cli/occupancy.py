@@ -6,6 +6,7 @@ Give files, or no file and --target with --vgprs. Several kernels make a table.
 from __future__ import annotations
 
 import argparse
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -25,13 +26,12 @@ from amdgcn_tools.cli.table import (
     whole_name,
 )
 from amdgcn_tools.errors import UsageError
-from amdgcn_tools.gate.report import report_json
+from amdgcn_tools.gate.report import SCHEMA_VERSION, Document, function_json
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.occupancy.ask import imagined_kernel, occupancy_of
 from amdgcn_tools.questions.occupancy.formula import Demand
 from amdgcn_tools.questions.occupancy.resources import resources_of
 from amdgcn_tools.reading import Options
-from amdgcn_tools.show.causes import json_text
 from amdgcn_tools.targets import MAX_WORKGROUP_SIZE, TARGETS
 
 _USUAL_WORKGROUP_SIZE = 256
@@ -118,7 +118,7 @@ def run(args: argparse.Namespace) -> int:
     if asks_for_table(args):
         raise UsageError("--top, --where and --csv shape a table of kernels; give a file")
     if args.json:
-        print(json_text(report_json([kernel], ["occupancy"])))
+        print(json.dumps(Document(SCHEMA_VERSION, [function_json(kernel, ["occupancy"])]).to_json()))
         return EXIT_OK
     defaults = {
         "no LDS": args.lds,

@@ -16,7 +16,8 @@ import webencodings
 
 from amdgcn_tools.cli.json_report import print_json
 from amdgcn_tools.cli.output import EXIT_OK, BaselineFile, complain, write_or_print
-from amdgcn_tools.document.nodes import Node
+from amdgcn_tools.document.common import Identity
+from amdgcn_tools.document.entry import Entry
 from amdgcn_tools.errors import InputError, UsageError
 from amdgcn_tools.gate.report import report_schema
 from amdgcn_tools.gate.stored import read_stored, stored_entries
@@ -70,14 +71,14 @@ def is_stored(path: str) -> bool:
     return False
 
 
-def stored_kernels(path: str, options: Options) -> list[Node]:
+def stored_kernels(path: str, options: Options) -> list[Entry]:
     """The chosen kernels of a stored report."""
     try:
         with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as stream:
             entries = stored_entries(read_stored(stream, path, MAX_STORED_REPORT_BYTES), path)
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror}", path) from None
-    names = [(each["name"].text() or "", each["demangled_name"].text()) for each in entries]
+    names = [(each.name, each.demangled_name) for each in (entry.read(Identity) for entry in entries)]
     for glob in options.kernels:
         if not any(name_matches(*name, glob) for name in names):
             raise UsageError(f"no kernel matches '{glob}'; leave out --kernel to see their names", path)

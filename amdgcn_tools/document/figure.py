@@ -8,7 +8,7 @@ from math import inf
 from typing import Literal, NamedTuple
 
 from amdgcn_tools.causes import Cause, Common, Unknown
-from amdgcn_tools.document.nodes import Node
+from amdgcn_tools.document.entry import Entry
 from amdgcn_tools.kernel import Kernel
 
 
@@ -25,7 +25,6 @@ class FigureCause(Cause):
     FLAT_SCRATCH = "line {line} lets flat accesses reach scratch; write a rule on scratch_bytes"
     ASSUMED_BANKS = "the lane groups of {0}, which no published measurement settles"
     LAUNCHES_DIFFER = "it differs between the kernel's {0} launches; a rule is checked for each"
-    STORED = "{0}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,16 +75,11 @@ class Figure:
     init: Literal["kernel", "loop"] | None = None  # --init bounds it; "loop" means the main loop, if any
     column: Column | None = None
     # Reads it from a kernel's entry, where a section has it already. Any other is stored under `figures`.
-    stored: Callable[[Node, int | None], Measurement | None] | None = None
+    stored: Callable[[Entry, int | None], Measurement | None] | None = None
 
     @property
     def in_loops(self) -> bool:
         return self.scope in ("any", "loop")
-
-
-def stored_cause(words: Node) -> Unknown:
-    lacking = "the stored report lacks it; store it again with 'amdgcn report --save'"
-    return Unknown(FigureCause.STORED, (words.text() or lacking,))
 
 
 def incomplete(kernel: Kernel, *, needs_code: bool) -> Measurement | None:

@@ -7,17 +7,14 @@ from dataclasses import replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from functools import cache, partial
+from typing import Annotated
 
 from amdgcn_tools.causes import Unknown
-from amdgcn_tools.document.common import Json, Section
-from amdgcn_tools.document.figure import Column, Figure, Measurement, stored_cause
-from amdgcn_tools.document.finding import FINDING, finding_json
-from amdgcn_tools.document.nodes import Node
-from amdgcn_tools.document.schema import (
-    array,
-    record,
-    text,
-)
+from amdgcn_tools.document.common import Section
+from amdgcn_tools.document.entry import Entry
+from amdgcn_tools.document.figure import Column, Figure, Measurement
+from amdgcn_tools.document.finding import FindingRecord, finding_record
+from amdgcn_tools.document.record import Record, about
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.finding import SEVERITIES
 from amdgcn_tools.findings import Finding, find, finders, unchecked
@@ -26,19 +23,24 @@ from amdgcn_tools.kernel import Kernel
 _BROAD_KINDS = ("*", *SEVERITIES)
 
 
-def _findings_json(kernel: Kernel) -> Json:
-    return {
-        "findings": [finding_json(kernel, finding) for finding in find(kernel)],
-        "unchecked": [{"ids": ids, "cause": cause} for cause, ids in unchecked(kernel).items()],
-    }
+class Unchecked(Record):
+    ids: Sequence[str]
+    cause: Unknown
 
 
-_UNCHECKED = record({"ids": array(text()), "cause": text()})
-_KEYS = {
-    "findings": array(FINDING, "The most serious first."),
-    "unchecked": array(_UNCHECKED, "The findings that could not be looked for everywhere, and why."),
-}
-SECTIONS = [Section("findings", _findings_json, _KEYS, rank=50, needs_code=False)]
+class FindingKeys(Record):
+    findings: Annotated[list[FindingRecord], about("The most serious first.")]
+    unchecked: Annotated[
+        list[Unchecked] | None, about("The findings that could not be looked for everywhere, and why.")
+    ] = None
+
+
+def _keys(kernel: Kernel) -> FindingKeys:
+    gaps = [Unchecked(ids, cause) for cause, ids in unchecked(kernel).items()]
+    return FindingKeys([finding_record(kernel, each) for each in find(kernel)], gaps)
+
+
+SECTIONS = [Section("findings", FindingKeys, _keys, rank=50, needs_code=False)]
 
 
 def finding_ids() -> list[str]:
@@ -57,7 +59,7 @@ def _total(names: Sequence[str], unknown: Unknown | None) -> Measurement:
     return Measurement(None if unknown else len(names), unknown, len(names), detail=detail)
 
 
-def _gap(kind: str, gaps: Iterable[tuple[Unknown, Sequence[str | None]]]) -> Unknown | None:
+def _gap(kind: str, gaps: Iterable[tuple[Unknown, Sequence[str]]]) -> Unknown | None:
     """The first cause that may hide such a finding."""
     meant = {name for each in finders() for name in each.ids if _is_meant(kind, name, each.worst)}
     return next((cause for cause, ids in gaps if meant.intersection(ids)), None)
@@ -75,23 +77,17 @@ def _count(kind: str, kernel: Kernel, _: int | None) -> Measurement:
     return replace(total, position=code.index(first) if first and first in code else None)
 
 
-def stored_findings(entry: Node, kind: str = "*") -> list[tuple[str, str]]:
+def stored_findings(entry: Entry, kind: str = "*") -> list[tuple[str, str]]:
     """The severity and the id of each."""
-    shown = (
-        each for each in entry["findings"].elements() if not (each["hidden"].value and kind in _BROAD_KINDS)
-    )
-    return [(each["severity"].text() or "", each["id"].text() or "") for each in shown]
+    found = keys.findings if (keys := entry.section(FindingKeys)) else []
+    return [(each.severity, each.id) for each in found if not (each.hidden and kind in _BROAD_KINDS)]
 
 
-def _stored_count(kind: str, entry: Node, _: int | None) -> Measurement | None:
-    if entry["unchecked"].value is None:
+def _stored_count(kind: str, entry: Entry, _: int | None) -> Measurement | None:
+    if (keys := entry.section(FindingKeys)) is None or keys.unchecked is None:
         return None
-    gaps = (
-        (stored_cause(each["cause"]), [name.text() for name in each["ids"].elements()])
-        for each in entry["unchecked"].elements()
-    )
     names = [name for severity, name in stored_findings(entry, kind) if _is_meant(kind, name, severity)]
-    return _total(names, _gap(kind, gaps))
+    return _total(names, _gap(kind, ((each.cause, each.ids) for each in keys.unchecked)))
 
 
 def _figure(name: str, kind: str, column: Column | None = None) -> Figure:

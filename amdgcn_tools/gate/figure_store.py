@@ -2,103 +2,109 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from math import inf
+from typing import Annotated
 
-from amdgcn_tools.document.common import Json, Section
-from amdgcn_tools.document.figure import Figure, Measurement, stored_cause
-from amdgcn_tools.document.nodes import Node
-from amdgcn_tools.document.schema import array, count, flag, mapping, maybe, number, record, text
+from msgspec.structs import asdict
+
+from amdgcn_tools.causes import Unknown
+from amdgcn_tools.document.common import Section
+from amdgcn_tools.document.entry import LACKING, Entry
+from amdgcn_tools.document.figure import Figure, Measurement
+from amdgcn_tools.document.record import Count, Number, Record, about
 from amdgcn_tools.gate.catalog import figures
 from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.questions.audit.document import AuditKeys
 
-_KEYS = {
-    "value": maybe(number()),
-    "unknown": text("Why value is null."),
-    "at_least": number("A bound on a value that is null."),
-    "at_most": number("A bound on a value that is null."),
-    "assumed": text("What the value rests on, if that is not proved."),
-    "applies": flag("False if there is nothing to measure."),
-    "is_guess": flag("It assumes a fact of the launch, so no rule passes on it."),
-    "work": array(
-        record({"unit": text(), "amount": number()}), "A diff compares value / amount; best first."
-    ),
-    "parts": mapping(number(), "Of a time: how long each unit is busy."),
-    "others": array(number(), "Further values, for which a rule has to hold too."),
-    "unknown_terms": count("Of a sum."),
-    "detail": text(),
-}
-_BY_NAME = mapping(record(_KEYS, required=("value",)))
-_BLANK = Measurement()
+
+class Work(Record):
+    unit: str
+    amount: Number
+
+
+class StoredFigure(Record, omit_defaults=True):
+    value: Number | None
+    unknown: Annotated[Unknown | None, about("Why value is null.")] = None
+    at_least: Annotated[Number, about("A bound on a value that is null.")] = 0
+    at_most: Annotated[Number | None, about("A bound on a value that is null.")] = None
+    assumed: Annotated[Unknown | None, about("What the value rests on, if that is not proved.")] = None
+    applies: Annotated[bool, about("False if there is nothing to measure.")] = True
+    is_guess: Annotated[bool, about("It assumes a fact of the launch, so no rule passes on it.")] = False
+    # A list keeps its order in tools that sort the keys of JSON.
+    work: Annotated[list[Work], about("A diff compares value / amount; best first.")] = []
+    parts: Annotated[dict[str, Number], about("Of a time: how long each unit is busy.")] = {}
+    others: Annotated[list[Number], about("Further values, for which a rule has to hold too.")] = []
+    unknown_terms: Annotated[Count, about("Of a sum.")] = 0
+    detail: str = ""
+
+
+class StoredFigures(Record):
+    """The figures that no other key has, under their names in rules."""
+
+    kernel: dict[str, StoredFigure]
+    loops: Annotated[list[dict[str, StoredFigure]], about("In the order of loops.")]
+
+
+class FigureKeys(Record):
+    figures: StoredFigures
 
 
 def _has_scope(figure: Figure, loop: int | None) -> bool:
     return figure.scope != "loop" if loop is None else figure.in_loops
 
 
-def _measurement_json(found: Measurement) -> Json:
+def _stored(found: Measurement) -> StoredFigure:
     if not found.applies:
-        return {"value": None, "applies": False}
+        return StoredFigure(None, applies=False)
     is_bound = found.value is None
-    keys = (key for key in _KEYS if is_bound or key not in ("unknown", "at_least", "at_most"))
-    kept = {key: getattr(found, key) for key in keys if getattr(found, key) != getattr(_BLANK, key)}
-    if "work" in kept:  # a list keeps its order in tools that sort the keys of JSON
-        kept["work"] = [{"unit": unit, "amount": amount} for unit, amount in found.work.items()]
-    return {"value": found.value} | kept
+    return StoredFigure.of(
+        found,
+        unknown=found.unknown if is_bound else None,
+        at_least=(found.at_least or 0) if is_bound else 0,
+        at_most=found.at_most if is_bound and found.at_most < inf else None,
+        work=[Work(*each) for each in found.work.items()],
+        parts=dict(found.parts),
+        others=list(found.others),
+    )
 
 
-def _scope_json(kernel: Kernel, loop: int | None) -> Json:
+def _measurement(kept: StoredFigure) -> Measurement:
+    keys, at_most = asdict(kept), inf if kept.at_most is None else kept.at_most
+    keys.update(work={each.unit: each.amount for each in kept.work}, at_most=at_most, others=(*kept.others,))
+    return Measurement(**keys)
+
+
+def _scope(kernel: Kernel, loop: int | None) -> dict[str, StoredFigure]:
     # The sections describe the kernel's own code, and figures take in its callees.
     wanted = (
         each
         for each in figures().values()
         if _has_scope(each, loop) and (not each.stored or (kernel.call_sites and each.in_loops))
     )
-    return {each.name: _measurement_json(each.measure(kernel, loop)) for each in wanted}
+    return {each.name: _stored(each.measure(kernel, loop)) for each in wanted}
 
 
-def _figures_json(kernel: Kernel) -> Json:
-    loops = [_scope_json(kernel, loop) for loop in range(len(kernel.nest.loops))]
-    return {"figures": {"kernel": _scope_json(kernel, None), "loops": loops}}
+def _keys(kernel: Kernel) -> FigureKeys:
+    loops = [_scope(kernel, loop) for loop in range(len(kernel.nest.loops))]
+    return FigureKeys(StoredFigures(_scope(kernel, None), loops))
 
 
-_SCHEMA = record(
-    {"kernel": _BY_NAME, "loops": array(_BY_NAME, "In the order of loops.")},
-    "The figures that no other key has, under their names in rules.",
-)
-FIGURES_SECTION = Section("figures", _figures_json, {"figures": _SCHEMA}, rank=900)
+FIGURES_SECTION = Section("figures", FigureKeys, _keys, rank=900)
 
 
-def _measurement(node: Node) -> Measurement | None:
-    if node.value is None:
-        return None
-    at_most = node["at_most"].number()
-    return Measurement(
-        node["value"].number(),
-        stored_cause(node["unknown"]),
-        node["at_least"].number() or 0,
-        inf if at_most is None else at_most,
-        assumed=stored_cause(node["assumed"]) if node["assumed"].value else None,
-        applies=node["applies"].value is not False,
-        is_guess=bool(node["is_guess"].value),
-        work={each["unit"].text() or "": each["amount"].number() or 0 for each in node["work"].elements()},
-        parts={unit: each.number() or 0 for unit, each in node["parts"].members().items()},
-        others=tuple(each.number() or 0 for each in node["others"].elements()),
-        unknown_terms=int(node["unknown_terms"].number() or 0),
-        detail=node["detail"].text() or "",
-    )
-
-
-def stored_figure(entry: Node, figure: Figure, loop: int | None) -> Measurement | None:
+def stored_figure(entry: Entry, figure: Figure, loop: int | None) -> Measurement | None:
     """None if the entry lacks it, as an older report lacks the newer ones."""
-    if figure.scope != "resources" and entry["mnemonics"].value is None:
+    if figure.scope != "resources" and entry.section(AuditKeys) is None:
         return None
-    kept = entry["figures"]["kernel"] if loop is None else entry["figures"]["loops"].at(loop)
-    if figure.stored and kept[figure.name].value is None:
-        return figure.stored(entry, loop)
-    return _measurement(kept[figure.name])
+    kept = None
+    if (keys := entry.section(FigureKeys)) and (loop is None or loop < len(keys.figures.loops)):
+        kept = (keys.figures.kernel if loop is None else keys.figures.loops[loop]).get(figure.name)
+    found = _measurement(kept) if kept else figure.stored(entry, loop) if figure.stored else None
+    return replace(found, unknown=found.unknown or LACKING) if found and found.value is None else found
 
 
-def stored_figures(entry: Node, loop: int | None) -> dict[str, Measurement]:
+def stored_figures(entry: Entry, loop: int | None) -> dict[str, Measurement]:
     """Those of a stored kernel, or of one of its loops."""
     wanted = (each for each in figures().values() if _has_scope(each, loop))
     return {

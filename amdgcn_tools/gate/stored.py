@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import json
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import webencodings
 
-from amdgcn_tools.document.nodes import Node
+from amdgcn_tools.document.common import Identity, Json
+from amdgcn_tools.document.entry import Entry
 from amdgcn_tools.errors import InputError
-from amdgcn_tools.gate.report import SCHEMA_VERSION
+from amdgcn_tools.gate.migration import migrated
+from amdgcn_tools.gate.report import SCHEMA_VERSION, Document
 from amdgcn_tools.model import BuildFacts, Function
 
 _CHUNK_BYTES = 1 << 20
@@ -24,7 +26,7 @@ def read_stored(stream: BinaryIO, name: str, limit_bytes: int) -> str:
     return str(webencodings.decode(bytes(data), "utf-8")[0])
 
 
-def stored_entries(text: str, file: str) -> list[Node]:
+def stored_entries(text: str, file: str) -> list[Entry]:
     """The kernels of what `amdgcn report --json` printed. Raises InputError for anything else."""
     remedy = "store a report with 'amdgcn report PATH --save FILE'"
     if not text.strip():
@@ -36,40 +38,27 @@ def stored_entries(text: str, file: str) -> list[Node]:
         raise InputError(message, file, getattr(error, "lineno", None)) from None
     if not isinstance(document, dict) or "schema" not in document or "kernels" not in document:
         raise InputError(f"it is JSON, but not a report; give the assembly, or {remedy}", file)
-    root = Node(document, file)
-    if (version := root["schema"].count()) != SCHEMA_VERSION:
+    if isinstance(version := document["schema"], int) and version != SCHEMA_VERSION:
         message = f"it has schema {version}, and this release reads {SCHEMA_VERSION}; upgrade amdgcn-tools"
         raise InputError(message, file)
-    if errors := root["errors"].elements():
-        cause = f"{errors[0]['file'].text()}: {errors[0]['message'].text()}"
+    report = Entry(document, file).read(Document)
+    if report.errors:
+        cause = f"{report.errors[0].file}: {report.errors[0].message}"
         raise InputError(f"the run that stored it did not read all of its input ({cause})", file)
-    if not root["kernels"].indexes():
+    if not report.kernels:
         raise InputError(f"it holds no kernel; {remedy}", file)
-    return root["kernels"].elements()
+    return [migrated(Entry(keys, file, f"kernels[{place}]")) for place, keys in enumerate(report.kernels)]
 
 
-def stored_function(entry: Node) -> Function:
+def stored_function(entry: Entry) -> Function:
     """What names and places a stored kernel."""
-    if (name := entry["name"].text()) is None:
-        raise entry["name"].error("a string")
-    options: dict[str, Any] = {
-        key: {name: node.scalar() for name, node in entry[key].members().items()}
-        for key in ("configuration", "constants", "signature")
-    }
-    file = entry["file"].text() or entry.file
-    messages = (each["message"].text() or "no cause is given" for each in entry["problems"].elements())
+    found = entry.read(Identity)
+    options: Json = {key: getattr(found, key) for key in ("configuration", "constants", "signature")}
+    file = found.file or entry.file
     return Function(
-        name, file, int(entry["line"].number() or 0), (), {},
-        target=entry["target"].text(),
+        found.name, file, found.line, (), {},
+        target=found.target,
         build=BuildFacts(**options),
-        demangled_name=entry["demangled_name"].text(),
-        problems=tuple(InputError(message, file) for message in messages),
+        demangled_name=found.demangled_name,
+        problems=tuple(InputError(each.message, file) for each in found.problems),
     )  # fmt: skip
-
-
-def stored_main_loop(entry: Node) -> int | None:
-    if entry["main_loop"].value is None:
-        return None
-    if entry["main_loop"].count() not in entry["loops"].indexes():
-        raise entry["main_loop"].error("a place in 'loops'")
-    return entry["main_loop"].count()

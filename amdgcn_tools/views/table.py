@@ -9,20 +9,21 @@ from functools import cache
 from math import inf
 
 from amdgcn_tools.causes import Common, Unknown
-from amdgcn_tools.document.figure import Figure, FigureCause, Measurement, stored_cause
-from amdgcn_tools.document.nodes import Node
+from amdgcn_tools.document.entry import LACKING, Entry
+from amdgcn_tools.document.figure import Figure, FigureCause, Measurement
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.findings.document import shown_findings, stored_findings
 from amdgcn_tools.gate.catalog import figures
 from amdgcn_tools.gate.evaluate import measure, rule_status
 from amdgcn_tools.gate.figure_store import stored_figure
 from amdgcn_tools.gate.rules import Rule, parse_rule
-from amdgcn_tools.gate.stored import stored_function, stored_main_loop
+from amdgcn_tools.gate.stored import stored_function
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.model import Function
 from amdgcn_tools.names import full_name, labels, without_code
+from amdgcn_tools.questions.audit.document import AuditKeys
 from amdgcn_tools.questions.occupancy.ask import occupancy_of
-from amdgcn_tools.questions.occupancy.document import stored_limits
+from amdgcn_tools.questions.occupancy.document import OccupancyKeys
 from amdgcn_tools.questions.occupancy.resources import resources_of
 
 
@@ -129,7 +130,7 @@ def summarize(query: Query, kernel: Kernel) -> Summary:
     )
 
 
-def _stored_cells(entry: Node, function: Function, rule: Rule) -> list[Measurement]:
+def _stored_cells(entry: Entry, function: Function, rule: Rule) -> list[Measurement]:
     if (figure := rule.figure) is None:
         raise UsageError(
             f"'{rule.name}' is no figure, and a stored report has no code to count it in", entry.file
@@ -138,21 +139,20 @@ def _stored_cells(entry: Node, function: Function, rule: Rule) -> list[Measureme
         return [Measurement(unknown=Unknown(Common.INCOMPLETE_INPUT, (function.problems[0].message,)))]
     loops: Sequence[int | None] = [None]
     if rule.scope or figure.scope == "loop":
-        if (main := stored_main_loop(entry)) is None:
+        if (audit := entry.section(AuditKeys)) is None or audit.main_loop is None:
             return [Measurement(unknown=Unknown(FigureCause.NO_LOOP), applies=False)]
-        loops = entry["loops"].indexes() if rule.scope == "loops." else [main]
+        loops = range(len(audit.loops)) if rule.scope == "loops." else [audit.main_loop]
     found = [stored_figure(entry, figure, loop) for loop in loops]
-    lacking = Measurement(unknown=stored_cause(Node(None, entry.file)))
-    return [each for each in found if each and each.applies] or [found[0] or lacking]
+    return [each for each in found if each and each.applies] or [found[0] or Measurement(unknown=LACKING)]
 
 
-def stored_summary(query: Query, entry: Node) -> Summary:
-    function, resources = stored_function(entry), entry["resources"]
+def stored_summary(query: Query, entry: Entry) -> Summary:
+    function, keys = stored_function(entry), entry.section(OccupancyKeys)
     return Summary(
         function,
         {name: _stored_cells(entry, function, column_rule(name))[0] for name in query.columns},
-        stored_limits(entry),
-        _warps(resources["workgroup_size"].number(), resources["wave_size"].number()),
+        (keys.occupancy.limited_by or ()) if keys else (),
+        _warps(keys.resources.workgroup_size, keys.resources.wave_size) if keys else None,
         tuple(stored_findings(entry)) if "findings" in query.columns else (),
         _all(_holds(rule, each) for rule in query.where for each in _stored_cells(entry, function, rule)),
         lacks_code=False,

@@ -10,8 +10,8 @@ import pytest
 
 from amdgcn_tools import load, questions
 from amdgcn_tools.cli.main import COMMANDS
+from amdgcn_tools.document.entry import Entry
 from amdgcn_tools.document.figure import Measurement
-from amdgcn_tools.document.nodes import Node
 from amdgcn_tools.gate import report as document
 from amdgcn_tools.gate.catalog import figures
 from amdgcn_tools.gate.diff.pairing import compare
@@ -21,19 +21,27 @@ from support import CASES, corpus_file, snippet
 
 GEMM = corpus_file("gemm_f16_kp2_n16-gfx942-t39")
 NEW_ANALYSIS = """
-from amdgcn_tools.causes import Unknown
+from amdgcn_tools.causes import Cause, Unknown
 from amdgcn_tools.document.common import Section
-from amdgcn_tools.document.figure import Column, Figure, FigureCause, Measurement
-from amdgcn_tools.document.schema import count
+from amdgcn_tools.document.figure import Column, Figure, Measurement
+from amdgcn_tools.document.record import Count, Record
+
+
+class NapCause(Cause):
+    SHORT = "that a nap is short"
+
+
+class NapKeys(Record):
+    naps: Count
 
 
 def _naps(kernel, loop):
     counts = kernel.loop_counts[loop].mnemonics
-    assumed = Unknown(FigureCause.STORED, ("that a nap is short",))
+    assumed = Unknown(NapCause.SHORT)
     return Measurement(counts["s_sleep"], work={"nops": counts["s_nop"]}, assumed=assumed)
 
 
-SECTIONS = [Section("naps", lambda kernel: {"naps": kernel.counts.mnemonics["s_sleep"]}, {"naps": count()})]
+SECTIONS = [Section("naps", NapKeys, lambda kernel: NapKeys(kernel.counts.mnemonics["s_sleep"]))]
 FIGURES = [Figure("naps", "naps", "", _naps, "loop", tolerance=0.05, init="loop", column=Column("zz", 99))]
 """
 
@@ -41,7 +49,7 @@ FIGURES = [Figure("naps", "naps", "", _naps, "loop", tolerance=0.05, init="loop"
 @pytest.fixture(scope="module")
 def stored():
     paths = [GEMM, corpus_file("gluon_transpose_plain-gfx942-t39"), CASES / "reported" / "callee-spill.s"]
-    return [(each, snapshot(Node(each.to_json(), "r.json"))) for path in paths for each in load(path)]
+    return [(each, snapshot(Entry(each.to_json(), "r.json"))) for path in paths for each in load(path)]
 
 
 @pytest.mark.parametrize("name", figures())
@@ -84,7 +92,7 @@ def test_the_diff_shows_each_figure_and_fails_on_those_that_say_so(stored, name)
 def add_analysis(write, monkeypatch):
     def forget():
         figures.cache_clear()
-        document._sections.cache_clear()
+        document.report_sections.cache_clear()
 
     def add():
         write("", "new/naps/__init__.py")

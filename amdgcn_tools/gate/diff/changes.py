@@ -92,7 +92,7 @@ def find_changes(old: Snapshot, new: Snapshot, loops: Sequence[LoopPair]) -> lis
         replace(each, is_minor=bool(loops) and figures()[each.figure.partition(".")[0]].in_loops)
         for each in _figure_changes(old.figures, new.figures, "")
     )
-    if old.is_from_first_release == new.is_from_first_release:
+    if old.findings is not None and new.findings is not None:
         changes += _finding_changes(old.findings, new.findings)
     for pair in sorted(loops, key=lambda each: not each.is_main):
         changes += _figure_changes(pair.old.figures, pair.new.figures, pair.prefix, is_minor=not pair.is_main)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from amdgcn_tools.document.figure import Figure, Measurement
 from amdgcn_tools.gate.catalog import figures
-from amdgcn_tools.gate.diff.first_release import was_overstated
 from amdgcn_tools.gate.diff.judgement import Judgement
 from amdgcn_tools.gate.diff.loops import LoopPair
 from amdgcn_tools.gate.diff.same_work import is_peeled, moving_parts, relative_change, span, work_ratio
@@ -68,23 +67,16 @@ def worse_figures(old: Snapshot | Loop, new: Snapshot | Loop, where: str) -> lis
     ]
 
 
-def _has_turned_unknown(old: Measurement, new: Measurement, is_overstated: bool) -> bool:
-    if is_overstated and old.value in (new.low, new.high):
-        return False
-    return old.value is not None or new.unknown_terms > old.unknown_terms
-
-
 def unknown_figures(
     old: Snapshot, new: Snapshot, loops: Sequence[LoopPair], has_new_scratch: bool
 ) -> Iterator[Judgement]:
     """One judgement for each cause."""
-    is_overstated = was_overstated(old, new)
     named = [("", pair) for pair in figure_pairs(old, new)]
     named += [(loop.prefix, pair) for loop in loops for pair in figure_pairs(loop.old, loop.new)]
     groups: dict[tuple[bool, str], dict[str, bool]] = {}
     for prefix, (figure, before, after) in named:
         if after.value is None and not is_worse(figure, before, after):
-            has_turned = _has_turned_unknown(before, after, is_overstated)
+            has_turned = before.value is not None or after.unknown_terms > before.unknown_terms
             if figure.tolerance is not None or (has_turned and figure.scope == "resources"):
                 # Where no compiler counted the spills, new scratch is all that can be said of them.
                 is_secondary = not figure.stored or (has_new_scratch and figure.name.endswith("spills"))

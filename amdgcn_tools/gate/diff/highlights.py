@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from amdgcn_tools.gate.diff.figures import FigurePair, figure_pairs, is_worse
-from amdgcn_tools.gate.diff.first_release import is_same_code
 from amdgcn_tools.gate.diff.loops import LoopPair
 from amdgcn_tools.gate.diff.same_work import moving_parts, relative_change, span
 from amdgcn_tools.gate.diff.snapshot import Loop, Snapshot
@@ -68,9 +67,8 @@ def _gains(old: Snapshot, new: Snapshot, loops: Sequence[LoopPair]) -> Iterator[
 def find_highlights(old: Snapshot, new: Snapshot, loops: Sequence[LoopPair]) -> list[Highlight]:
     if old.function.problems or new.function.problems:
         return []
-    gains = () if is_same_code(old, new) else _gains(old, new, loops)
-    found = [Highlight("better", message) for message in gains]
-    if old.is_from_first_release == new.is_from_first_release:
+    found = [Highlight("better", message) for message in _gains(old, new, loops)]
+    if old.findings is not None and new.findings is not None:
         sides = {
             "gone": [name for name in old.findings if name not in {*new.findings, *new.unchecked}],
             "new": [name for name in new.findings if name not in {*old.findings, *old.unchecked}],

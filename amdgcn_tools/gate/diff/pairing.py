@@ -8,6 +8,7 @@ from pathlib import PurePath
 from typing import Literal
 
 from amdgcn_tools.gate.diff.changes import Change, find_changes, fingerprint
+from amdgcn_tools.gate.diff.doubted import settled
 from amdgcn_tools.gate.diff.highlights import Highlight, find_highlights
 from amdgcn_tools.gate.diff.judgement import Judgement
 from amdgcn_tools.gate.diff.loops import pair_loops
@@ -47,8 +48,9 @@ def _grouped(
 
 
 def _compared(old: Snapshot, new: Snapshot) -> KernelDiff:
+    old, notes = settled(old, new)
     loops = pair_loops(old, new)
-    verdicts, changes = find_verdicts(old, new, loops), find_changes(old, new, loops)
+    verdicts, changes = find_verdicts(old, new, loops) + notes, find_changes(old, new, loops)
     status: Status = "changed" if changes else "unchanged"
     if verdicts and verdicts[0].status != "note":
         status = verdicts[0].status

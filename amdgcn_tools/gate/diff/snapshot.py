@@ -6,14 +6,18 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from amdgcn_tools.document.entry import Entry
 from amdgcn_tools.document.figure import Measurement
-from amdgcn_tools.document.nodes import Node
-from amdgcn_tools.findings.document import stored_findings
-from amdgcn_tools.gate.figure_store import stored_figures
-from amdgcn_tools.gate.stored import stored_function, stored_main_loop
+from amdgcn_tools.findings.document import FindingKeys, stored_findings
+from amdgcn_tools.gate.catalog import figures
+from amdgcn_tools.gate.figure_store import stored_figure, stored_figures
+from amdgcn_tools.gate.stored import stored_function
 from amdgcn_tools.isa.matrix import is_matrix
 from amdgcn_tools.isa.opcodes import base_mnemonic
 from amdgcn_tools.model import Function
+from amdgcn_tools.questions.audit.document import AuditKeys, CfgKeys, InstructionCounts
+from amdgcn_tools.questions.banks.document import BankKeys
+from amdgcn_tools.questions.operands.document import OperandKeys, OperandRecord
 
 
 @dataclass(frozen=True)
@@ -42,13 +46,6 @@ class Loop:
 
 
 @dataclass(frozen=True)
-class Operand:
-    source: str | None
-    k_width: float | None  # None also where it does not apply, as for an operand that is computed
-    unknown: str | None
-
-
-@dataclass(frozen=True)
 class Snapshot:
     function: Function  # without its code
     figures: Mapping[str, Measurement]
@@ -57,70 +54,49 @@ class Snapshot:
     loops: Sequence[Loop]
     main_loop: Loop | None
     makes_calls: bool
-    has_flat_scratch: bool
-    operands: Mapping[str, Operand]
-    findings: Counter[str]  # by id
-    unchecked: frozenset[str | None]  # the ids of the findings that may have been missed
+    has_flat_scratch: bool | None  # None if the report does not say
+    operands: Mapping[str, OperandRecord]
+    findings: Counter[str] | None  # by id; None if the report does not say which it looked for
+    unchecked: frozenset[str]  # the ids of the findings that may have been missed
     conflicts: Sequence[float | None]  # the cycles of each of its own LDS accesses
-    is_from_first_release: bool  # which knew fewer findings, no callees and no flat scratch
+    lacking: frozenset[str]  # the figures that can fail a diff, and that its report does not have
+    doubted: frozenset[str]  # those that the release which stored it told less well
 
     def around(self, loop: Loop) -> Loop | None:
         return None if loop.parent is None or loop.parent >= len(self.loops) else self.loops[loop.parent]
 
 
-def _mix(node: Node) -> Mix | None:
-    spelled, memory = node["mnemonics"].counts(), node["memory"].counts()
-    if spelled is None or memory is None:
-        return None
-    mnemonics: Counter[str] = Counter()
-    for mnemonic, count in spelled.items():
-        mnemonics[base_mnemonic(mnemonic)] += count
+def _mix(*parts: InstructionCounts) -> Mix:
+    mnemonics, memory = Counter[str](), Counter[str]()
+    for part in parts:
+        memory.update(part.memory)
+        for mnemonic, count in part.mnemonics.items():
+            mnemonics[base_mnemonic(mnemonic)] += count
     return Mix(mnemonics, memory)
 
 
-def _called(callees: Node) -> Mix | None:
-    mnemonics, memory = Counter[str](), Counter[str]()
-    for mix in filter(None, map(_mix, callees.elements())):
-        mnemonics.update(mix.mnemonics)
-        memory.update(mix.memory)
-    return None if callees.value is None else Mix(mnemonics, memory)
-
-
-def _loop(entry: Node, index: int) -> Loop:
-    node = entry["loops"].at(index)
-    if (mix := _mix(node)) is None:
-        raise node.error("a loop with its counts")
-    parent = None if node["parent"].value is None else node["parent"].count()
-    return Loop(
-        int(node["line"].number() or 0), node["depth"].count(), parent, mix, stored_figures(entry, index)
-    )
-
-
-def snapshot(entry: Node) -> Snapshot:
-    function, main = stored_function(entry), stored_main_loop(entry)
-    loops = [_loop(entry, index) for index in entry["loops"].indexes()]
-    is_first, makes_calls = entry["unchecked"].value is None, bool(entry["cfg"]["calls"].number())
-    figures = stored_figures(entry, None)
-    if is_first and makes_calls:  # it counted no callee's
-        figures.pop("instructions", None)
+def snapshot(entry: Entry) -> Snapshot:
+    audit, graph, banks = entry.section(AuditKeys), entry.section(CfgKeys), entry.section(BankKeys)
+    pair = keys.matrix_operands if (keys := entry.section(OperandKeys)) else None
+    gaps = found.unchecked if (found := entry.section(FindingKeys)) else None
+    loops = [
+        Loop(each.line, each.depth, each.parent, _mix(each), stored_figures(entry, index))
+        for index, each in enumerate(audit.loops if audit else ())
+    ]
+    gated = (each for each in figures().values() if each.tolerance is not None and each.scope != "loop")
     return Snapshot(
-        function=function,
-        figures=figures,
-        whole=_mix(entry),
-        called=_called(entry["callees"]),
+        function=stored_function(entry),
+        figures=stored_figures(entry, None),
+        whole=_mix(audit) if audit else None,
+        called=_mix(*audit.callees) if audit and audit.callees is not None else None,
         loops=loops,
-        main_loop=None if main is None else loops[main],
-        makes_calls=makes_calls,
-        has_flat_scratch=bool(entry["flat_scratch"].value),
-        operands={
-            slot: Operand(node["source"].text(), node["k_width"].number(), node["unknown"].text())
-            for slot in ("src0", "src1")
-            if (node := entry["matrix_operands"][slot]).value is not None
-        },
-        findings=Counter(name for _, name in stored_findings(entry)),
-        unchecked=frozenset(
-            name.text() for gap in entry["unchecked"].elements() for name in gap["ids"].elements()
-        ),
-        conflicts=[each["conflict_cycles"].number() for each in entry["lds_accesses"].elements()],
-        is_from_first_release=is_first,
+        main_loop=loops[audit.main_loop] if audit and audit.main_loop is not None else None,
+        makes_calls=bool(graph and graph.cfg.calls),
+        has_flat_scratch=audit.flat_scratch if audit else None,
+        operands={"src0": pair.src0, "src1": pair.src1} if pair else {},
+        findings=None if gaps is None else Counter(name for _, name in stored_findings(entry)),
+        unchecked=frozenset(name for gap in gaps or () for name in gap.ids),
+        conflicts=[each.conflict_cycles for each in banks.lds_accesses] if banks else [],
+        lacking=frozenset(each.name for each in gated if stored_figure(entry, each, None) is None),
+        doubted=entry.doubted,
     )

@@ -6,15 +6,16 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from amdgcn_tools.document.entry import LACKING
 from amdgcn_tools.document.figure import Measurement
 from amdgcn_tools.gate.diff.figures import unknown_figures, worse_figures
-from amdgcn_tools.gate.diff.first_release import with_upgrade
 from amdgcn_tools.gate.diff.judgement import Judgement
 from amdgcn_tools.gate.diff.loops import LoopPair
 from amdgcn_tools.gate.diff.snapshot import Loop, Mix, Snapshot
 from amdgcn_tools.gate.diff.widths import narrowed
 from amdgcn_tools.isa.mnemonics import is_known
 from amdgcn_tools.names import short_name
+from amdgcn_tools.show.causes import worded
 
 _SCRATCH = "scratch_bytes"  # the topic, which the figure of that name shares
 
@@ -39,7 +40,7 @@ def _undeclared_scratch(old: Snapshot, new: Snapshot, before: int, after: int) -
         return
     if 0 < before < after:
         yield Judgement("regressed", f"scratch accesses rose from {before} to {after}", _SCRATCH)
-    elif new.has_flat_scratch and not (old.has_flat_scratch or old.is_from_first_release or after):
+    elif new.has_flat_scratch and old.has_flat_scratch is False and not after:
         yield Judgement("regressed", "the new side reaches scratch through flat addresses", _SCRATCH)
 
 
@@ -103,7 +104,7 @@ def _pairing_verdicts(old: Snapshot, new: Snapshot, loops: Sequence[LoopPair]) -
     if old.function.target != new.function.target:
         targets = " and ".join(each.function.target or "none" for each in (old, new))
         yield Judgement("undecided", f"the two sides have different targets, {targets}")
-    if new.is_from_first_release and new.whole and not old.is_from_first_release:
+    if new.whole and new.lacking - old.lacking:
         yield Judgement("undecided", "the new side lacks figures; store it again with 'amdgcn report --save'")
     if old.main_loop and new.whole and not new.main_loop:
         yield Judgement("undecided", "the main loop is gone, so its figures cannot be compared")
@@ -119,7 +120,7 @@ def _operand_verdicts(old: Snapshot, new: Snapshot) -> Iterator[Judgement]:
         lost_width = after.k_width is None and before.k_width is not None and after.source != "registers"
         if lost_source or lost_width:
             figure = f"{name}.{'source' if lost_source else 'k_width'}"
-            yield Judgement("undecided", f"{figure} turned unknown: {after.unknown or 'no cause is given'}")
+            yield Judgement("undecided", f"{figure} turned unknown: {worded(after.unknown or LACKING)}")
 
 
 def find_verdicts(old: Snapshot, new: Snapshot, loops: Sequence[LoopPair]) -> list[Judgement]:
@@ -137,7 +138,6 @@ def find_verdicts(old: Snapshot, new: Snapshot, loops: Sequence[LoopPair]) -> li
     verdicts += unknown_figures(old, new, loops, _SCRATCH in regressed)
     verdicts += _operand_verdicts(old, new)
     verdicts = [
-        replace(each, status="note") if regressed and each.is_secondary else each
-        for each in with_upgrade(old, new, verdicts)
+        replace(each, status="note") if regressed and each.is_secondary else each for each in verdicts
     ]
     return sorted(verdicts, key=lambda verdict: ("regressed", "undecided", "note").index(verdict.status))

@@ -2,21 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from amdgcn_tools.document.common import Json, Section
+from amdgcn_tools.document.common import Section
+from amdgcn_tools.document.entry import Entry, Keys
 from amdgcn_tools.document.figure import Figure, Measurement
-from amdgcn_tools.document.nodes import Node
-from amdgcn_tools.document.schema import (
-    array,
-    count,
-    flag,
-    mapping,
-    maybe,
-    record,
-    scalar,
-    text,
-)
+from amdgcn_tools.document.record import Count, Record, about
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.model import Symbol
 
@@ -25,57 +16,127 @@ if TYPE_CHECKING:
 _PRIVATE_BASE = Symbol("src_private_base")
 
 
-def _counts(counts: Counts) -> Json:
-    return {
-        "instructions": counts.instruction_count,
-        "mnemonics": dict(sorted(counts.mnemonics.items())),
-        "memory": dict(sorted(counts.classes.items())),
-        "bytes_per_lane": counts.bytes_per_lane,
-        "units": dict(sorted((unit.value, total) for unit, total in counts.units.items())),
-        "matrix": [
-            {
-                "unit": kind.unit,
-                "shape": kind.shape,
-                "blocks": kind.blocks,
-                "result_type": kind.result_type,
-                "source_types": list(kind.source_types),
-                "sparse": kind.is_sparse,
-                "scaled": kind.is_scaled,
-                "count": total,
-            }
-            for kind, total in counts.matrix.items()
-        ],
-    }
+class CfgCounts(Record):
+    blocks: Annotated[Count, about("Reachable ones.")]
+    edges: Annotated[Count, about("Between reachable blocks.")]
+    unreachable_blocks: Count
+    irreducible_regions: Annotated[Count, about("Cycles with several entries.")]
+    calls: Count
 
 
-def _cfg_json(kernel: Kernel) -> Json:
+class CfgKeys(Record):
+    cfg: CfgCounts
+
+
+class GraphBlock(Record):
+    id: Count
+    label: str | None
+    line: Count
+    instructions: Count
+    reachable: bool
+    immediate_dominator: Count | None
+    loop: Count | None
+
+
+class GraphEdge(Record):
+    source: Count
+    target: Count
+    kind: Literal["taken", "fallthrough"]
+
+
+class Graph(Record):
+    blocks: list[GraphBlock]
+    edges: list[GraphEdge]
+
+
+class GraphKeys(Record):
+    graph: Annotated[Graph, about("From 'cfg --json'.")]
+
+
+class MatrixCount(Record):
+    unit: Annotated[str, about("mfma or wmma.")]
+    shape: Annotated[str, about("MxNxK.")]
+    blocks: Count
+    result_type: str
+    source_types: Annotated[list[str], about("Of src0 and src1.")]
+    sparse: bool
+    scaled: bool
+    count: Count
+
+
+class InstructionCounts(Record, kw_only=True):
+    instructions: Annotated[Count, about("Both halves of a VOPD pair count; padding does not.")]
+    mnemonics: Annotated[dict[str, Count], about("Every instruction, spelled as in the input.")]
+    memory: Annotated[dict[str, Count], about("Memory instructions by class, such as lds_read_b128.")]
+    bytes_per_lane: Annotated[dict[str, Count | None], about("By kind, if each instruction runs once.")]
+    units: Annotated[dict[str, Count], about("Instructions by what runs them, such as valu or wait.")] = {}
+    matrix: list[MatrixCount]
+
+
+class LoopCounts(InstructionCounts):
+    """Its counts include inner loops."""
+
+    depth: Annotated[Count, about("1 for an outermost loop.")]
+    line: Annotated[Count, about("Of its first instruction.")]
+    parent: Annotated[Count | None, about("The place in loops of the loop around it.")]
+
+
+class CalleeCounts(InstructionCounts):
+    name: str
+
+
+class AuditKeys(InstructionCounts, kw_only=True):
+    loops: Annotated[list[LoopCounts], about("Natural loops, in the order of their headers.")]
+    main_loop: Annotated[Count | None, about("Its place in loops; null if there is none.")]
+    flat_scratch: Annotated[
+        bool | None, about("It forms a flat address in scratch, as a pointer to a local array needs.")
+    ] = None
+    callees: Annotated[
+        list[CalleeCounts] | None, about("The functions in this file that its calls lead to.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.main_loop not in (None, *range(len(self.loops))):
+            raise ValueError("main_loop is not a place in loops")
+
+
+def _counted(record: type[Keys], counts: Counts, **more: object) -> Keys:
+    matrix = [
+        MatrixCount.of(kind, sparse=kind.is_sparse, scaled=kind.is_scaled, count=total)
+        for kind, total in counts.matrix.items()
+    ]
+    return record.of(
+        counts,
+        instructions=counts.instruction_count,
+        mnemonics=dict(sorted(counts.mnemonics.items())),
+        memory=dict(sorted(counts.classes.items())),
+        units=dict(sorted((unit.value, total) for unit, total in counts.units.items())),
+        matrix=matrix,
+        **more,
+    )
+
+
+def _cfg(kernel: Kernel) -> CfgKeys:
     cfg = kernel.cfg
-    return {
-        "cfg": {
-            "blocks": len(cfg.order),
-            "edges": len(cfg.reachable_edges),
-            "unreachable_blocks": len(cfg.unreachable),
-            "irreducible_regions": len(kernel.nest.irreducible),
-            "calls": len(cfg.calls),
-        }
-    }
+    parts = cfg.order, cfg.reachable_edges, cfg.unreachable, kernel.nest.irreducible, cfg.calls
+    return CfgKeys(CfgCounts(*map(len, parts)))
 
 
-def _graph_json(kernel: Kernel) -> Json:
+def _graph(kernel: Kernel) -> GraphKeys:
     cfg, code, dominators = kernel.cfg, kernel.function.instructions, kernel.dominators
     blocks = [
-        {
-            "id": index,
-            "label": cfg.blocks[index].label,
-            "line": code[cfg.blocks[index].start].line,
-            "instructions": cfg.blocks[index].end - cfg.blocks[index].start,
-            "reachable": index in cfg.rank,
-            "immediate_dominator": dominators.get(index),
-            "loop": kernel.nest.innermost.get(index),
-        }
+        GraphBlock(
+            id=index,
+            label=cfg.blocks[index].label,
+            line=code[cfg.blocks[index].start].line,
+            instructions=cfg.blocks[index].end - cfg.blocks[index].start,
+            reachable=index in cfg.rank,
+            immediate_dominator=dominators.get(index),
+            loop=kernel.nest.innermost.get(index),
+        )
         for index in sorted([*cfg.order, *cfg.unreachable])
     ]
-    return {"graph": {"blocks": blocks, "edges": [edge._asdict() for edge in cfg.reachable_edges]}}
+    return GraphKeys(Graph(blocks, list(map(GraphEdge.of, cfg.reachable_edges))))
 
 
 def flat_scratch_line(kernel: Kernel) -> int | None:
@@ -85,79 +146,27 @@ def flat_scratch_line(kernel: Kernel) -> int | None:
     return next((item.line for item in named if _PRIVATE_BASE in item.op.operands), None)
 
 
-def _audit_json(kernel: Kernel) -> Json:
+def _audit(kernel: Kernel) -> AuditKeys:
     loops = [
-        {"depth": loop.depth, "line": kernel.loop_line(index), "parent": loop.parent, **_counts(counts)}
+        _counted(LoopCounts, counts, depth=loop.depth, line=kernel.loop_line(index), parent=loop.parent)
         for index, (loop, counts) in enumerate(zip(kernel.nest.loops, kernel.loop_counts, strict=True))
     ]
-    return _counts(kernel.counts) | {
-        "loops": loops,
-        "main_loop": kernel.main_loop,
-        "flat_scratch": flat_scratch_line(kernel) is not None,
-        "callees": [
-            {"name": each.function.name, **_counts(each.counts)} for each in kernel.callees().entered
+    return _counted(
+        AuditKeys,
+        kernel.counts,
+        loops=loops,
+        main_loop=kernel.main_loop,
+        flat_scratch=flat_scratch_line(kernel) is not None,
+        callees=[
+            _counted(CalleeCounts, each.counts, name=each.function.name) for each in kernel.callees().entered
         ],
-    }
+    )
 
 
-_CFG = record(
-    {
-        "blocks": count("Reachable ones."),
-        "edges": count("Between reachable blocks."),
-        "unreachable_blocks": count(),
-        "irreducible_regions": count("Cycles with several entries."),
-        "calls": count(),
-    },
-    required=("blocks", "edges"),
-)
-_MATRIX = record(
-    {
-        "unit": text("mfma or wmma."),
-        "shape": text("MxNxK."),
-        "blocks": count(),
-        "result_type": text(),
-        "source_types": array(text(), "Of src0 and src1."),
-        "sparse": flag(),
-        "scaled": flag(),
-        "count": count(),
-    }
-)
-_COUNTS = {
-    "instructions": count("Both halves of a VOPD pair count; padding does not."),
-    "mnemonics": mapping(count(), "Every instruction, spelled as in the input."),
-    "memory": mapping(count(), "Memory instructions by class, such as lds_read_b128 or lds_read2_b64."),
-    "bytes_per_lane": mapping(maybe(count()), "By kind of traffic, if each instruction runs once."),
-    "units": mapping(count(), "Instructions by what runs them, such as valu, salu or wait."),
-    "matrix": array(_MATRIX),
-}
-_LOOP = record(
-    {
-        "depth": count("1 for an outermost loop."),
-        "line": count("Of its first instruction."),
-        "parent": maybe(count("The place in loops of the loop around it.")),
-        **_COUNTS,
-    },
-    "Its counts include inner loops.",
-    required=("depth", "mnemonics"),
-)
-_AUDIT = _COUNTS | {
-    "loops": array(_LOOP, "Natural loops, in the order of their headers."),
-    "main_loop": count("Its place in loops; null if there is none."),
-    "flat_scratch": flag("It forms a flat address in scratch, as a pointer to a local array needs."),
-    "callees": array(
-        record({"name": text(), **_COUNTS}), "The functions in this file that its calls lead to."
-    ),
-}
 SECTIONS = [
-    Section("cfg", _cfg_json, {"cfg": _CFG}, rank=20, for_device_functions=True),
-    Section(
-        "graph",
-        _graph_json,
-        {"graph": mapping(array(mapping(scalar())), "From 'cfg --json': blocks and edges.")},
-        in_report=False,
-        for_device_functions=True,
-    ),
-    Section("audit", _audit_json, _AUDIT, rank=30, for_device_functions=True),
+    Section("cfg", CfgKeys, _cfg, rank=20, for_device_functions=True),
+    Section("graph", GraphKeys, _graph, in_report=False, for_device_functions=True),
+    Section("audit", AuditKeys, _audit, rank=30, for_device_functions=True),
 ]
 
 
@@ -168,9 +177,9 @@ def _instructions(kernel: Kernel, loop: int | None) -> Measurement:
     return Measurement(None if unknown else total, unknown, total)
 
 
-def _stored_instructions(entry: Node, loop: int | None) -> Measurement | None:
-    counts = (entry if loop is None else entry["loops"].at(loop))["mnemonics"].counts()
-    return None if counts is None else Measurement(sum(counts.values()))
+def _stored_instructions(entry: Entry, loop: int | None) -> Measurement:
+    audit = entry.read(AuditKeys)
+    return Measurement(sum((audit if loop is None else audit.loops[loop]).mnemonics.values()))
 
 
 FIGURES = [Figure("instructions", "instructions", "", _instructions, "any", stored=_stored_instructions)]

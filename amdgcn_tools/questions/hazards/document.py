@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
-from amdgcn_tools.document.common import Json, Section
+from amdgcn_tools.causes import Unknown
+from amdgcn_tools.document.common import Section
 from amdgcn_tools.document.figure import Figure, Measurement
-from amdgcn_tools.document.finding import FINDING, finding_json
-from amdgcn_tools.document.schema import array, count, mapping, maybe, record, text
+from amdgcn_tools.document.finding import FindingRecord, finding_record
+from amdgcn_tools.document.record import Count, Record, about
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.hazards.ask import hazards_of
 
@@ -23,32 +24,34 @@ _SUBJECTS: dict[Check, str] = {
 }
 
 
-def _hazards_json(kernel: Kernel) -> Json:
-    from amdgcn_tools.questions.hazards.findings import (
-        all_findings,  # every table loads this module for its figures
-    )
+_Errors = Annotated[Count | None, about("Errors, callees' included; null if not all was checked.")]
+
+
+class Hazards(Record):
+    missing_waits: _Errors
+    hazards: _Errors
+    lds_races: _Errors
+    register_overruns: _Errors
+    unchecked: Annotated[dict[str, Unknown], about("For each count that is null, why.")]
+    findings: Annotated[
+        list[FindingRecord], about("All errors and notes; the kernel's own `findings` has only the first.")
+    ]
+
+
+class HazardKeys(Record):
+    hazards: Hazards
+
+
+def _keys(kernel: Kernel) -> HazardKeys:
+    from amdgcn_tools.questions.hazards.findings import all_findings  # a table needs only the figures
 
     found = hazards_of(kernel)
-    return {
-        "hazards": {
-            **{check: None if check in found.unchecked else found.errors[check] for check in _SUBJECTS},
-            "unchecked": dict(found.unchecked),
-            "findings": [finding_json(kernel, each) for each in all_findings(kernel)],
-        }
-    }
+    errors = {str(check): None if check in found.unchecked else found.errors[check] for check in _SUBJECTS}
+    findings = [finding_record(kernel, each) for each in all_findings(kernel)]
+    return HazardKeys(Hazards.of(found, **errors, findings=findings))
 
 
-_HAZARDS = record(
-    {
-        **{
-            check: maybe(count("Errors, callees' included; null if not all was checked."))
-            for check in _SUBJECTS
-        },
-        "unchecked": mapping(text(), "For each count that is null, why."),
-        "findings": array(FINDING, "All errors and notes; the kernel's own `findings` has only the first."),
-    }
-)
-SECTIONS = [Section("hazards", _hazards_json, {"hazards": _HAZARDS}, rank=55, for_device_functions=True)]
+SECTIONS = [Section("hazards", HazardKeys, _keys, rank=55, for_device_functions=True)]
 
 
 def _errors(check: Check, kernel: Kernel, _loop: int | None) -> Measurement:

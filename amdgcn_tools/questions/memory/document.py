@@ -2,115 +2,88 @@
 
 from __future__ import annotations
 
+from typing import Annotated, Literal
+
 from amdgcn_tools.causes import Unknown
-from amdgcn_tools.document.common import Json, Section, source_json
+from amdgcn_tools.document.common import Section, SourceLine, source_line
 from amdgcn_tools.document.figure import Figure, Measurement
-from amdgcn_tools.document.schema import SOURCE, array, choice, count, flag, maybe, record, text
+from amdgcn_tools.document.record import Count, Record, about
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.memory.ask import memory_of
 from amdgcn_tools.questions.memory.records import GlobalAccess, MemoryCause, Traffic, assumed
 
 
-def _access(access: GlobalAccess) -> Json:
+class AccessPattern(Record):
+    runs: Annotated[Count, about("Of adjacent bytes.")]
+    shortest_bytes: Count
+    longest_bytes: Count
+    stride_bytes: Annotated[Count | None, about("Between runs; null if it is uneven or not known.")]
+    is_shuffled: Annotated[bool, about("Within a run, the lanes are not in the order of their addresses.")]
+
+
+class _Causes(Record, kw_only=True):
+    unknown: Annotated[Unknown | None, about("Why cache_lines is null.")]
+    assumed: Annotated[Unknown | None, about("What the figures rest on; null if they are exact.")]
+
+
+class GlobalAccessRecord(_Causes):
+    line: Count
+    mnemonic: str
+    cache_lines: Annotated[Count | None, about("128-byte lines that the worst wave touches.")]
+    bytes: Annotated[Count | None, about("Distinct bytes that it uses.")]
+    at_least: Count
+    at_most: Count | None
+    pattern: AccessPattern | None
+    action: Literal["load", "store", "atomic", "load_to_lds", "store_from_lds"]
+    loop: Annotated[Count | None, about("The place in loops of the innermost loop around it.")]
+    source: SourceLine | None
+
+
+class TrafficRecord(_Causes):
+    cache_lines: Annotated[Count | None, about("For one wave. Each access and each line counts once.")]
+    bytes: Count | None
+    at_least: Count
+    accesses: Count
+    resolved: Annotated[Count, about("Accesses whose lines are known.")]
+
+
+class GlobalMemory(Record):
+    kernel: TrafficRecord
+    main_loop: TrafficRecord | None
+    loops: Annotated[list[TrafficRecord], about("In the order of loops.")]
+
+
+class MemoryKeys(Record):
+    global_accesses: Annotated[list[GlobalAccessRecord], about("Each global, buffer and flat one, in order.")]
+    global_memory: GlobalMemory
+
+
+def _access(access: GlobalAccess) -> GlobalAccessRecord:
     item = access.instruction
-    return {
-        "line": item.line,
-        "mnemonic": item.op.mnemonic,
-        "cache_lines": access.cache_lines,
-        "bytes": access.bytes,
-        "at_least": access.at_least,
-        "at_most": access.at_most,
-        "pattern": access.pattern and access.pattern._asdict(),
-        "action": access.action,
-        "loop": access.loop,
-        "source": source_json(item.source),
-        "unknown": access.unknown,
-        "assumed": assumed(access.assumptions),
-    }
-
-
-def _traffic(traffic: Traffic) -> Json:
-    return {
-        "cache_lines": traffic.cache_lines,
-        "bytes": traffic.bytes,
-        "at_least": traffic.at_least,
-        "accesses": len(traffic.accesses),
-        "resolved": traffic.resolved,
-        "unknown": traffic.unknown,
-        "assumed": assumed(traffic.assumptions),
-    }
-
-
-def _memory_json(kernel: Kernel) -> Json:
-    loops = [_traffic(memory_of(kernel).totals(loop)) for loop in range(len(kernel.nest.loops))]
-    return {
-        "global_accesses": list(map(_access, memory_of(kernel).accesses)),
-        "global_memory": {
-            "kernel": _traffic(memory_of(kernel).totals(None)),
-            "main_loop": None if kernel.main_loop is None else loops[kernel.main_loop],
-            "loops": loops,
-        },
-    }
-
-
-_CAUSES = {
-    "unknown": maybe(text("Why cache_lines is null.")),
-    "assumed": maybe(text("What the figures rest on; null if they are exact.")),
-}
-_PATTERN = record(
-    {
-        "runs": count("Of adjacent bytes."),
-        "shortest_bytes": count(),
-        "longest_bytes": count(),
-        "stride_bytes": maybe(count("Between runs; null if it is uneven or not known.")),
-        "is_shuffled": flag("Within a run, the lanes are not in the order of their addresses."),
-    }
-)
-_ACCESS = record(
-    {
-        "line": count(),
-        "mnemonic": text(),
-        "cache_lines": maybe(count("128-byte lines that the worst wave touches.")),
-        "bytes": maybe(count("Distinct bytes that it uses.")),
-        "at_least": count(),
-        "at_most": maybe(count()),
-        "pattern": maybe(_PATTERN),
-        "action": choice(["load", "store", "atomic", "load_to_lds", "store_from_lds"]),
-        "loop": maybe(count("The place in loops of the innermost loop around it.")),
-        "source": SOURCE,
-        **_CAUSES,
-    },
-    required=("line", "mnemonic", "cache_lines", "bytes"),
-)
-_TRAFFIC = record(
-    {
-        "cache_lines": maybe(
-            count("For one wave. Each access counts once, and so does a line that they share.")
-        ),
-        "bytes": maybe(count()),
-        "at_least": count(),
-        "accesses": count(),
-        "resolved": count("Accesses whose lines are known."),
-        **_CAUSES,
-    }
-)
-SECTIONS = [
-    Section(
-        "memory",
-        _memory_json,
-        {
-            "global_accesses": array(_ACCESS, "Each global, buffer and flat access, in order."),
-            "global_memory": record(
-                {
-                    "kernel": _TRAFFIC,
-                    "main_loop": maybe(_TRAFFIC),
-                    "loops": array(_TRAFFIC, "In the order of loops."),
-                }
-            ),
-        },
-        rank=75,
+    return GlobalAccessRecord.of(
+        access,
+        line=item.line,
+        mnemonic=item.op.mnemonic,
+        pattern=access.pattern and AccessPattern.of(access.pattern),
+        source=source_line(item.source),
+        assumed=assumed(access.assumptions),
     )
-]
+
+
+def _traffic(traffic: Traffic) -> TrafficRecord:
+    return TrafficRecord.of(traffic, accesses=len(traffic.accesses), assumed=assumed(traffic.assumptions))
+
+
+def _keys(kernel: Kernel) -> MemoryKeys:
+    memory = memory_of(kernel)
+    loops = [_traffic(memory.totals(loop)) for loop in range(len(kernel.nest.loops))]
+    main = None if kernel.main_loop is None else loops[kernel.main_loop]
+    return MemoryKeys(
+        list(map(_access, memory.accesses)), GlobalMemory(_traffic(memory.totals(None)), main, loops)
+    )
+
+
+SECTIONS = [Section("memory", MemoryKeys, _keys, rank=75)]
 
 
 def _measured(

@@ -2,128 +2,102 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from amdgcn_tools.causes import Unknown, all_of
-from amdgcn_tools.document.common import Json, Section, source_json
+from amdgcn_tools.document.common import Section, SourceLine, source_line
 from amdgcn_tools.document.figure import Figure, FigureCause, Measurement
-from amdgcn_tools.document.schema import (
-    SOURCE,
-    array,
-    choice,
-    count,
-    flag,
-    maybe,
-    record,
-    text,
-)
+from amdgcn_tools.document.record import Count, Record, about
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.operands.ask import main_verdict_of, verdicts_of
 
 if TYPE_CHECKING:
     from amdgcn_tools.questions.operands.records import MatrixOperand, MatrixProduct
-_SLOTS = ("src0", "src1")
 
 
-def _operand(operand: MatrixOperand) -> Json:
+class OperandRecord(Record):
+    """Where one source of a matrix instruction comes from."""
+
+    source: Annotated[
+        Literal["lds", "lds_dma", "global", "registers"] | None,
+        about("lds_dma is LDS that a load wrote directly."),
+    ]
+    k_width: Annotated[Count | None, about("Elements that one contiguous access brings a lane.")]
+    unknown: Annotated[Unknown | None, about("Why source or k_width is not known.")]
+    name: Annotated[str | None, about("A or B, where the TTGIR settles it.")]
+    form: Annotated[str | None, about("contiguous, transposing or packed.")]
+    kpack: Annotated[Count | None, about("Where Triton's option decides it.")]
+    k_group: Annotated[Count | None, about("Runs of k_width elements that one instruction takes.")]
+    mnemonics: Annotated[list[str], about("The loads, or the instructions that compute it.")]
+    access_bytes: Annotated[Count | None, about("Per lane, of the narrowest load.")]
+    dma_bytes: Annotated[list[Count], about("Per lane, of the loads that fill LDS directly.")]
+    before_loop: Annotated[bool, about("It is loaded before the loop.")]
+    fill_presumed: Annotated[bool, about("lds or lds_dma is presumed from the loop's own writes.")]
+    converted: Annotated[bool, about("Its type changes on the way.")]
+    shuffled: Annotated[bool, about("It moves between lanes on the way.")]
+    spilled: Annotated[bool, about("It passes through scratch.")]
+
+
+class OperandPair(Record, kw_only=True):
+    src0: OperandRecord
+    src1: OperandRecord
+
+
+class ProductRecord(OperandPair):
+    loop: Annotated[Count | None, about("Its place in loops; null outside all.")]
+    mnemonic: str
+    count: Count
+    source_types: list[str] | None
+    line: Count
+    source: SourceLine | None
+    disagreements: Annotated[list[str], about("With the layouts of the TTGIR.")]
+
+
+class OperandKeys(Record):
+    matrix_operands: Annotated[
+        OperandPair | None, about("The main loop's commonest case; null with no matrix instruction.")
+    ]
+    layouts: Annotated[list[ProductRecord], about("Each kind of matrix product, by loop.")]
+
+
+def _operand(operand: MatrixOperand) -> OperandRecord:
     supply = operand.supply
-    return {
-        "source": supply.source,
-        "k_width": supply.k_width,
-        "unknown": supply.unknown,
-        "name": supply.name,
-        "form": supply.form,
-        "kpack": supply.kpack,
-        "k_group": supply.k_group,
-        "mnemonics": list(operand.mnemonics),
-        "access_bytes": operand.access_bytes,
-        "dma_bytes": sorted(filter(None, supply.dma_bytes)),
-        "before_loop": supply.is_loaded_before_loop,
-        "fill_presumed": supply.is_fill_presumed,
-        "converted": supply.is_converted,
-        "shuffled": supply.is_shuffled,
-        "spilled": supply.is_spilled,
-    }
-
-
-def _product(kernel: Kernel, loop: int | None, product: MatrixProduct) -> Json:
-    first = kernel.function.instructions[product.positions[0]]
-    return {
-        "loop": loop,
-        "mnemonic": product.mnemonic,
-        "count": len(product.positions),
-        "source_types": product.kind and list(product.kind.source_types),
-        "line": first.line,
-        "source": source_json(first.source),
-        **{slot: _operand(operand) for slot, operand in zip(_SLOTS, product.operands, strict=True)},
-        "disagreements": list(product.disagreements),
-    }
-
-
-def _operands_json(kernel: Kernel) -> Json:
-    main = main_verdict_of(kernel)
-    return {
-        "matrix_operands": main and {slot: _operand(main.commonest(at)) for at, slot in enumerate(_SLOTS)},
-        "layouts": [
-            _product(kernel, verdict.loop, product)
-            for verdict in verdicts_of(kernel)
-            for product in verdict.products
-        ],
-    }
-
-
-_OPERAND = record(
-    {
-        "source": maybe(
-            choice(["lds", "lds_dma", "global", "registers"], "lds_dma is LDS that a load wrote directly.")
-        ),
-        "k_width": maybe(count("Elements that one contiguous access brings a lane.")),
-        "unknown": maybe(text("Why source or k_width is not known.")),
-        "name": maybe(text("A or B, where the TTGIR settles it.")),
-        "form": maybe(text("contiguous, transposing or packed.")),
-        "kpack": maybe(count("Where Triton's option decides it.")),
-        "k_group": maybe(count("Runs of k_width elements that one instruction takes.")),
-        "mnemonics": array(text(), "The loads, or the instructions that compute it."),
-        "access_bytes": maybe(count("Per lane, of the narrowest load.")),
-        "dma_bytes": array(count(), "Per lane, of the loads that fill LDS directly."),
-        "before_loop": flag("It is loaded before the loop."),
-        "fill_presumed": flag("lds or lds_dma is presumed from the loop's own writes."),
-        "converted": flag("Its type changes on the way."),
-        "shuffled": flag("It moves between lanes on the way."),
-        "spilled": flag("It passes through scratch."),
-    },
-    "Where one source of a matrix instruction comes from.",
-    required=("source", "k_width"),
-)
-_PRODUCT = record(
-    {
-        "loop": maybe(count("Its place in loops; null outside all.")),
-        "mnemonic": text(),
-        "count": count(),
-        "source_types": maybe(array(text())),
-        "line": count(),
-        "source": SOURCE,
-        "src0": _OPERAND,
-        "src1": _OPERAND,
-        "disagreements": array(text(), "With the layouts of the TTGIR."),
-    }
-)
-SECTIONS = [
-    Section(
-        "operands",
-        _operands_json,
-        {
-            "matrix_operands": record(
-                {"src0": _OPERAND, "src1": _OPERAND},
-                "The main loop's commonest case; null with no matrix instruction.",
-                required=("src0", "src1"),
-            ),
-            "layouts": array(_PRODUCT, "Each kind of matrix product, by loop."),
-        },
-        rank=40,
-        for_device_functions=True,
+    return OperandRecord.of(
+        supply,
+        mnemonics=operand.mnemonics,
+        access_bytes=operand.access_bytes,
+        dma_bytes=sorted(filter(None, supply.dma_bytes)),
+        before_loop=supply.is_loaded_before_loop,
+        fill_presumed=supply.is_fill_presumed,
+        converted=supply.is_converted,
+        shuffled=supply.is_shuffled,
+        spilled=supply.is_spilled,
     )
-]
+
+
+def _product(kernel: Kernel, loop: int | None, product: MatrixProduct) -> ProductRecord:
+    first = kernel.function.instructions[product.positions[0]]
+    return ProductRecord.of(
+        product,
+        loop=loop,
+        count=len(product.positions),
+        source_types=product.kind and product.kind.source_types,
+        line=first.line,
+        source=source_line(first.source),
+        src0=_operand(product.operands[0]),
+        src1=_operand(product.operands[1]),
+    )
+
+
+def _keys(kernel: Kernel) -> OperandKeys:
+    main = main_verdict_of(kernel)
+    return OperandKeys(
+        OperandPair(src0=_operand(main.commonest(0)), src1=_operand(main.commonest(1))) if main else None,
+        [_product(kernel, each.loop, product) for each in verdicts_of(kernel) for product in each.products],
+    )
+
+
+SECTIONS = [Section("operands", OperandKeys, _keys, rank=40, for_device_functions=True)]
 
 
 def _matrix_operands(kernel: Kernel, loop: int | None) -> list[tuple[str, MatrixOperand]]:

@@ -2,101 +2,80 @@
 
 from __future__ import annotations
 
+from typing import Annotated
+
 from amdgcn_tools.causes import Unknown
-from amdgcn_tools.document.common import Json, Section, source_json
+from amdgcn_tools.document.common import Section, SourceLine, source_line
 from amdgcn_tools.document.figure import Figure, FigureCause, Measurement
-from amdgcn_tools.document.schema import (
-    SOURCE,
-    array,
-    count,
-    mapping,
-    maybe,
-    record,
-    text,
-)
+from amdgcn_tools.document.record import Count, Record, about
 from amdgcn_tools.isa.registers import register_ranges
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.pressure.ask import peak_holders_of, pressure_of
 
 
-def _pressure_json(kernel: Kernel) -> Json:
+class Holder(Record):
+    source: SourceLine | None
+    line: Count | None
+    mnemonics: dict[str, Count]
+    vgprs: Count
+    agprs: Count
+    registers: list[str]
+
+
+class Peak(Record):
+    peak_vgprs: Annotated[Count | None, about("Live at once; AGPRs included on unified register files.")]
+    peak_agprs: Count | None
+    peak_sgprs: Count | None
+    understated: Annotated[Unknown | None, about("Why the true peak may be higher.")]
+    line: Annotated[Count, about("Of the peak.")]
+    source: SourceLine | None
+    live_at_peak: Annotated[list[Holder], about("Grouped by the source line that defined them.")]
+
+
+class PressureKeys(Record):
+    pressure: Peak | None
+
+
+class LiveRegisters(Record):
+    """From 'pressure --json': columns, with an entry for each instruction."""
+
+    lines: list[Count]
+    vgprs: list[Count]
+    agprs: list[Count]
+    sgprs: list[Count]
+
+
+class LiveRegisterKeys(Record):
+    live_registers: LiveRegisters
+
+
+def _pressure(kernel: Kernel) -> PressureKeys:
     pressure, code = pressure_of(kernel), kernel.function.instructions
     if not code:
-        return {"pressure": None}
+        return PressureKeys(None)
     peak = code[pressure.peak_position]
     holders = [
-        {
-            "source": source_json(holder.source),
-            "line": holder.line,
-            "mnemonics": dict(holder.mnemonics),
-            "vgprs": holder.vgprs,
-            "agprs": holder.agprs,
-            "registers": register_ranges(holder.registers),
-        }
-        for holder in peak_holders_of(kernel)
+        Holder.of(
+            each,
+            source=source_line(each.source),
+            mnemonics=dict(each.mnemonics),
+            registers=register_ranges(each.registers),
+        )
+        for each in peak_holders_of(kernel)
     ]
-    return {
-        "pressure": {
-            "peak_vgprs": pressure.peak_vgprs,
-            "peak_agprs": pressure.peak_agprs,
-            "peak_sgprs": pressure.peak_sgprs,
-            "understated": pressure.understated,
-            "line": peak.line,
-            "source": source_json(peak.source),
-            "live_at_peak": holders,
-        }
-    }
+    return PressureKeys(
+        Peak.of(pressure, line=peak.line, source=source_line(peak.source), live_at_peak=holders)
+    )
 
 
-def _live_registers_json(kernel: Kernel) -> Json:
-    """Columns, with an entry for each instruction."""
-    pressure = pressure_of(kernel)
-    return {
-        "live_registers": {
-            "lines": [item.line for item in kernel.function.instructions],
-            "vgprs": list(pressure.vgprs),
-            "agprs": list(pressure.agprs),
-            "sgprs": list(pressure.sgprs),
-        }
-    }
+def _live_registers(kernel: Kernel) -> LiveRegisterKeys:
+    lines = [item.line for item in kernel.function.instructions]
+    return LiveRegisterKeys(LiveRegisters.of(pressure_of(kernel), lines=lines))
 
 
-_PRESSURE = record(
-    {
-        "peak_vgprs": maybe(count("Live at once; AGPRs included on unified register files.")),
-        "peak_agprs": maybe(count()),
-        "peak_sgprs": maybe(count()),
-        "understated": maybe(text("Why the true peak may be higher.")),
-        "line": count("Of the peak."),
-        "source": SOURCE,
-        "live_at_peak": array(
-            record(
-                {
-                    "source": SOURCE,
-                    "line": maybe(count()),
-                    "mnemonics": mapping(count()),
-                    "vgprs": count(),
-                    "agprs": count(),
-                    "registers": array(text()),
-                }
-            ),
-            "Grouped by the source line that defined them.",
-        ),
-    },
-    required=("peak_vgprs",),
-)
 SECTIONS = [
-    Section("pressure", _pressure_json, {"pressure": _PRESSURE}, rank=60),
-    Section(
-        "live_registers",
-        _live_registers_json,
-        {
-            "live_registers": mapping(
-                array(count()), "From 'pressure --json': columns, with an entry for each instruction."
-            )
-        },
-        in_report=False,
-    ),
+    Section("pressure", PressureKeys, _pressure, rank=60),
+    Section("live_registers", LiveRegisterKeys, _live_registers, in_report=False),
 ]
 
 

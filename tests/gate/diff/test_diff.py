@@ -17,6 +17,7 @@ from amdgcn_tools.gate.ci.markdown import diff_markdown
 from amdgcn_tools.gate.diff.pairing import compare
 from amdgcn_tools.gate.diff.snapshot import snapshot
 from amdgcn_tools.gate.stored import stored_entries
+from amdgcn_tools.questions.audit.document import AuditKeys
 
 from support import CASES, CORPUS, SAMPLES, corpus_file, snippet
 
@@ -191,20 +192,25 @@ def test_occupancy_with_bounds(gate_entries, entry, old, new, status):
     assert gate_entries(*sides).status == status
 
 
-@pytest.mark.parametrize(
-    "loss",
-    [
-        {"mnemonics": None, "memory": None, "loops": None, "main_loop": None},
-        {"bank_conflicts": None},
-        {"resources": {}},
-        {"matrix_operands": {"src0": {"source": None}}},
-        {"matrix_operands": {"src0": {"source": "lds", "k_width": None}}},
-        {"problems": [{"line": 9, "message": "cut off"}]},
-    ],
-    ids=str,
-)
+def with_src0(entry, **keys):
+    return edited(entry, matrix_operands={"src0": entry["matrix_operands"]["src0"] | keys})
+
+
+LOSSES = {
+    "code": lambda entry: entry | dict.fromkeys(AuditKeys.__struct_fields__),
+    "conflicts": lambda entry: entry | {"lds_accesses": None, "bank_conflicts": None},
+    "resources": lambda entry: entry | {"resources": None, "occupancy": None},
+    "figures": lambda entry: entry | {"figures": None},
+    "source": lambda entry: with_src0(entry, source=None),
+    "k_width": lambda entry: with_src0(entry, k_width=None),
+    "lines": lambda entry: entry | {"problems": [{"line": 9, "message": "cut off"}]},
+}
+
+
+@pytest.mark.parametrize("loss", LOSSES)
 def test_no_loss_of_knowledge_passes(gate_entries, entry, loss):
-    assert gate_entries([entry], [entry | loss]).status == 2
+    run = gate_entries([entry], [LOSSES[loss](entry)])
+    assert (run.status, statuses(run)) == (2, ["undecided"])
 
 
 def test_added_and_removed(gate_entries, entry):
@@ -260,6 +266,9 @@ def test_sides_from_pipes(write, entry, sides):
     assert (done.returncode, done.stderr, "are narrower" in done.stdout) == (1, "", True)
 
 
+NO_CODE = {"instructions": 0, "mnemonics": {}, "memory": {}, "bytes_per_lane": {}, "matrix": []}
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -270,9 +279,12 @@ def test_sides_from_pipes(write, entry, sides):
         ('{"schema": 2, "kernels": []}', "upgrade"),
         ('{"schema": 1, "kernels": []}', "no kernel"),
         ('{"schema": 1, "kernels": [], "errors": [{"file": "k.s", "message": "cut off"}]}', "k.s: cut off"),
-        (document({"name": "k", "resources": {"vgprs": "9"}}), "kernels[0].resources.vgprs is not a number"),
-        (document({"name": "k", "resources": {"vgprs": float("nan")}}), "is not a number"),
-        (document({"name": "k", "main_loop": 3, "loops": []}), "main_loop is not a place"),
+        (document({"name": "k", "resources": {"vgprs": "9"}}), "kernels[0].resources.vgprs is damaged"),
+        (document({"name": "k", "resources": {"vgprs": float("nan")}}), "got `float`"),
+        (document({"name": "k", "cfg": {"blocks": 3}}), "missing required field `edges`"),
+        (document({"name": "k", "mnemonics": {"s_nop": -1}}), "expected `int` >= 0"),
+        (document({"name": "k", "loops": [], "main_loop": 0} | NO_CODE), "main_loop is not a place"),
+        ('{"schema": "1", "kernels": []}', "base.json: schema is damaged"),
     ],
 )
 def test_a_bad_stored_report_gets_one_line(cli, write, text, cause):
@@ -319,7 +331,8 @@ def test_more_unresolved_accesses_do_not_pass(gate_entries, entry):
         accesses = [
             each | {"conflict_cycles": None, "unknown": "why"} for each in entry["lds_accesses"][:count]
         ]
-        partial = edited(entry, bank_conflicts={"kernel": {"cycles": None, "at_least": 0}})
+        totals = entry["bank_conflicts"]["kernel"] | {"cycles": None}
+        partial = edited(entry, bank_conflicts={"kernel": totals})
         return [partial | {"lds_accesses": accesses}]
 
     assert gate_entries(with_unresolved(1), with_unresolved(1)).status == 0
