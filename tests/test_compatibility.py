@@ -6,13 +6,13 @@ report-1-unknown.json for tests/cases/faults/workgroup_id_modulo.s.
 report-1-figures.json is what commit c9b8250 wrote for GOOD without GLUON.
 """
 
-import csv
 import json
 
 import pytest
 from jsonschema import validate
 
 from amdgcn_tools.document.common import Identity
+from amdgcn_tools.gate.diff.snapshot import snapshot
 from amdgcn_tools.gate.report import report_schema, report_sections
 from amdgcn_tools.gate.stored import stored_entries
 
@@ -71,9 +71,11 @@ def test_a_report_with_figures_is_still_a_baseline(cli):
     assert [cli("diff", WITH_FIGURES, build, *options).status for build in WORSE[0]] == [0, 1]
 
 
-def test_the_first_release_left_callees_out_of_its_count_of_instructions(cli):
-    (row,) = csv.DictReader(cli("report", REPORT.with_name("report-1-calls.json"), "--csv").out.splitlines())
-    assert (row["instructions"], row["vgprs"].isdigit()) == ("", True)
+def test_the_first_release_left_callees_out_of_its_count_of_instructions():
+    path = REPORT.with_name("report-1-calls.json")
+    (entry,) = stored_entries(path.read_text(), path.name)
+    found, own = snapshot(entry).figures["instructions"], json.loads(path.read_text())["kernels"][0]
+    assert (found.value, found.at_least) == (None, own["instructions"])
 
 
 @pytest.mark.parametrize(("good", "worse"), WORSE, ids=["kpack", "swizzle"])

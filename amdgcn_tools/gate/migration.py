@@ -8,10 +8,15 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from amdgcn_tools.causes import Cause, Unknown
 from amdgcn_tools.document.entry import Entry
 from amdgcn_tools.gate.catalog import figures
 from amdgcn_tools.gate.figure_store import FigureKeys, StoredFigure, StoredFigures
 from amdgcn_tools.questions.audit.document import AuditKeys, CfgKeys
+
+
+class MigrationCause(Cause):
+    NO_CALLEES = "the release that stored it did not count the functions that it calls; store it again"
 
 
 def migrated(entry: Entry) -> Entry:
@@ -24,6 +29,7 @@ def migrated(entry: Entry) -> Entry:
     if makes_calls or any(name.startswith("flat_") for name in audit.memory):
         doubted |= {name for name, each in figures().items() if each.scope == "resources"}
     if makes_calls:
-        uncounted = {"instructions": StoredFigure(None, applies=False)}
-        keys |= FigureKeys(StoredFigures(uncounted, [])).to_json()
+        own = StoredFigure(None, Unknown(MigrationCause.NO_CALLEES), at_least=audit.instructions)
+        keys |= FigureKeys(StoredFigures({"instructions": own}, [])).to_json()
+        doubted.add("instructions")
     return replace(entry, keys=keys, doubted=frozenset(doubted))
