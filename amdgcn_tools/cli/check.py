@@ -72,7 +72,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="decide rules on code with opcodes that LLVM 22 lacks",
     )
-    options.keep_abbreviation(parser, "--a", "arg", type=options.assignment, action="append")
     rules.add_argument(
         "--init", action="store_true", help=f"write rules that this build meets to {RULES_FILE} or --rules"
     )

@@ -42,8 +42,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_json(parser)
     add_table_options(parser)
     options.add_input_options(parser)
-    options.keep_abbreviation(parser, "--t", "target", type=options.target_name)
-    options.keep_abbreviation(parser, "--c", "cu_mode", action="store_true")
     numbers = parser.add_argument_group("from numbers, with --target, --lds and --workgroup-size")
     numbers.add_argument(
         "--vgprs", type=options.count, metavar="N", help="VGPRs, without those given as --agprs"

@@ -28,11 +28,6 @@ def _parsed(key: str, text: str) -> Any:
         raise argparse.ArgumentTypeError(error.message) from None
 
 
-def keep_abbreviation(parser: argparse.ArgumentParser, flag: str, dest: str, **options: Any) -> None:
-    """A released abbreviation, which a newer flag would make ambiguous."""
-    parser.add_argument(flag, dest=dest, default=argparse.SUPPRESS, help=argparse.SUPPRESS, **options)
-
-
 def target_name(text: str) -> str:
     if (name := processor_name(text)) is None:
         raise argparse.ArgumentTypeError(f"'{text}' is not a GPU name such as gfx942")

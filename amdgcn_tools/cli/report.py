@@ -51,7 +51,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_stored_options(parser)
     add_table_options(parser)
     options.add_input_options(parser)
-    options.keep_abbreviation(parser, "--t", "target", type=options.target_name)
 
 
 def _screen(verbose: bool, in_full: bool, kernel: Kernel) -> str:

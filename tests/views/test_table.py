@@ -134,18 +134,6 @@ def test_bad_usage_gets_one_line(cli, write, options):
     assert (run.status, run.out, run.err.count("\n")) == (2, "", 1)
 
 
-@pytest.mark.parametrize(
-    "arguments",
-    [
-        ["report", CASES / "text" / "hot_loop.s", "--t", "gfx942"],
-        ["occupancy", "--t", "gfx1100", "--vgprs", "8", "--c"],
-        ["check", CASES / "banks" / "rows-gfx942.s", "--a", "2=1", "--require", "vgprs"],
-    ],
-)
-def test_released_abbreviations_still_work(cli, arguments):
-    assert cli(*arguments).status == 0
-
-
 def named(name, **launch):
     return Function(name, "k.s", 1, (), {}, build=BuildFacts(**launch))
 
