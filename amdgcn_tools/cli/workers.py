@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import gc
 import os
+import pickle
 import signal
 import sys
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from itertools import islice
+from pathlib import Path
+from threading import Thread
+from typing import Any, NoReturn, TypeVar
 
 from amdgcn_tools.errors import ToolError
-
-if TYPE_CHECKING:
-    from multiprocessing.connection import Connection
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -22,6 +24,7 @@ Result = TypeVar("Result")
 # Below these, starting workers and warming their caches costs more than it saves.
 MIN_FILES = 100
 _MIN_FILES_PER_WORKER, _MIN_INSTRUCTIONS_PER_WORKER = 16, 10_000
+_MAX_WORKERS = 61  # that a pool can have on Windows
 _MAX_INSTRUCTIONS_AT_ONCE = 250_000  # bounds the memory
 _TASKS_PER_WORKER, _MAX_ITEMS_PER_TASK = 16, 32
 # Parsing makes many small objects and no cycles, so frequent collections would only cost time.
@@ -57,76 +60,68 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _serve(work: Callable[[Any], Any], items: Sequence[Any], parent: Connection, *unused: Connection) -> None:
-    """A worker's life. It ends when the parent's end of the pipe closes, so it keeps no copy of that."""
-    from traceback import format_exc
+_job: tuple[Callable[[Any], Any], Sequence[Any]]  # in a worker, which inherits it where it is forked
+
+
+def _start_worker(work: Callable[[Any], Any], items: Sequence[Any], folder: str) -> None:
+    from multiprocessing import parent_process
+
+    global _job
+    _job, tempfile.tempdir, parent = (work, items), folder, parent_process()
+
+    def end_with_parent() -> None:
+        assert parent
+        parent.join()
+        os.kill(os.getpid(), signal.SIGTERM)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C, and stops its workers
     signal.signal(signal.SIGTERM, _exit)
     sys.unraisablehook = _exit_if_swallowed
+    Thread(target=end_with_parent, daemon=True).start()
     gc.freeze()  # a collection would copy every page that is shared with the parent
     collect_garbage_rarely()
-    for end in unused:
-        end.close()
-    with suppress(EOFError, ConnectionError):
-        while True:
-            task = parent.recv()
-            try:
-                parent.send([work(item) for item in items[task]])
-            except Exception as error:  # the parent raises it
-                error.add_note(format_exc())
-                parent.send(error)
 
 
-def _gathered(ends: Sequence[Connection], count: int) -> Iterator[Any]:
-    """Give each worker a slice of `count` items whenever it is idle."""
-    from multiprocessing.connection import wait
-
-    size = min(max(count // (len(ends) * _TASKS_PER_WORKER), 1), _MAX_ITEMS_PER_TASK)
-    starts = iter(range(0, count, size))
-    busy: dict[Connection, int] = {}
-    done: dict[int, list[Any] | Exception] = {}
-    for turn in range(0, count, size):
-        try:
-            while turn not in done:
-                ready = wait(list(busy)) if busy else []
-                for end in (end for end in ends if end in ready):
-                    done[busy.pop(end)] = end.recv()
-                for end, start in zip([end for end in ends if end not in busy], starts, strict=False):
-                    end.send(slice(start, start + size))
-                    busy[end] = start
-        except (EOFError, OSError):
-            raise ToolError(_KILLED) from None
-        if isinstance(results := done.pop(turn), Exception):
-            raise results
-        yield from results
+def _do(task: slice) -> Path:
+    """The results go by file, since a pool hangs if a worker is killed in the middle of a long message."""
+    (work, items), path = _job, Path(tempfile.gettempdir(), str(task.start))
+    try:
+        path.write_bytes(pickle.dumps([work(item) for item in items[task]]))
+    except SystemExit:  # the pool would take it for the task's error, and go on
+        os._exit(1)
+    return path
 
 
 @contextmanager
 def _mapped(
     work: Callable[[Item], Result], items: Sequence[Item], workers: int
 ) -> Iterator[Iterator[Result]]:
-    """Each worker has a pipe of its own, which closes if it is killed. A pool's shared queue would hang."""
-    from multiprocessing import get_context
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+    from multiprocessing import active_children, get_context
 
-    context: Any = get_context("fork" if sys.platform == "linux" else "spawn")
-    ends, processes = [], []
-    try:
-        for _ in range(workers):
-            ours, theirs = context.Pipe()
-            ends.append(ours)
-            process = context.Process(target=_serve, args=(work, items, theirs, *ends), daemon=True)
-            process.start()
-            processes.append(process)
-            theirs.close()
-        yield _gathered(ends, len(items))
-    finally:
-        for process in processes:
-            process.terminate()
-        for end in ends:
-            end.close()
-        for process in processes:
-            process.join()
+    context = get_context("fork" if sys.platform == "linux" else "spawn")
+    size = min(max(len(items) // (workers * _TASKS_PER_WORKER), 1), _MAX_ITEMS_PER_TASK)
+    with (
+        tempfile.TemporaryDirectory(prefix="amdgcn-") as folder,
+        ProcessPoolExecutor(workers, context, _start_worker, (work, items, folder)) as pool,
+    ):
+        tasks = (pool.submit(_do, slice(start, start + size)) for start in range(0, len(items), size))
+
+        def results() -> Iterator[Result]:
+            while ahead:
+                path = ahead.pop(0).result()
+                ahead.extend(islice(tasks, 1))
+                yield from pickle.loads(path.read_bytes())
+                path.unlink()
+
+        try:
+            ahead = list(islice(tasks, workers * _TASKS_PER_WORKER))  # which bounds the results that wait
+            yield results()
+        except BrokenProcessPool:
+            raise ToolError(_KILLED) from None
+        finally:
+            for process in active_children():  # the pool would wait for every task
+                process.terminate()
 
 
 def _listed(produce: Callable[[str], Iterable[Result]], file: str) -> list[Result]:
@@ -138,7 +133,7 @@ def for_each_file(produce: Callable[[str], Iterable[Result]], files: list[str]) 
     if _cores() < 2 or "-" in files:
         yield from _with_progress(map(produce, files), len(files))
         return
-    workers = min(_cores(), len(files) // _MIN_FILES_PER_WORKER)
+    workers = min(_cores(), len(files) // _MIN_FILES_PER_WORKER, _MAX_WORKERS)
     with _mapped(partial(_listed, produce), files, workers) as results:
         yield from _with_progress(results, len(files))
 
