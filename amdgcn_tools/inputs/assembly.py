@@ -23,6 +23,7 @@ from amdgcn_tools.inputs.options import ReadOptions
 from amdgcn_tools.limits import MAX_ASSEMBLY_LINES
 from amdgcn_tools.model import Function
 from amdgcn_tools.parse.assembly import functions_of, read_listing
+from amdgcn_tools.parse.inlining import with_callers
 from amdgcn_tools.parse.listing import CutOffError, Listing, NeedsAssemblerError
 
 _PREPROCESSOR_WORD = re.compile(r"#[ \t]*+(?:define|include|if|ifdef|ifndef)\b")
@@ -74,7 +75,7 @@ def _whole(text: str, file: str, first_line: int, options: ReadOptions) -> list[
 
 
 def _demangled(names: list[str]) -> dict[str, str]:
-    if not any(name.startswith("_Z") for name in names):
+    if not any(name.startswith(("_Z", "__omp_offloading_")) for name in names):
         return {}
     from amdgcn_tools.inputs.tools import demangle
 
@@ -147,6 +148,7 @@ def _read_module(text: str, file: str, first_line: int, options: ReadOptions) ->
         )
         yield InputError(message, file, first_line + line)
         return
+    text = with_callers(text)
     if deferred := _kernel_by_kernel(text, file, first_line, options):
         items, names = deferred
     else:

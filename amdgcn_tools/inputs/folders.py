@@ -5,6 +5,7 @@ from __future__ import annotations
 import mmap
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
@@ -26,6 +27,7 @@ _QUOTING_SUFFIXES = frozenset({
     ".sh", ".ll", ".llir", ".mlir", ".ttir", ".ttgir", ".glir", ".source", ".md", ".rst", ".html", ".svg",
     ".dot", ".xml", ".json", ".sarif", ".ipynb", ".diff", ".patch",
 })  # fmt: skip
+_OBJECT_SUFFIXES = (".o", ".obj", ".a", ".lib")
 _ZIPPED_DATA_SUFFIXES = (".pt", ".pth", ".npz", ".docx", ".xlsx", ".pptx", ".jar")
 # What --save-temps appends to the name of a source file.
 _SAVED_TEMPORARY = re.compile(r"(?:\.\w+)?-(?:hip-amdgcn-|(host)-\w+-\w+-(?:linux|windows)).*")
@@ -164,6 +166,40 @@ def _without_copies(files: list[Path], built: list[Path]) -> Iterator[Path]:
         yield path
 
 
+def _code_digests(path: Path) -> set[bytes]:
+    """One for each code object in a binary. Empty for text, and for a file that reading will complain of."""
+    from hashlib import sha256
+
+    from amdgcn_tools.inputs.containers import builds_in
+
+    digests = set()
+    with suppress(OSError, InputError), path.open("rb") as stream:
+        if is_binary(stream.read(HEAD_BYTES)):
+            for builds in builds_in(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ), str(path)):
+                if isinstance(builds, InputError):
+                    return set()
+                digests |= {sha256(build.load().copy()).digest() for build in builds}
+            return digests
+    return set()
+
+
+def _without_linked_copies(files: list[Path], built: list[Path]) -> list[Path]:
+    """A build folder has the same code objects in its objects, and in all that is linked from them.
+
+    The objects are kept, as their names tell the source. An installation has none, and is not unpacked.
+    """
+    if not any(path.suffix in _OBJECT_SUFFIXES for path in (*files, *built)):
+        return files
+    digests = {path: _code_digests(path) for path in (*files, *built)}
+    holders = Counter(digest for own in digests.values() for digest in own)
+    copies = set()
+    for path in sorted(files, key=lambda path: (path.suffix in (".o", ".obj"), -len(digests[path]))):
+        if digests[path] and all(holders[digest] > 1 for digest in digests[path]):
+            holders.subtract(digests[path])
+            copies.add(path)
+    return [path for path in files if path not in copies]
+
+
 def _walk(root: str) -> Iterator[tuple[Path, bool]]:
     # A folder that cannot be listed is passed on as a file, so that reading it reports the cause.
     failures: list[OSError] = []
@@ -202,4 +238,5 @@ def files_in(root: str) -> list[str]:
     if not files:
         raise InputError("this directory has no assembly, code object or Triton dump; check the path", root)
     files = _without_traced_code_objects(files)
-    return [str(path) for path in _without_copies(without_reached_kpacks(files), built)]
+    files = list(_without_copies(without_reached_kpacks(files), built))
+    return [str(path) for path in _without_linked_copies(files, built)]

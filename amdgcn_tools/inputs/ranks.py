@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
 
+from amdgcn_tools.errors import InputError
 from amdgcn_tools.limits import MAX_RANKS
 
 # torchrun, Ray and vLLM, mpirun --tag-output; and srun --label, which comes first on its line.
@@ -34,7 +35,7 @@ def _ranks_with_dumps(block: str) -> list[str]:
     ]
 
 
-def by_rank(blocks: Iterable[str]) -> Iterator[dict[int, str]]:
+def by_rank(blocks: Iterable[str], file: str) -> Iterator[dict[int, str]]:
     """Each block as every rank wrote it. The lines of the others are empty, so that all keep their numbers.
 
     Until a second rank shows, lines with no tag go with the first: its MLIR can bypass the tagging.
@@ -44,8 +45,10 @@ def by_rank(blocks: Iterable[str]) -> Iterator[dict[int, str]]:
         if new := [tag for tag in _ranks_with_dumps(following) if tag not in ranks]:
             counts = Counter(map(_tag, (block + following).split("\n")))
             for tag in new:
-                if counts[tag] >= _MIN_LINES and len(ranks) < MAX_RANKS:
+                if counts[tag] >= _MIN_LINES:
                     ranks[tag] = len(ranks)
+            if len(ranks) > MAX_RANKS:
+                raise InputError(f"a log is limited to {MAX_RANKS} ranks; split it by their tags", file)
         yield _parted(block, ranks) if ranks else {0: block}
 
 

@@ -29,7 +29,7 @@ from amdgcn_tools.parse.listing import CutOffError
 
 def _sections(pieces: Iterable[str], file: str) -> Iterator[tuple[Log, LogSection]]:
     logs = {0: Log(file, 1)}
-    for parts in by_rank(plain_blocks(pieces, file)):
+    for parts in by_rank(plain_blocks(pieces, file), file):
         for rank in sorted(parts.keys() - logs.keys()):
             logs[rank] = Log(file, logs[0].next_line)
         found = [(logs[rank], section) for rank, part in parts.items() for section in logs[rank].feed(part)]

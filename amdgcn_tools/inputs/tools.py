@@ -25,6 +25,8 @@ _TOO_OLD = re.compile(r"not a recognized processor|unknown argument|unable to ge
 _SAME_INSTRUCTIONS = {
     "gfx940": "gfx942", "gfx941": "gfx942", "gfx1154": "gfx1153", "gfx12-5-generic": "gfx1250",
 }  # fmt: skip
+# After the ids of the source's device and inode: the function, the line, and a count if the line has several.
+_OPENMP_KERNEL = re.compile(r"__omp_offloading_[0-9a-f]+_[0-9a-f]+_(.+)_l(\d+)(?:_(\d+))?")
 _MAX_MESSAGE_BYTES = 100_000
 
 
@@ -186,8 +188,30 @@ def _demangler(program: str, _process_id: int) -> _Demangler:
     return _Demangler(program)
 
 
-def demangle(names: Sequence[str]) -> dict[str, str]:
-    """The C++ names of those that are mangled, as far as a demangler is at hand."""
+def _cpp_names(names: Sequence[str]) -> dict[str, str]:
     mangled = [name for name in dict.fromkeys(names) if re.fullmatch(r"_Z[\w.$]+", name, re.ASCII)]
     programs = mangled and (*installed("llvm-cxxfilt"), *installed("c++filt"))
     return _demangler(programs[0], os.getpid())(mangled) if programs else {}
+
+
+def _without_parameters(name: str) -> str:
+    depth = 0
+    for place in range(name.rfind(")"), 0, -1):
+        depth += (name[place] == ")") - (name[place] == "(")
+        if not depth:
+            return name[:place].removeprefix("void ")
+    return name
+
+
+def demangle(names: Sequence[str]) -> dict[str, str]:
+    """The C++ names of those that are mangled, as far as a demangler is at hand.
+
+    An OpenMP kernel is named after its target region, as in `solve<float> at line 12`.
+    """
+    regions = {name: found for name in names if (found := _OPENMP_KERNEL.fullmatch(name))}
+    found_names = _cpp_names([regions[name][1] if name in regions else name for name in names])
+    for name, region in regions.items():
+        function, line, count = region.groups()
+        place = f"line {line} #{count}" if count else f"line {line}"
+        found_names[name] = f"{_without_parameters(found_names.get(function, function))} at {place}"
+    return found_names

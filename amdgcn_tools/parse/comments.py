@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
+from collections.abc import Sequence
 
 from amdgcn_tools.model import Source
 
@@ -37,9 +39,14 @@ def code_of(line: str) -> str:
     return "" if code[:1] == "#" else code
 
 
-def inlined_through(line: str, own_file: str) -> tuple[Source, ...]:
+def _whole_path(name: str, files: Sequence[str]) -> str:
+    """The comments leave out the folder in which the compiler ran."""
+    ending = "/" + posixpath.normpath(name).rpartition("../")[2]
+    return next((file for file in files if file.endswith(ending)), posixpath.normpath(name))
+
+
+def inlined_through(line: str, files: Sequence[str]) -> tuple[Source, ...]:
     """The calls that LLVM lists after a `.loc`, as in `; a.py:12:3 @[ b.py:40:1 @[ b.py:9:5 ] ]`."""
     return tuple(
-        Source(own_file if own_file.endswith(f"/{file}") else file, int(number))
-        for file, number in _CALLER.findall(line)
+        Source(_whole_path(file, files), int(number)) for file, number in _CALLER.findall(line) if int(number)
     )

@@ -213,7 +213,9 @@ class Listing:
             self._directive(op)
             if op.mnemonic == ".loc":
                 if self._source and "@[" in line:
-                    self._source.callers = inlined_through(line, self._source.file)
+                    self._source.callers = inlined_through(
+                        line, [self._source.file, *self.source_files.values()]
+                    )
                 if not labels:
                     self._sources[line] = self._source
 

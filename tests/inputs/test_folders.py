@@ -1,12 +1,13 @@
 """Directories, such as Triton's cache."""
 
 import shutil
+import subprocess
 
 import pytest
 
 from amdgcn_tools.limits import MAX_LINE_CHARS
 
-from support import CASES, CORPUS, SAMPLES, corpus_file
+from support import CASES, CORPUS, SAMPLES, corpus_file, llvm_tool
 
 
 def cache(folder, *entries):
@@ -86,3 +87,25 @@ def test_a_directory_with_no_kernel_is_an_error(cli, tmp_path):
     run = cli("report", tmp_path)
     assert (run.status, run.out) == (2, "")
     assert "no assembly" in run.err
+
+
+def test_a_build_folder_lists_each_kernel_once(cli, tmp_path):
+    objects = tmp_path / "CMakeFiles"
+    objects.mkdir()
+    shutil.copy(SAMPLES / "clang" / "host.o", objects / "kernels.hip.o")
+    alone = cli("occupancy", tmp_path, "--json").json["kernels"]
+    subprocess.run([llvm_tool("llvm-ar"), "rc", tmp_path / "libk.a", objects / "kernels.hip.o"], check=True)
+    subprocess.run(
+        [llvm_tool("ld.lld"), "-r", "-o", tmp_path / "libk.so", objects / "kernels.hip.o"], check=True
+    )
+    assert cli("occupancy", tmp_path, "--json").json["kernels"] == alone != []
+
+    (objects / "kernels.hip.o").unlink()
+    assert len(cli("occupancy", tmp_path, "--json").json["kernels"]) == len(alone)
+
+
+def test_a_library_with_other_code_than_the_objects_is_read(cli, tmp_path):
+    shutil.copy(SAMPLES / "clang" / "host.o", tmp_path)
+    shutil.copy(SAMPLES / "libraries" / "openmp.so", tmp_path)
+    files = {kernel["file"] for kernel in cli("occupancy", tmp_path, "--json").json["kernels"]}
+    assert files == {str(tmp_path / "host.o"), str(tmp_path / "openmp.so")}

@@ -149,3 +149,19 @@ def test_a_logger_that_tags_only_the_first_line(cli, write):
         f"[rank{rank}]: {BANNER}\n{GEMM.read_text()}\n" + f"[rank{rank}]: step\n" * 20 for rank in (0, 1)
     )
     assert len(figures(cli("report", write(text), "--json"))) == 2
+
+
+@pytest.mark.parametrize(("ranks", "is_refused"), [(256, False), (257, True)])
+def test_a_log_of_too_many_ranks_names_the_limit(cli, write, ranks, is_refused):
+    dump = [
+        BANNER,
+        '.amdgcn_target "amdgcn-amd-amdhsa--gfx942"',
+        ".globl k",
+        "k:",
+        *["s_nop 0"] * 8,
+        "s_endpgm",
+    ]
+    dump += [".amdgpu_metadata", "amdhsa.kernels: []", ".end_amdgpu_metadata"]
+    log = write("".join(f"[rank{rank}]:{line}\n" for line in dump for rank in range(ranks)), "run.log")
+    run = cli("audit", log, "--json")
+    assert ("limited to 256 ranks" in run.err, run.status) == (is_refused, 2 if is_refused else 0)
