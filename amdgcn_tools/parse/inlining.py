@@ -18,7 +18,7 @@ _LABEL = r"\.L(?:tmp|func_begin|func_end)\d+"
 _LABEL_LINE = re.compile(rf"\n({_LABEL}):")
 _RANGE_LIST = re.compile(r"\n\.Ldebug_ranges(\d+):((?:\n\t\.(?:byte|uleb128|quad|long).*)+)")
 _BOUND = re.compile(rf"[ \t]({_LABEL})(?:-({_LABEL})[ \t]++; +length)?")
-_FILE = re.compile(r'\n\t\.file\t(\d+) "([^"\n]*)"(?: "([^"\n]*)")?')
+_FILE = re.compile(r'\t\.file\t(\d+) "([^"\n]*)"(?: "([^"\n]*)")?')
 _LOC = re.compile(r"\n\t\.loc\t.*")
 
 
