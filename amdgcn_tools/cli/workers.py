@@ -63,21 +63,20 @@ def _cores() -> int:
 _job: tuple[Callable[[Any], Any], Sequence[Any]]  # in a worker, which inherits it where it is forked
 
 
-def _start_worker(work: Callable[[Any], Any], items: Sequence[Any], folder: str) -> None:
+def _end_with_parent() -> None:
     from multiprocessing import parent_process
 
-    global _job
-    _job, tempfile.tempdir, parent = (work, items), folder, parent_process()
-
-    def end_with_parent() -> None:
-        assert parent
+    if parent := parent_process():
         parent.join()
         os.kill(os.getpid(), signal.SIGTERM)
 
+
+def _start_worker(work: Callable[[Any], Any], items: Sequence[Any], folder: str) -> None:
+    global _job
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C, and stops its workers
-    signal.signal(signal.SIGTERM, _exit)
-    sys.unraisablehook = _exit_if_swallowed
-    Thread(target=end_with_parent, daemon=True).start()
+    _job, tempfile.tempdir, sys.unraisablehook = (work, items), folder, _exit_if_swallowed
+    Thread(target=_end_with_parent, daemon=True).start()
     gc.freeze()  # a collection would copy every page that is shared with the parent
     collect_garbage_rarely()
 
@@ -86,7 +85,9 @@ def _do(task: slice) -> Path:
     """The results go by file, since a pool hangs if a worker is killed in the middle of a long message."""
     (work, items), path = _job, Path(tempfile.gettempdir(), str(task.start))
     try:
+        signal.signal(signal.SIGTERM, _exit)
         path.write_bytes(pickle.dumps([work(item) for item in items[task]]))
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
     except SystemExit:  # the pool would take it for the task's error, and go on
         os._exit(1)
     return path
