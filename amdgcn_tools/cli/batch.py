@@ -120,7 +120,6 @@ class Batch(Generic[Result]):
         return files
 
     def __iter__(self) -> Iterator[Result]:
-        workers.collect_garbage_rarely()
         has_kernel, matched, files = False, set[str](), self._files()
         are_few = len(files) < workers.MIN_FILES
         options = _without_needless_glance(self._options, files)

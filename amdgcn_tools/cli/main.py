@@ -17,7 +17,7 @@ from importlib.util import find_spec
 from typing import NoReturn
 
 from amdgcn_tools.cli.output import EXIT_UNDECIDED, complain, guard_outputs
-from amdgcn_tools.cli.workers import exit_on_signals
+from amdgcn_tools.cli.process import collect_garbage_rarely, exit_on_signals
 from amdgcn_tools.errors import AmdgcnError, UsageError
 
 COMMANDS = {
@@ -116,6 +116,7 @@ def _run(argv: Sequence[str] | None, command: str | None, prog: str) -> int:
     if argv is None:  # the process is ours
         _stand_in_for_closed_streams()
         exit_on_signals()
+        collect_garbage_rarely()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:

@@ -1,0 +1,36 @@
+"""How a process of ours ends at a signal, and how often it collects garbage."""
+
+from __future__ import annotations
+
+import gc
+import os
+import signal
+import sys
+from typing import NoReturn
+
+# Imports and parsing make many small objects that stay, so frequent collections would only cost time.
+_ALLOCATIONS_PER_COLLECTION = 200_000
+_SIGNAL_STATUS = 128  # a shell reports a process that a signal ended as this plus the signal's number
+
+
+def exit_by_signal(number: int, _frame: object) -> NoReturn:
+    raise SystemExit(_SIGNAL_STATUS + number)
+
+
+def exit_if_swallowed(ignored: sys.UnraisableHookArgs) -> None:
+    """A signal may arrive in a finaliser, where Python would print the exit and carry on."""
+    if isinstance(error := ignored.exc_value, SystemExit) and isinstance(error.code, int):
+        os._exit(error.code)
+    sys.__unraisablehook__(ignored)
+
+
+def exit_on_signals() -> None:
+    """Unwind, so that workers and LLVM's programs are stopped and scratch files are removed."""
+    sys.unraisablehook = exit_if_swallowed
+    for number in (getattr(signal, name, None) for name in ("SIGTERM", "SIGHUP")):
+        if number and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, exit_by_signal)
+
+
+def collect_garbage_rarely() -> None:
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
