@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
 import os
 import re
 import signal
@@ -10,11 +9,10 @@ import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from shutil import which
 from tempfile import TemporaryDirectory
-from threading import Lock, Thread, Timer
 
 from amdgcn_tools import limits
 from amdgcn_tools.errors import ToolError
@@ -129,69 +127,23 @@ def run_llvm(name: str, arguments: Sequence[str], source: Path, output: Path, ma
     raise ToolError(f"{name} is too old for this GPU; install a newer LLVM, or set ROCM_PATH")
 
 
-class _Demangler:
-    """One running program serves all files, since its start costs more than reading a code object."""
-
-    def __init__(self, program: str) -> None:
-        self._program, self._lock = program, Lock()
-        self._process: subprocess.Popen[bytes] | None = None
-        self._latest: dict[str, str] = {}  # a library's builds of one source have the same names
-        atexit.register(self._stop)
-
-    def _stop(self) -> None:
-        if self._process:
-            with suppress(OSError), self._process:
-                self._process.kill()
-        self._process = None
-
-    def _ask(self, mangled: Sequence[str]) -> list[str]:
-        pipe = subprocess.PIPE
-        self._process = self._process or subprocess.Popen(
-            [self._program], stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
+@lru_cache(maxsize=16)  # a library's builds of one source have the same names
+def _demangled(program: str, mangled: tuple[str, ...]) -> dict[str, str]:
+    try:
+        asked = "\n".join(mangled).encode()
+        done = subprocess.run(
+            [program], input=asked, capture_output=True, timeout=limits.TOOL_SECONDS, check=True
         )
-        requests, answers = self._process.stdin, self._process.stdout
-        assert requests and answers
-
-        def send() -> None:
-            with suppress(OSError, ValueError):
-                requests.write("".join(f"{name}\n" for name in mangled).encode())
-                requests.flush()
-
-        sender, watchdog = Thread(target=send), Timer(limits.TOOL_SECONDS, self._process.kill)
-        sender.daemon = watchdog.daemon = True
-        lines = [b""]
-        try:
-            sender.start()
-            watchdog.start()
-            lines = [answers.readline() for _ in mangled]
-        finally:
-            watchdog.cancel()
-            if not lines[-1].endswith(b"\n"):  # it has died, or its answers would go to the next names
-                self._stop()
-        sender.join()  # no thread may be running when workers are forked
-        watchdog.join()
-        return [line.decode(errors="replace").rstrip() if line.endswith(b"\n") else "" for line in lines]
-
-    def __call__(self, mangled: list[str]) -> dict[str, str]:
-        with self._lock, suppress(OSError):
-            if mangled != list(self._latest):
-                answers = self._ask(mangled)
-                answers = answers if all(answers) else self._ask(mangled)
-                self._latest = dict(zip(mangled, answers, strict=True))
-            return {name: text for name, text in self._latest.items() if text not in ("", name)}
+    except (OSError, subprocess.SubprocessError):  # the symbols then serve as names
         return {}
-
-
-@cache
-def _demangler(program: str, _process_id: int) -> _Demangler:
-    """A forked worker must not share its parent's pipes."""
-    return _Demangler(program)
+    answers = done.stdout.decode(errors="replace").splitlines()
+    return {name: text for name, text in zip(mangled, answers, strict=False) if text != name}
 
 
 def _cpp_names(names: Sequence[str]) -> dict[str, str]:
     mangled = [name for name in dict.fromkeys(names) if re.fullmatch(r"_Z[\w.$]+", name, re.ASCII)]
     programs = mangled and (*installed("llvm-cxxfilt"), *installed("c++filt"))
-    return _demangler(programs[0], os.getpid())(mangled) if programs else {}
+    return dict(_demangled(programs[0], tuple(mangled))) if programs else {}
 
 
 def _without_parameters(name: str) -> str:

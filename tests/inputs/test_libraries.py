@@ -109,19 +109,16 @@ def test_an_archive_that_is_cut_between_two_members(cli, write, tmp_path):
     assert (result.status, "static library is cut off" in result.err) == (2, True)
 
 
-def test_one_demangler_serves_all_files_and_is_started_again_if_it_dies(monkeypatch):
+def test_one_call_demangles_all_names():
     llvm_tool("llvm-cxxfilt")
-    tools._demangler.cache_clear()
-    started, start = [], subprocess.Popen
-    monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: started.append(start(*a, **k)) or started[-1])
-    assert [tools.demangle([name, "main"]) for name in ("_Z1fv", "_Z1hf")] == [
-        {"_Z1fv": "f()"},
-        {"_Z1hf": "h(float)"},
-    ]
-    (process,) = started
-    process.kill()
-    process.wait()
-    assert tools.demangle(["_Z1gi"]) == {"_Z1gi": "g(int)"}
+    assert tools.demangle(["_Z1fv", "main", "_Z", "_Z9cut", "_Z1hf"]) == {"_Z1fv": "f()", "_Z1hf": "h(float)"}
+
+
+def test_a_demangler_that_fails_leaves_the_symbols(write, monkeypatch):
+    program = write("#!/bin/sh\nprintf 'f('\nexit 1\n", "bin/llvm-cxxfilt")
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", str(program.parent))
+    assert tools.demangle(["_Z1fv"]) == {}
 
 
 def test_a_linked_openmp_library(cli, write):
