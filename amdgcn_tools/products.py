@@ -1,20 +1,41 @@
 """One row per product: what differs between GPUs of one target, and decides how long a launch takes.
 
 Sources:
-- Units: "GPU hardware specifications" in ROCm's documentation.
-- Peak clock, memory bus, memory and L2 bandwidth of Instinct GPUs: AMD's CDNA 2, 3 and 4 white papers.
-  Clock, memory bus and bandwidth of the Radeon: AMD's launch figures for Navi 31.
-- Latency on CDNA 3: 500 to 800 cycles, measured on MI308X with one wave a CU (tingqli/pyhip,
-  `docs/mem_latency.md`). A launch has more waves than that, so the rows take the upper end.
-- Latency on CDNA 4: about 1,000 cycles under load (ROCm/gfx950-gluon-tutorials).
-- Latency on MI250X, and latency and L2 bandwidth of the Radeon, are those that te42kyfo/gpu-benches
-  measured on their nearest relatives, MI210 and RX 6900 XT (there, a hit in the Infinity Cache).
-- Launches: the same two, from its `gpu-small-kernels`. Every Instinct GPU has the figure of MI210.
+- Units and cache sizes: "GPU hardware specifications" in ROCm's documentation. Peak clocks, buses and the
+  bandwidths of DRAM, L2 and the Infinity Cache: AMD's data sheets and its CDNA white papers.
+- [rrze] RRZE-HPC/gpu-benches, for MI100, MI210, MI300A, MI300X and RX 6900 XT: the latency of each level
+  (`gpu-latency`), the share of DRAM's bandwidth that a copy reaches (`gpu-stream`), and the time of the
+  smallest kernel (`gpu-small-kernels`). A product that it lacks has the figures of its nearest relative.
+- [maf] AMD, "Measuring Max-Achievable FLOPs", part 2: the clocks of MI300X and MI325X under a bf16 GEMM.
+Other products of a target follow from their power limits, by the law that those two give (`workload.py`). -
+MI355X: ROCm/gfx950-gluon-tutorials gives a GEMM's TFLOPS and how busy it keeps the pipes, hence its clock. -
+MI308X has no data sheet. Its units, clock and power are those that tingqli/pyhip reports.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from amdgcn_tools.targets import KIB
+
+_MIB = KIB * KIB
+
+
+@dataclass(frozen=True)
+class Memory:
+    """Latencies are in cycles, from the issue of a load to the end of its wait, with no other traffic."""
+
+    line_bytes: int
+    l1_bytes: int  # of a unit
+    l1_fill_bytes_per_cycle: int
+    l2_bytes: int  # of a die
+    l2_bytes_per_cycle: int  # reads, all dies together
+    fabric_gb_per_second: int | None  # of the Infinity Cache, if there is one
+    streamed_share: float
+    l1_cycles: int
+    l2_cycles: int
+    fabric_cycles: int | None
+    dram_cycles: int
 
 
 @dataclass(frozen=True)
@@ -22,26 +43,60 @@ class Product:
     name: str
     target: str
     units: int  # CUs, or WGPs on RDNA
+    dies: int  # each with an L2 of its own
     clock_mhz: int
+    sustained_mhz: (
+        int | None
+    )  # with the matrix pipes as busy as they get. None where power sets no known limit
     memory_gb_per_second: int
     memory_bus_bits: int
-    l2_bytes_per_cycle: int  # reads, all units together
-    latency_cycles: int  # of a global load that misses L2
+    memory: Memory
     launch_ns: int  # what the smallest kernel takes
 
     @property
-    def memory_bytes_per_cycle(self) -> float:
-        return 1000 * self.memory_gb_per_second / self.clock_mhz
+    def streamed_gb_per_second(self) -> float:
+        return self.memory_gb_per_second * self.memory.streamed_share
 
+
+_CDNA1 = Memory(64, 16 * KIB, 64, 8 * _MIB, 2048, None, 0.64, 133, 265, None, 636)
+_CDNA2 = Memory(64, 16 * KIB, 64, 8 * _MIB, 4096, None, 0.83, 130, 249, None, 690)
+_CDNA3 = Memory(128, 32 * KIB, 64, 4 * _MIB, 16384, 17200, 0.78, 120, 213, 457, 890)
+_MI300A = replace(_CDNA3, l2_bytes_per_cycle=12288, streamed_share=0.57, dram_cycles=830)
+_MI308X = replace(_CDNA3, l2_bytes_per_cycle=8192)
+_RDNA3 = Memory(128, 64 * KIB, 128, 6 * _MIB, 2048, 2700, 0.89, 73, 221, 423, 700)
+_RDNA4 = replace(_RDNA3, l2_bytes=8 * _MIB)
 
 PRODUCTS = {
     row.name: row
     for row in (
-        Product("MI250X", "gfx90a", 110, 1700, 1638, 4096, 4096, 580, 2100),  # one die, which is one device
-        Product("MI300X", "gfx942", 304, 2100, 5325, 8192, 16384, 800, 2100),
-        Product("MI325X", "gfx942", 304, 2100, 6000, 8192, 16384, 800, 2100),
-        Product("MI355X", "gfx950", 256, 2400, 8000, 8192, 16384, 1000, 2100),
-        Product("RX7900XTX", "gfx1100", 48, 2500, 960, 384, 2048, 410, 3300),
+        Product("MI100", "gfx908", 120, 1, 1502, None, 1229, 4096, _CDNA1, 2100),
+        Product(
+            "MI250X", "gfx90a", 110, 1, 1700, None, 1638, 4096, _CDNA2, 2100
+        ),  # one die, which is one device
+        Product("MI210", "gfx90a", 104, 1, 1700, None, 1638, 4096, _CDNA2, 2100),
+        Product("MI300X", "gfx942", 304, 8, 2100, 1207, 5325, 8192, _CDNA3, 2100),
+        Product("MI325X", "gfx942", 304, 8, 2100, 1447, 6000, 8192, _CDNA3, 2100),
+        Product("MI300A", "gfx942", 228, 6, 2100, 1190, 5325, 8192, _MI300A, 2100),
+        Product("MI308X", "gfx942", 80, 4, 1800, None, 5325, 8192, _MI308X, 2100),
+        Product("MI355X", "gfx950", 256, 8, 2400, 1600, 8000, 8192, _CDNA3, 2100),
+        Product("MI350X", "gfx950", 256, 8, 2200, 1295, 8000, 8192, _CDNA3, 2100),
+        Product("RX7900XTX", "gfx1100", 48, 1, 2500, None, 960, 384, _RDNA3, 3300),
+        Product(
+            "W7800", "gfx1100", 35, 1, 2525, None, 576, 256, replace(_RDNA3, fabric_gb_per_second=1800), 3300
+        ),
+        Product(
+            "STRIXHALO",
+            "gfx1151",
+            20,
+            1,
+            2900,
+            None,
+            256,
+            256,
+            replace(_RDNA3, l2_bytes=2 * _MIB, l2_bytes_per_cycle=1024, fabric_gb_per_second=1000),
+            3300,
+        ),
+        Product("RX9070XT", "gfx1201", 32, 1, 2970, None, 640, 256, _RDNA4, 3300),
     )
 }
 

@@ -25,7 +25,7 @@ from triton.errors import TritonError
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.occupancy.ask import occupancy_of
 from amdgcn_tools.questions.time.profile import Profile
-from amdgcn_tools.questions.time.ranking import Workload, launch_time
+from amdgcn_tools.questions.time.workload import Workload, launch_time
 from amdgcn_tools.triton.device import find_device
 from amdgcn_tools.triton.listeners import listening
 from amdgcn_tools.triton.no_gpu import no_gpu
@@ -134,11 +134,11 @@ class Bench:
         workloads = [self._profile(key).workload(facts) for key, facts in launches or ()]
         if not launches or not all(isinstance(each, Workload) for each in workloads):
             return (inf,) * len(METHODS)
-        times = [launch_time(each, self._device.product) for each in workloads]
+        times = [launch_time(each) for each in workloads]
         kernel = self._kernel(launches[0].kernel_hash)
         rows, columns = (kernel.function.build.constants[name] for name in ("BLOCK_M", "BLOCK_N"))
         flops_per_byte = 2 * rows * columns / (rows + columns) / self._family.dtype.itemsize
-        return sum(each.cycles for each in times), -occupancy_of(kernel).waves_per_simd, -flops_per_byte
+        return sum(each.time_us for each in times), -occupancy_of(kernel).waves_per_simd, -flops_per_byte
 
 
 class Place(NamedTuple):

@@ -30,7 +30,8 @@ from amdgcn_tools.products import PRODUCTS, Product
 from amdgcn_tools.questions.occupancy.resources import resources_of
 from amdgcn_tools.questions.time.document import ranked_json
 from amdgcn_tools.questions.time.profile import Profile
-from amdgcn_tools.questions.time.ranking import RankCause, Workload, rank
+from amdgcn_tools.questions.time.ranking import Workload, rank
+from amdgcn_tools.questions.time.records import TimeCause
 from amdgcn_tools.questions.time.tuning import Choice, Tuning
 from amdgcn_tools.reading import Options, read_kernels
 from amdgcn_tools.show.causes import json_text
@@ -183,7 +184,7 @@ def _tuning(
     compiled = [each for each in launch["candidates"] if each["hash"]]
     workloads = [kernels[each["hash"]].workloads.pop(0) for each in compiled]
     names = launch["ignored_by_grid"]
-    rows = rank(workloads, product, Unknown(RankCause.FIXED_GRID, (listed(names),)) if names else None)
+    rows = rank(workloads, product, Unknown(TimeCause.FIXED_GRID, (listed(names),)) if names else None)
     own = [kernels[compiled[row.place]["hash"]] for row in rows]
     choices = (
         Choice(each["settings"], _config(each, kernel.configuration), each["launch"], kernel.spills)

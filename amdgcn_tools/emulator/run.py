@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import prod
+from typing import cast
 
 import numpy as np
 
@@ -23,7 +24,8 @@ from amdgcn_tools.errors import UsageError
 from amdgcn_tools.isa.semantics.addresses import is_compare_and_swap
 from amdgcn_tools.kernel import Kernel, code_question
 from amdgcn_tools.launch.start import Size
-from amdgcn_tools.targets import MAX_WORKGROUP_SIZE
+from amdgcn_tools.model import Descriptor
+from amdgcn_tools.targets import MAX_WORKGROUP_SIZE, Target
 
 # So many lanes keep NumPy's cost for each call small, and a few registers still fit a core's cache.
 _LANES_IN_A_BATCH = 1 << 15
@@ -62,8 +64,7 @@ class _CutShort(Exception):
     pass
 
 
-@code_question
-def _program_of(kernel: Kernel) -> Program:
+def check_runnable(kernel: Kernel) -> None:
     function = kernel.function
     if kernel.code_problems:
         raise kernel.code_problems[0]
@@ -76,7 +77,29 @@ def _program_of(kernel: Kernel) -> Program:
         raise Stop(
             f"{function.name} has no kernel descriptor, so it cannot run; give the whole file", function.file
         )
-    return Program(function, kernel.target, kernel.wave_size)
+
+
+@code_question
+def _program_of(kernel: Kernel) -> Program:
+    check_runnable(kernel)
+    return Program(kernel.function, cast(Target, kernel.target), kernel.assumed_wave_size)
+
+
+def entry_point(program: Program) -> Point:
+    """Preloaded arguments skip a header. Old compilers filled it with a trap."""
+    code = program.image.kernel
+    descriptor, instructions = code.function.descriptor, code.function.instructions
+    assert descriptor is not None
+    has_trap = descriptor.user_sgpr_kernarg_preload_length and instructions[0].op.mnemonic == "s_trap"
+    return Point(code, 1 if has_trap else 0, first_mode(descriptor))
+
+
+def scratch_bytes_of(descriptor: Descriptor) -> int:
+    """Of a lane."""
+    size_bytes = (descriptor.private_segment_fixed_size or 0) + (
+        _DYNAMIC_STACK_BYTES if descriptor.uses_dynamic_stack else 0
+    )
+    return size_bytes + -size_bytes % 4
 
 
 class _Runner:
@@ -87,14 +110,6 @@ class _Runner:
         self._instructions, self._last_instruction = 0, options.limit_instructions
         self._began = self._reported = time.monotonic()
         self._total = self._begun = self._ended = 0
-
-    def _entry(self) -> Point:
-        """Preloaded arguments skip a header. Old compilers filled it with a trap."""
-        code = self._program.image.kernel
-        descriptor, instructions = code.function.descriptor, code.function.instructions
-        assert descriptor is not None
-        has_trap = descriptor.user_sgpr_kernarg_preload_length and instructions[0].op.mnemonic == "s_trap"
-        return Point(code, 1 if has_trap else 0, first_mode(descriptor))
 
     def _batch_size(self) -> int:
         context, function = self._context, self._program.image.kernel.function
@@ -154,7 +169,7 @@ class _Runner:
                         self._program,
                         context,
                         self._start.batch(workgroups),
-                        self._entry(),
+                        entry_point(self._program),
                         self._before_block,
                         after_step,
                     ),
@@ -235,12 +250,9 @@ def run_kernel(
     start = Start(
         kernel.function, program.target, program.wave_size, arguments, grid, shape, dynamic_lds_bytes
     )
-    scratch_bytes = (descriptor.private_segment_fixed_size or 0) + (
-        _DYNAMIC_STACK_BYTES if descriptor.uses_dynamic_stack else 0
-    )
     context = Context(
         program.image, Buffers([*start.buffers, *options.reachable]), grid, lds_bytes,
-        scratch_bytes + -scratch_bytes % 4,
+        scratch_bytes_of(descriptor),
         discards_stores=options.sample is not None, observers=list(options.observers),
     )  # fmt: skip
     runner = _Runner(program, start, context, options)

@@ -14,6 +14,7 @@ _FLAGS = {
     "workgroup_size": "--workgroup-size N",
     "workgroup_shape": "--workgroup-size X,Y",
     "argument": "--arg",
+    "grid": "--grid",
     "symbol": "--defsym",
     "new_opcodes": "--accept-new-opcodes",
 }
@@ -23,6 +24,7 @@ _KEYWORDS = {
     "workgroup_size": "workgroup_size=",
     "workgroup_shape": "workgroup_size=(X, Y)",
     "argument": "arguments=",
+    "grid": "grid=",
     "symbol": "--defsym to the amdgcn command",
     "new_opcodes": "accept_new_opcodes=True",
 }

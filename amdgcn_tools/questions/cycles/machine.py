@@ -161,7 +161,7 @@ class Simd:
         # A wave's scratch is small and used again and again, so it stays in the caches.
         is_scratch = step.found.memory is not None and step.found.memory.space == "scratch"
         latency = min(self._latency_cycles, HIT_LATENCY_CYCLES) if is_scratch else self._latency_cycles
-        done = max(served - step.cost.busy_cycles + latency, vmem.free)
+        done = max(served - step.cost.busy_cycles + (step.latency_cycles or latency), vmem.free)
         flying.append((done, moved))
         if len(flying) > _MOST_OUTSTANDING * len(self._waves):
             vmem.starts[0] = max(vmem.starts[0], flying[0][0])
@@ -183,7 +183,9 @@ class Simd:
             done = self._vmem_access(step, now)
             wave.lags[Port.VMEM] = max(wave.lags.get(Port.VMEM, 0), self._vmem_lag(wave))
         else:
-            done = now + self._timing.smem_latency_cycles * (step.cost.unit is Unit.SMEM)
+            done = now + (step.latency_cycles or self._timing.smem_latency_cycles) * (
+                step.cost.unit is Unit.SMEM
+            )
         for counter in step.counters:
             wave.latest[counter] = max(wave.latest[counter], done)
             wave.done[counter].append(0.0 if step.fate == "dropped" else wave.latest[counter])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter as Tally
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from amdgcn_tools.causes import Unknown
@@ -40,6 +40,15 @@ class PathStep(NamedTuple):
     found: Description
     # What a what-if has made of a memory access: gone, or done with the one before it.
     fate: Literal["dropped", "merged"] | None = None
+    latency_cycles: float | None = None  # where a launch has shown which cache serves it
+
+
+class Service(NamedTuple):
+    """What a launch's addresses make of one access to global memory or scratch."""
+
+    busy_cycles: int  # of the address unit
+    moved_bytes: int  # that are in flight meanwhile
+    latency_cycles: float
 
 
 @dataclass(frozen=True)
@@ -51,6 +60,7 @@ class Code:
     conflict_cycles: Mapping[int, int]
     unknown_conflicts: Mapping[int, Unknown]  # where those are only what is proved
     cache_lines: Callable[[int], int]  # of a global access that is proved to touch more than it needs, or 0
+    services: Mapping[int, Service] = field(default_factory=dict)  # these overrule `cache_lines`
 
 
 def _distance(earlier: Cost, op: Operation, unit: Unit, reader: Operation, costs: Costs) -> int:
@@ -144,6 +154,8 @@ def _with_addresses(code: Code, position: int, plain: Cost, cost: Cost) -> Cost:
         return cost._replace(
             busy_cycles=cost.busy_cycles + extra * cost.busy_cycles // (plain.busy_cycles or 1)
         )
+    if (service := code.services.get(position)) and cost is plain:
+        return cost._replace(busy_cycles=service.busy_cycles, moved_bytes=service.moved_bytes)
     if (lines := code.cache_lines(position)) and cost is plain:
         # The cache looks up one line a cycle, and fetches half a line at the least.
         moved = max(cost.moved_bytes, lines * LINE_BYTES // 2)
@@ -179,11 +191,9 @@ def build_program(code: Code, route: Route, change: Change) -> list[PathStep]:
             found = Description(Unit.NOP, counters=found.counters)
         counts = found.waits.items()
         waits = tuple((COUNTERS[name], count) for name, count in counts if count is not None and count >= 0)
-        steps.append(
-            PathStep(
-                position, cost, after, waits, tuple(COUNTERS[each] for each in found.counters), found, fate
-            )
-        )
+        counters = tuple(COUNTERS[each] for each in found.counters)
+        latency = code.services[position].latency_cycles if position in code.services else None
+        steps.append(PathStep(position, cost, after, waits, counters, found, fate, latency))
     if route.drains:
         raised = {counter for step in steps for counter in step.counters}
         drain = tuple((counter, 0) for counter in sorted(raised))

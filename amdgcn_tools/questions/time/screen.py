@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 
 from rich.console import Group, RenderableType
 
-from amdgcn_tools.questions.time.ranking import LaunchTime, Ranked
+from amdgcn_tools.questions.time.ranking import Ranked
+from amdgcn_tools.questions.time.records import LaunchTime
 from amdgcn_tools.questions.time.tuning import Choice, Tuning
 from amdgcn_tools.show.causes import worded
 from amdgcn_tools.show.terminal import BAD, FAINT, WARNING, plain, table
@@ -15,7 +16,7 @@ from amdgcn_tools.show.text import number
 _BOUNDS = {
     "matrix": "matrix", "valu": "VALU", "transcendental": "VALU", "salu": "SALU", "lds": "LDS",
     "lds_latency": "LDS waits", "memory": "L1", "memory_latency": "latency", "barriers": "barriers",
-    "issue": "issue", "l2": "L2", "dram": "DRAM",
+    "issue": "issue", "l2": "L2", "dram": "DRAM", "fabric": "L2 misses", "launch": "launch",
 }  # fmt: skip
 _HEADERS = (">rank", ">time", "candidate", ">groups", ">rounds", ">waves", ">loop cycles", "bound by")
 

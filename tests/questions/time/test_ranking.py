@@ -7,31 +7,48 @@ from dataclasses import replace
 import pytest
 
 from amdgcn_tools.causes import Common, Unknown
-from amdgcn_tools.products import PRODUCTS, Product
-from amdgcn_tools.questions.cycles.records import Estimate, Residents
+from amdgcn_tools.products import PRODUCTS
 from amdgcn_tools.questions.time.profile import Profile
-from amdgcn_tools.questions.time.ranking import Part, RankCause, Workload, deal_out, launch_time, rank
+from amdgcn_tools.questions.time.ranking import rank
+from amdgcn_tools.questions.time.records import TimeCause
+from amdgcn_tools.questions.time.workload import Pace, Part, Totals, Workload, deal_out, launch_time
 from amdgcn_tools.reading import Options, read_kernels
 from amdgcn_tools.targets import TARGETS
 
 from support import CORPUS
 
-# 10 units, 100 bytes a cycle from memory and 1,000 from L2.
-TOY = Product("toy", "gfx942", 10, 1000, 100, 64, 1000, 800, 0)
+# 10 units at 1,000 MHz, so that a cycle is a nanosecond. DRAM gives 100 bytes a cycle and L2 1,000.
+MEMORY = replace(
+    PRODUCTS["MI300X"].memory, l2_bytes_per_cycle=1000, fabric_gb_per_second=500, streamed_share=1
+)
+TOY = replace(
+    PRODUCTS["MI300X"],
+    units=10,
+    clock_mhz=1000,
+    sustained_mhz=None,
+    memory_gb_per_second=100,
+    memory=MEMORY,
+    launch_ns=0,
+)
 
 
-def part(cycles_by_size, runs, traffic_bytes=0, flops=1, is_guessed=False):
-    timings = {
-        size: Estimate(cycles, Residents(size, 4, 4), {"matrix": cycles}, {"issue": 0}, flops, 0, 0, 1, None)
-        for size, cycles in cycles_by_size.items()
-    }
-    return Part(timings, traffic_bytes, runs, is_guessed)
-
-
-def workload(workgroups, per_unit, *parts, tensor_bytes=None):
-    return Workload(
-        workgroups, 4, deal_out(workgroups, per_unit, TOY), parts, len(parts) - 1, tensor_bytes, None
+def part(cycles_by_size, runs, loop=0, is_guessed=False):
+    return Part(
+        loop, runs, {size: Pace(each, each, "matrix") for size, each in cycles_by_size.items()}, is_guessed
     )
+
+
+def workload(workgroups, per_unit, *parts, product=TOY, **others):
+    shares = (1 / len(parts[0].runs),) * len(parts[0].runs)
+    others.setdefault("totals", Totals())
+    return Workload(product, workgroups, deal_out(workgroups, per_unit, TOY), shares, parts, **others)
+
+
+def guessed(cycles, flops):
+    """As a sketch leaves it: three trips, of which the code outside the loop holds one."""
+    parts = part({1: cycles}, (1,), None), part({1: cycles}, (2,), is_guessed=True)
+    totals = Totals(matrix_flops=3 * flops, matrix_cycles=3)
+    return workload(10, 1, *parts, guessed_totals=totals, guessed=Unknown(TimeCause.LOADED_TRIPS, line=7))
 
 
 @pytest.mark.parametrize(
@@ -42,44 +59,49 @@ def test_the_fullest_unit_sets_the_rounds(workgroups, rounds):
 
 
 def test_a_last_round_that_is_not_full_is_shorter():
-    outside, loop = part({2: 500, 1: 300}, (1,)), part({2: 200, 1: 150}, (8,))
-    time = launch_time(workload(50, 2, outside, loop), TOY)
-    assert time.compute_cycles == 2 * (500 + 8 * 200) + (300 + 8 * 150)
-    assert (time.rounds, time.trips, time.iteration_cycles, time.bound_by) == (3, 8, 200, "matrix")
+    time = launch_time(workload(50, 2, part({2: 500, 1: 300}, (1,), None), part({2: 200, 1: 150}, (8,))))
+    assert time.cycles == pytest.approx(2 * (500 + 8 * 200) + (300 + 8 * 150))
+    assert (time.rounds, time.iteration_cycles, time.bound_by) == (3, 200, "matrix")
 
 
 @pytest.mark.parametrize(("workgroups", "cycles"), [(10, 9 * 100), (40, 4 * 5 * 100)])
 def test_unequal_workgroups_even_out_only_over_several_rounds(workgroups, cycles):
-    assert launch_time(workload(workgroups, 1, part({1: 100}, (1, 5, 9))), TOY).compute_cycles == cycles
+    assert launch_time(workload(workgroups, 1, part({1: 100}, (1, 5, 9)))).cycles == pytest.approx(cycles)
 
 
 @pytest.mark.parametrize(
-    ("tensor_bytes", "memory_cycles", "bound_by"),
-    [(None, 4000, "dram"), (10**9, 4000, "dram"), (1000, 10, "l2")],
+    ("fabric_bytes", "footprint_bytes", "cycles", "bound_by"),
+    [(400_000, None, 4000, "dram"), (400_000, 1000, 800, "fabric"), (1000, 1000, 400, "l2")],
 )
-def test_only_the_tensors_come_from_memory(tensor_bytes, memory_cycles, bound_by):
-    loop = part({1: 1}, (10,), traffic_bytes=1000)  # 10 workgroups x 4 waves x 10 trips: 400,000 bytes
-    time = launch_time(workload(10, 1, loop, tensor_bytes=tensor_bytes), TOY)
-    assert (time.l2_cycles, time.memory_cycles, time.bound_by) == (400, memory_cycles, bound_by)
+def test_the_slowest_level_of_memory_binds(fabric_bytes, footprint_bytes, cycles, bound_by):
+    totals = Totals(l2_bytes=400_000, fabric_bytes=fabric_bytes)
+    time = launch_time(workload(10, 1, part({1: 1}, (10,)), totals=totals, footprint_bytes=footprint_bytes))
+    assert (time.cycles, time.bound_by) == (pytest.approx(cycles), bound_by)
+
+
+@pytest.mark.parametrize(("name", "clock_mhz"), [("MI300X", 1207), ("MI325X", 1447)])
+def test_amds_best_gemm_runs_at_the_clock_that_amd_measured(name, clock_mhz):
+    cycles, product = 10**7, replace(PRODUCTS[name], units=10)
+    totals = Totals(matrix_flops=1, matrix_cycles=0.94 * cycles * 40)
+    time = launch_time(workload(10, 1, part({1: cycles}, (1,)), product=product, totals=totals))
+    assert time.clock_mhz == pytest.approx(clock_mhz, rel=0.01)
 
 
 def test_with_unknown_trips_a_tile_of_twice_the_work_takes_half_as_many():
-    small = workload(10, 1, part({1: 100}, (1,), flops=1, is_guessed=True))
-    large = workload(10, 1, part({1: 150}, (1,), flops=2, is_guessed=True))
-    first, second = rank([small, large], TOY)
-    assert (first.place, first.time.trips) == (1, None)
+    first, second = rank([guessed(100, 1), guessed(150, 2)], TOY)
+    assert (first.place, first.time.trips, first.time.assumed.kind) == (1, None, TimeCause.EQUAL_WORK)
     assert first.time.cycles / second.time.cycles == pytest.approx(150 / (2 * 100))
 
 
 def test_unknown_trips_follow_the_work_of_the_candidates_that_know_theirs():
-    known = workload(10, 1, part({1: 100}, (1000,), flops=1))
-    guessed = workload(10, 1, part({1: 300}, (1,), flops=2, is_guessed=True))
-    assert [row.time.compute_cycles for row in rank([guessed, known], TOY)] == [1000 * 100, 500 * 300]
+    known = workload(10, 1, part({1: 100}, (1000,)), totals=Totals(matrix_flops=1000, matrix_cycles=1))
+    cycles = [row.time.cycles for row in rank([guessed(300, 2), known], TOY)]
+    assert cycles == pytest.approx([1000 * 100, 500 * 300])
 
 
 def test_what_has_no_estimate_gets_no_rank_and_what_cannot_launch_comes_last():
     candidates = [
-        Unknown(RankCause.CANNOT_LAUNCH, ("too large",)),
+        Unknown(TimeCause.CANNOT_LAUNCH, ("too large",)),
         Unknown(Common.UNREAD_CODE),
         workload(1, 1, part({1: 9}, (1,))),
         workload(1, 1, part({1: 5}, (1,))),
@@ -89,7 +111,7 @@ def test_what_has_no_estimate_gets_no_rank_and_what_cannot_launch_comes_last():
 
 def test_the_rows_give_the_bandwidths_of_the_white_papers():
     def l2_tb_per_second(name):
-        return PRODUCTS[name].l2_bytes_per_cycle * PRODUCTS[name].clock_mhz / 1e6
+        return PRODUCTS[name].memory.l2_bytes_per_cycle * PRODUCTS[name].clock_mhz / 1e6
 
     assert (round(l2_tb_per_second("MI300X"), 1), round(l2_tb_per_second("MI250X"), 2)) == (34.4, 6.96)
     assert all(row.target in TARGETS for row in PRODUCTS.values())
@@ -139,18 +161,22 @@ def test_a_broken_record_is_bad_input(kept, cli, tmp_path, text):
 
 def test_each_launch_of_a_kernel_has_its_own_trips_and_traffic(kept):
     launches = [launch(1024), launch(4096)]
-    profile, product = Profile(kept(*launches), PRODUCTS["MI300X"]), PRODUCTS["MI300X"]
-    short, long = (launch_time(profile.workload(each), product) for each in launches)
+    profile = Profile(kept(*launches), PRODUCTS["MI300X"])
+    short, long = (launch_time(profile.workload(each)) for each in launches)
     assert (short.trips, long.trips) == (1024 // 64 - 1, 4096 // 64 - 1)
     assert (long.rounds, long.waves_per_simd) == (2, 2)  # 1,024 workgroups, so 4 on the fullest of 304 CUs
     tile_bytes = (128 + 128) * 64 * 2
-    assert long.l2_cycles - short.l2_cycles == pytest.approx(1024 * 48 * tile_bytes / 16384)
+    assert long.l2_bytes - short.l2_bytes == pytest.approx(1024 * 48 * tile_bytes)
+    assert long.flops == 2 * 4096**3
     # The matrix units do 1,024 multiply-adds a cycle on each CU, and no estimate can beat them.
     assert long.compute_cycles >= 4 * 128 * 128 * 4096 / 1024
 
 
-def test_unknown_trips_are_an_assumption_and_an_empty_grid_has_no_estimate(kept):
-    no_size = launch(1024) | {"arguments": {}}
-    profile = Profile(kept(no_size), replace(TOY, units=304))
-    assert RankCause.EQUAL_WORK in [each.kind for each in profile.workload(no_size).assumed.parts]
-    assert profile.workload(launch(1024, (0, 1, 1))) == Unknown(RankCause.EMPTY_GRID)
+def test_a_missing_size_and_an_empty_grid_leave_no_estimate(kept):
+    no_size = launch(1024) | {"arguments": {"sam": 4096, "sbn": 4096, "scm": 4096}}
+    profile = Profile(kept(no_size), PRODUCTS["MI300X"])
+    assert (profile.workload(no_size).kind, profile.workload(no_size).facts) == (
+        TimeCause.NO_ARGUMENTS,
+        ("K",),
+    )
+    assert profile.workload(launch(1024, (0, 1, 1))) == Unknown(TimeCause.EMPTY_GRID)

@@ -1,0 +1,70 @@
+"""How long a launch takes. With no grid, asking costs nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from math import prod
+from typing import TYPE_CHECKING
+
+from amdgcn_tools.causes import Common, Unknown
+from amdgcn_tools.kernel import Kernel, question
+from amdgcn_tools.products import PRODUCTS, Product, products_of
+from amdgcn_tools.questions.occupancy.ask import occupancy_of
+from amdgcn_tools.questions.time.records import LaunchTime, TimeCause
+
+if TYPE_CHECKING:
+    from amdgcn_tools.emulator.start import Value
+    from amdgcn_tools.questions.time.model import LaunchModel
+
+
+def product_of(kernel: Kernel) -> Product | None:
+    """The GPU that the launch names, or else the usual one of its target."""
+    if kernel.launch.gpu:
+        return PRODUCTS[kernel.launch.gpu]
+    return next(
+        iter(products_of(kernel.target and next(iter(kernel.target.members), kernel.target.name))), None
+    )
+
+
+def _obstacle(kernel: Kernel) -> Unknown | None:
+    occupancy = occupancy_of(kernel)
+    if kernel.problems:
+        return Unknown(Common.INCOMPLETE_INPUT, (kernel.problems[0].message,))
+    if kernel.launch.workgroup_shape is None and kernel.function.descriptor:
+        return Unknown(TimeCause.NO_WORKGROUP)
+    if occupancy.fit and occupancy.fit.cannot_launch:
+        return Unknown(TimeCause.CANNOT_LAUNCH, (occupancy.fit.cannot_launch,))
+    return occupancy.unknown if kernel.function.descriptor else Unknown(Common.NO_DESCRIPTOR)
+
+
+def model_with(
+    kernel: Kernel, values: Mapping[int, Value] | None = None, product: Product | None = None
+) -> LaunchModel | Unknown:
+    """`values` are further arguments by place, such as the buffers of a run, which are only read."""
+    if kernel.launch.grid is None:
+        return Unknown(TimeCause.NO_GRID)
+    if not prod(kernel.launch.grid):
+        return Unknown(TimeCause.EMPTY_GRID)
+    if kernel.target is None:
+        return Unknown(Common.NO_TARGET)
+    if (product := product or product_of(kernel)) is None:
+        return Unknown(TimeCause.NO_PRODUCT, (kernel.target.name,))
+    if obstacle := _obstacle(kernel):
+        return obstacle
+    from amdgcn_tools.questions.time.model import model_launch
+
+    return model_launch(kernel, {**kernel.launch.arguments, **(values or {})}, product)
+
+
+@question
+def model_of(kernel: Kernel) -> LaunchModel | Unknown:
+    """There is a model even where trips depend on data, though it then has no time."""
+    return model_with(kernel)
+
+
+def time_in(model: LaunchModel | Unknown) -> LaunchTime | Unknown:
+    return model if isinstance(model, Unknown) else model.workload.guessed or model.time
+
+
+def time_of(kernel: Kernel) -> LaunchTime | Unknown:
+    return time_in(model_of(kernel))

@@ -1,0 +1,302 @@
+"""The model of one launch: a sketch gives its paths and addresses, and the cycle model times each path."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cache, cached_property, lru_cache
+from math import hypot, prod
+
+from amdgcn_tools.causes import Unknown, all_of
+from amdgcn_tools.emulator.faults import Stop
+from amdgcn_tools.emulator.sketch.records import NeedsArguments, Sketch, TooLong
+from amdgcn_tools.emulator.sketch.run import sketch_launch
+from amdgcn_tools.emulator.start import Value
+from amdgcn_tools.isa.costs import Costs, costs_of
+from amdgcn_tools.isa.describe import Unit
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.launch.gather import scalar_names
+from amdgcn_tools.model import Operation
+from amdgcn_tools.products import Product
+from amdgcn_tools.questions.cycles.ask import cycles_of
+from amdgcn_tools.questions.cycles.program import Code, Service
+from amdgcn_tools.questions.cycles.records import Change, CycleCause, Residents
+from amdgcn_tools.questions.cycles.summary import Run, run_model
+from amdgcn_tools.questions.occupancy.ask import occupancy_of
+from amdgcn_tools.questions.time.paths import Paths, Piece
+from amdgcn_tools.questions.time.records import LaunchTime, TimeCause
+from amdgcn_tools.questions.time.sampling import Sample, sample_of
+from amdgcn_tools.questions.time.traffic import Caches, Traffic, lds_conflicts
+from amdgcn_tools.questions.time.workload import (
+    Pace,
+    Part,
+    Totals,
+    Workload,
+    compute_cycles,
+    deal_out,
+    launch_time,
+    transfer_times,
+)
+
+_MOST_PIECES, _LEAST_SHARE = 12, 0.02  # other pieces go at the pace of the heaviest of their loop
+_MANY_ROUNDS = 8  # beside these, a last round that is not full needs no run of its own
+_LEAST_STRETCH = 1.03
+_FLOAT_WORK = re.compile(r"v_(?:dual_)?(pk_)?(?:(fma|mac|mad)|(dot2)|add|sub|mul)\w*?_b?f(16|32|64)")
+
+
+@lru_cache(maxsize=1024)
+def _lane_flops(mnemonic: str) -> int:
+    found = _FLOAT_WORK.match(mnemonic)
+    return (2 if found[1] else 1) * (4 if found[3] else 2 if found[2] else 1) if found else 0
+
+
+def _vector_flops(op: Operation) -> int:
+    return _lane_flops(op.mnemonic) + (_lane_flops(op.partner.mnemonic) if op.partner else 0)
+
+
+class LaunchModel:
+    def __init__(
+        self,
+        kernel: Kernel,
+        product: Product,
+        costs: Costs,
+        residents: Residents,
+        sample: Sample,
+        sketch: Sketch,
+    ) -> None:
+        self._kernel, self._product, self._costs, self._residents = kernel, product, costs, residents
+        self._sample, self._workgroups = sample, prod(kernel.launch.grid or ())
+        self._paths = paths = Paths(kernel, sketch, sample.shares, residents.simds)
+        caches = Caches(sketch, paths.listing, costs, product, sample)
+        self.traffic: Mapping[int, Traffic] = caches.traffic()  # by position
+        self._code = Code(
+            paths.listing.instructions, costs, lds_conflicts(sketch, paths.listing, costs), {}, lambda _: 0
+        )
+        self._guessed_loops, self._doubts = sketch.guessed_loops, list(self._doubts_of(sketch))
+        sizes = [each for each in (caches.footprint_bytes, kernel.launch.tensor_bytes) if each is not None]
+        self._footprint_bytes = (
+            None
+            if sketch.guessed_loops and not kernel.launch.tensor_bytes
+            else (kernel.launch.tensor_bytes if sketch.guessed_loops else min(sizes, default=None))
+        )
+        self._code_at = cache(self._code_with)
+        self._runs: dict[tuple[int, int, float], Run] = {}  # by piece, residents and stretch
+
+    def _doubts_of(self, sketch: Sketch) -> Iterator[Unknown]:
+        code = self._kernel.function.instructions
+        for kind, positions in (
+            (TimeCause.LOADED_BRANCH, sketch.guessed_branches),
+            (TimeCause.LOADED_ADDRESS, sketch.guessed_addresses & self.traffic.keys()),
+            (TimeCause.NO_WAITING, sketch.polls),
+        ):
+            if positions:
+                yield Unknown(kind, line=code[max(sorted(positions), key=self.runs)].line)
+
+    def runs(self, position: int) -> float:
+        """How often the launch's waves run an instruction, all together."""
+        return self._paths.runs.get(position, 0) * self._workgroups
+
+    def trips(self, loop: int) -> float:
+        """How often an average wave starts a loop's body, over all its entries."""
+        header = self._kernel.cfg.blocks[self._kernel.nest.loops[loop].header]
+        return round(self._paths.runs.get(header.start, 0) / self._residents.waves_per_workgroup, 3)
+
+    def _is_guessed(self, loop: int | None) -> bool:
+        return loop is not None and not self._guessed_loops.isdisjoint(self._kernel.loops_around(loop))
+
+    def _totals(self, change: Change) -> tuple[Totals, Totals]:
+        """Of the code whose trips are known, and of the rest."""
+        kernel, sums = self._kernel, ([0.0] * len(Totals._fields), [0.0] * len(Totals._fields))
+        for position in self._paths.runs.keys() - change.dropped:
+            op = change.replaced.get(position) or self._code.instructions[position].op
+            cost, moved = self._costs.of(op), (0.0, 0.0, 0.0)
+            if own := self.traffic.get(position):
+                most = own.asked_bytes if position in change.unconflicted else own.l2_bytes + own.fabric_bytes
+                moved = own.asked_bytes, min(own.l2_bytes, most), min(own.fabric_bytes, most)
+            is_vector = cost.unit in (Unit.VALU, Unit.TRANSCENDENTAL)
+            values = (
+                cost.flops, _vector_flops(op) * self._costs.wave_size, cost.busy_cycles * bool(cost.flops),
+                cost.busy_cycles * is_vector, 1, *moved,
+            )  # fmt: skip
+            is_own = bool(self._guessed_loops) and position < len(kernel.function.instructions)
+            found, runs = sums[is_own and self._is_guessed(kernel.loop_at(position))], self.runs(position)
+            for place, value in enumerate(values):
+                found[place] += runs * value
+        return Totals(*sums[0]), Totals(*sums[1])
+
+    @cached_property
+    def _miss_cycles(self) -> float:
+        """Of a load that misses L2. What has come from DRAM once is then found in the Infinity Cache."""
+        memory, fabric_bytes = self._product.memory, sum(each.fabric_bytes for each in self._totals(Change()))
+        new_share = min((self._footprint_bytes or fabric_bytes) / (fabric_bytes or 1), 1)
+        near_cycles = memory.fabric_cycles or memory.dram_cycles
+        return near_cycles + new_share * (memory.dram_cycles - near_cycles)
+
+    def _service(self, position: int, own: Traffic, stretch: float) -> Service:
+        memory, timing = self._product.memory, self._costs.timing
+        hit_cycles = timing.smem_latency_cycles if own.is_scalar else memory.l1_cycles
+        # L2 answers a store without a fetch. Where it has to make room, it is held up as much as a load is.
+        far_cycles = own.fabric_share * (
+            self._miss_cycles * stretch - (self._miss_cycles if own.is_store else memory.l2_cycles)
+        )
+        cycles = hit_cycles + own.l2_share * (memory.l2_cycles - memory.l1_cycles) + far_cycles
+        if own.is_scalar and position not in self._loops_or_buffers:
+            cycles = hit_cycles
+        fill_cycles = own.l2_bytes / memory.l1_fill_bytes_per_cycle
+        return Service(
+            round(max(own.address_cycles, fill_cycles)), round(max(own.l2_bytes, own.asked_bytes)), cycles
+        )
+
+    @cached_property
+    def _loops_or_buffers(self) -> set[int]:
+        """The scalar loads that not all workgroups share."""
+        return {
+            at
+            for at, own in self.traffic.items()
+            if own.fabric_bytes * self._residents.waves_per_workgroup > 16
+        }
+
+    def _code_with(self, stretch: float) -> Code:
+        return replace(
+            self._code, services={at: self._service(at, own, stretch) for at, own in self.traffic.items()}
+        )
+
+    def _run(self, place: int, size: int, stretch: float, change: Change) -> Run:
+        piece, changed = self._paths.pieces[place], _positions_of(change)
+        residents = self._residents._replace(workgroups=size)
+        if any(not changed.isdisjoint(route.positions) for route in piece.waves.routes):
+            return run_model(self._code_at(stretch), piece.waves, residents, change)
+        if (key := (place, size, stretch)) not in self._runs:
+            self._runs[key] = run_model(self._code_at(stretch), piece.waves, residents, Change())
+        return self._runs[key]
+
+    def _weight(self, piece: Piece) -> float:
+        return piece.length * sum(
+            runs * share for runs, share in zip(piece.runs, self._sample.shares, strict=True)
+        )
+
+    @cached_property
+    def _stand_ins(self) -> list[int]:
+        """For each piece, the one that is run for it."""
+        pieces = self._paths.pieces
+        order = sorted(range(len(pieces)), key=lambda at: -self._weight(pieces[at]))
+        least, heaviest = _LEAST_SHARE * sum(map(self._weight, pieces)), dict[object, int]()
+        found = list(range(len(pieces)))
+        for rank, at in enumerate(order):
+            first = heaviest.setdefault((pieces[at].loop, pieces[at].waves.routes[0].drains), at)
+            found[at] = at if rank < _MOST_PIECES and self._weight(pieces[at]) >= least else first
+        return found
+
+    def _workload(self, change: Change, stretch: float) -> Workload:
+        pieces, residents, product = self._paths.pieces, self._residents, self._product
+        per_unit = change.workgroups or residents.workgroups
+        rounds = deal_out(self._workgroups, per_unit, product)
+        if rounds.get(per_unit, 0) >= _MANY_ROUNDS:
+            rounds = {per_unit: sum(size * count for size, count in rounds.items()) / per_unit}
+        paces, bounds = dict[tuple[int, int], Pace](), []
+        for place in dict.fromkeys(self._stand_ins):
+            for size in rounds:
+                runs = {each: self._run(place, size, each, change).estimate for each in {1, stretch}}
+                paces[place, size] = Pace(runs[1].cycles, runs[stretch].cycles, runs[stretch].bound_by)
+                bounds.append(runs[1].lower_bound)
+        parts = (
+            Part(
+                piece.loop,
+                tuple(piece.runs),
+                {size: paces[other, size].times(piece.length / pieces[other].length) for size in rounds},
+                self._is_guessed(piece.loop),
+            )
+            for piece, other in zip(pieces, self._stand_ins, strict=True)
+        )
+        guessed = (
+            Unknown(TimeCause.LOADED_TRIPS, line=self._kernel.loop_line(each))
+            for each in sorted(self._guessed_loops)
+        )
+        bound, timing = next(filter(None, bounds), None), self._costs.timing
+        unchecked = (
+            None if timing.is_checked else Unknown(CycleCause.UNCHECKED_RATES, (self._costs.target.name,))
+        )
+        is_doubled = timing.has_dual_issue or self._costs.target.architecture in ("CDNA2", "CDNA3", "CDNA4")
+        return Workload(
+            product, self._workgroups, rounds, self._sample.shares, tuple(parts), *self._totals(change),
+            self._footprint_bytes, stretch, residents.waves_per_workgroup, residents.simds,
+            (4 if is_doubled else 2) * timing.lanes_per_slot // timing.slot_cycles, next(guessed, None),
+            all_of([*self._doubts, bound and Unknown(TimeCause.AT_LEAST, (bound,)), unchecked]),
+            {loop: self.trips(loop) for loop in range(len(self._kernel.nest.loops)) if not self._is_guessed(loop)},
+        )  # fmt: skip
+
+    @cached_property
+    def workload(self) -> Workload:
+        """The second run of each piece has the latency that a kernel would see which hides none."""
+        idle = self._workload(Change(), 1)
+        compute_us = compute_cycles(idle, False) / self._product.clock_mhz
+        stretch = hypot(compute_us, max(transfer_times(idle).values())) / (compute_us or 1)
+        return self._workload(Change(), stretch) if stretch > _LEAST_STRETCH else idle
+
+    @cached_property
+    def time(self) -> LaunchTime:
+        """With `workload.guessed` set, its microseconds mean nothing."""
+        return launch_time(self.workload)
+
+    def what_if(self, change: Change) -> LaunchTime:
+        """Its latency is ignored, as each access has its own."""
+        return launch_time(self._workload(change, self.workload.stretch))
+
+    def gain(self, change: Change) -> float:
+        """The share of the launch's time that a change saves. Negative if it costs."""
+        return 1 - self.what_if(change).time_us / self.time.time_us
+
+    @cached_property
+    def shares(self) -> dict[int, float]:
+        """Of the launch's time, by position. The rest is that of the launch itself."""
+        workload, cycles = self.workload, defaultdict[int, float](float)
+        for piece, other in zip(self._paths.pieces, self._stand_ins, strict=True):
+            run = self._run(other, max(workload.rounds), workload.stretch, Change())
+            times = self._weight(piece) / self._paths.pieces[other].length
+            for position, own in run.spent.items():
+                cycles[position] += times * own.cycles
+        scale = (1 - self._product.launch_ns / 1000 / self.time.time_us) / (sum(cycles.values()) or 1)
+        return {position: own * scale for position, own in cycles.items()}
+
+    def block_share(self, block: int) -> float:
+        return sum(self.shares.get(at, 0) for at in self._kernel.cfg.positions([block]))
+
+    def loop_share(self, loop: int) -> float:
+        """With its inner loops."""
+        return sum(self.shares.get(at, 0) for at in self._kernel.loop_positions(loop))
+
+
+def _positions_of(change: Change) -> frozenset[int]:
+    return change.dropped.union(change.replaced, change.widened, change.unconflicted, change.conflict_cycles)
+
+
+def model_launch(kernel: Kernel, values: Mapping[int, Value], product: Product) -> LaunchModel | Unknown:
+    launch, code = kernel.launch, kernel.function.instructions
+    costs = kernel.target and costs_of(kernel.target, kernel.assumed_wave_size)
+    if not costs or not launch.grid or not launch.workgroup_shape:
+        return cycles_of(kernel).unknown or Unknown(TimeCause.NO_WORKGROUP)
+    fit, target = occupancy_of(kernel).fit, costs.target
+    waves = -(-prod(launch.workgroup_shape) // costs.wave_size)
+    assert fit is not None
+    # In CU mode each half of a WGP holds workgroups of its own.
+    per_unit = fit.workgroups_per_unit * (2 if target.has_wgp_mode and fit.unit == "CU" else 1)
+    if launch.waves_per_simd:
+        per_unit = max(round(launch.waves_per_simd * target.simds_per_unit / waves), 1)
+    sample = sample_of(launch.grid, waves * costs.wave_size, per_unit, product)
+    try:
+        sketch = sketch_launch(
+            kernel, values, sample.workgroups, grid=launch.grid, shape=launch.workgroup_shape,
+            dynamic_lds_bytes=launch.dynamic_lds_bytes or 0,
+        )  # fmt: skip
+    except NeedsArguments as error:
+        names = ", ".join(scalar_names(kernel.function).get(each, "its arguments") for each in error.places)
+        return Unknown(TimeCause.NO_ARGUMENTS, (names,), code[error.position].line)
+    except TooLong as error:
+        return Unknown(TimeCause.TOO_LONG, line=error.site.instruction.line)
+    except Stop as error:
+        return Unknown(TimeCause.CANNOT_RUN, (error.message,))
+    return LaunchModel(
+        kernel, product, costs, Residents(per_unit, waves, target.simds_per_unit), sample, sketch
+    )

@@ -1,0 +1,64 @@
+"""Which workgroups of a launch are run."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from math import prod
+from random import Random
+
+from amdgcn_tools.launch.start import Size
+from amdgcn_tools.products import Product
+
+_SPREAD = 16
+_MOST_LANES, _MOST_NEIGHBOURS = 40_000, 256  # what keeps each step of the sketch short
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The first workgroups are spread over the grid, for the paths.
+
+    The others share one L2, for the caches.
+    """
+
+    workgroups: list[int]
+    shares: tuple[float, ...]  # of the launch, that each of the first ones stands for
+    rounds: list[range]  # the places of those that run together, and of those that run next
+    round_shares: tuple[float, ...]
+    residents: int  # on one unit
+    resident_share: float  # of the workgroups that run together behind an L2, that a round holds
+
+
+def _spread(grid: Size) -> dict[int, float]:
+    """Evenly along each axis, and the two ends, which often differ from the others."""
+    total, count = prod(grid), _SPREAD - 2
+    if total <= 2 * _SPREAD:
+        return dict.fromkeys(sorted(range(total), key=lambda each: each != total // 2), 1 / total)
+    random, found = Random(0), dict[int, float]()
+    axes = (
+        [int((each + random.random()) * size / count) for each in random.sample(range(count), count)]
+        for size in grid
+    )
+    for x, y, z in zip(*axes, strict=True):
+        number = x + grid[0] * (y + grid[1] * z)
+        found[number] = found.get(number, 0) + (total - 2) / total / count
+    return found | {number: found.get(number, 0) + 1 / total for number in (0, total - 1)}
+
+
+def sample_of(grid: Size, lanes: int, per_unit: int, product: Product) -> Sample:
+    """The dies take workgroups in turns, so every eighth one shares an L2 on a GPU of eight."""
+    spread, own = _spread(grid), range(0, prod(grid), product.dies)
+    together = min(per_unit * product.units // product.dies, len(own))
+    rounds = -(-len(own) // together)
+    size = min(together, max(min(_MOST_LANES // lanes, _MOST_NEIGHBOURS) // min(rounds, 2), 1))
+    if size < together:  # the two then really run at one time, and the first only warms the cache
+        first, shares = max(len(own) // 2 - size, 0), (1 / len(own) * size, 1 - 1 / len(own) * size)
+    else:
+        first, shares = max(rounds // 2 - 1, 0) * size, (size / len(own), 1 - size / len(own))
+    neighbours = own[first : first + 2 * size]
+    places = range(len(spread), len(spread) + len(neighbours))
+    groups = [each for each in (places[:size], places[size:]) if each]
+    residents = min(per_unit, -(-prod(grid) // product.units))
+    return Sample(
+        [*spread, *neighbours], tuple(spread.values()), groups, shares[: len(groups)], residents,
+        min(2 * size / together, 1),
+    )  # fmt: skip

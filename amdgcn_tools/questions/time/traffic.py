@@ -1,0 +1,226 @@
+"""What the addresses of a sketch cost: bank conflicts, cache lines, and the level that serves each access.
+
+A line is found in a cache if less than the cache's size has come in since it was last touched. Workgroups
+that run at one time are taken to keep in step, so those that share a line fetch it once, and all wait for it.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from amdgcn_tools.emulator.arrays import Array
+from amdgcn_tools.emulator.sketch.records import BUFFER_SHIFT, Sketch, Touch
+from amdgcn_tools.isa.banks import bank_rule, conflict_cycles
+from amdgcn_tools.isa.costs import DWORD_BYTES, Costs
+from amdgcn_tools.isa.describe import describe
+from amdgcn_tools.products import Product
+from amdgcn_tools.questions.time.paths import Listing
+from amdgcn_tools.questions.time.sampling import Sample
+
+_QUAD = 4  # the address unit takes this many lanes a cycle, unless their dwords lie side by side
+_MOST_LINES = 400_000  # in the model of L2. With more, it follows only some sets of the cache
+_SCALAR_CACHE_BYTES = 16 << 10  # the CDNA white papers
+_HASH = np.uint64(0x9E37_79B9_7F4A_7C15)
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """Of one instruction, each time that a wave runs it."""
+
+    is_scalar: bool
+    is_store: bool
+    address_cycles: float
+    asked_bytes: float
+    l2_bytes: float
+    fabric_bytes: float
+    # The shares of its runs that have to wait for at least L2, and for what lies beyond.
+    l2_share: float
+    fabric_share: float
+
+
+class _Lines(NamedTuple):
+    """Of one touch."""
+
+    addresses: Array  # one in each distinct line
+    counts: Array  # how many waves ask for that line
+    address_cycles: int
+
+
+def _lines_of(touch: Touch, line_bytes: int, least_cycles: int) -> _Lines:
+    addresses, lanes = touch.addresses, touch.lanes
+    if not lanes.any():
+        return _Lines(np.zeros(0, np.int64), np.zeros(0, np.int64), least_cycles * len(lanes))
+    lines = np.where(lanes, addresses // line_bytes, -1)
+    ordered = np.sort(lines)
+    is_new = np.diff(ordered, prepend=-1) != 0
+    distinct, counts = np.unique(ordered[is_new], return_counts=True)
+    first = int(addresses[lanes].min())
+    representatives = np.maximum(distinct * line_bytes, first)
+    if touch.is_scalar:
+        return _Lines(representatives, counts, 0)
+    quads = np.sort(lines.reshape(len(lines), -1, _QUAD))
+    lookups = np.maximum((np.diff(quads, prepend=-1) != 0).sum(axis=2), 1).sum(axis=1)
+    if touch.size_bytes <= DWORD_BYTES:
+        steps = np.diff(addresses.reshape(quads.shape))
+        pairs = lanes.reshape(quads.shape)
+        is_dense = ((steps == 0) | (steps == touch.size_bytes) | ~(pairs[..., 1:] & pairs[..., :-1])).all(
+            axis=(1, 2)
+        )
+        lookups = np.where(is_dense, is_new.sum(axis=1), lookups)
+    return _Lines(representatives, counts, int(np.maximum(lookups, least_cycles).sum()))
+
+
+def _misses(lines: Array, times: Array, weights: Array, capacity_lines: float) -> Array:
+    """For each time, how many of its distinct lines miss. `times` are in order, and `weights` go by time."""
+    order = np.argsort(lines, kind="stable")
+    lines, times = lines[order], times[order]
+    is_first = np.diff(lines, prepend=-1) != 0
+    is_repeat = ~is_first & (np.diff(times, prepend=-1) != 0)
+    cold = np.bincount(times[is_first], minlength=len(weights)).astype(float)
+    now, before, found = times[is_repeat], np.roll(times, 1)[is_repeat], cold
+    for _ in range(2):  # a line that was evicted comes in again, and evicts others
+        filled = np.cumsum(found * weights)
+        # Sets fill unevenly, so lines are lost from half the size on, and all by one and a half times it.
+        lost = np.clip((filled[now] - filled[before]) / capacity_lines - 0.5, 0, 1)
+        found = cold + np.bincount(now, lost, len(weights))
+    return found
+
+
+def _misses_of(sets: Sequence[Array], weights: Array, capacity_lines: float) -> Array:
+    times = np.repeat(np.arange(len(sets)), [len(each) for each in sets])
+    return _misses(np.concatenate([np.zeros(0, np.int64), *sets]), times, weights, capacity_lines)
+
+
+def lds_conflicts(sketch: Sketch, listing: Listing, costs: Costs) -> dict[int, int]:
+    """The extra cycles of each LDS access that has any."""
+    found: dict[int, list[float]] = defaultdict(list)
+    for touch in sketch.touches:
+        memory = describe(touch.site.instruction.op).memory
+        if touch.space == "lds" and memory and memory.space == "lds" and touch.action != "atomic":
+            rule = bank_rule(
+                costs.target, "read" if touch.action == "load" else "write", touch.size_bytes,
+                costs.wave_size,
+                paired=memory.paired, transposing=memory.transposing,
+            )  # fmt: skip
+            cycles = conflict_cycles(rule, touch.size_bytes, touch.addresses[:_QUAD], touch.lanes[:_QUAD])
+            found[listing.position(touch.site)].append(float(cycles.mean()) * (1 + memory.paired))
+    return {at: extra for at, own in found.items() if (extra := round(sum(own) / len(own)))}
+
+
+class Caches:
+    def __init__(
+        self, sketch: Sketch, listing: Listing, costs: Costs, product: Product, sample: Sample
+    ) -> None:
+        self._memory, self._sample = product.memory, sample
+        self._touches = touches = [each for each in sketch.touches if each.space != "lds"]
+        self._positions = [listing.position(each.site) for each in touches]
+        self._weights = np.array([sketch.weights[each.entry] for each in touches], float)
+        self._lines = [
+            _lines_of(each, self._memory.line_bytes, costs.of(each.site.instruction.op).busy_cycles)
+            for each in touches
+        ]
+        self.footprint_bytes = self._footprint_bytes() if sketch.has_all_touches else None
+
+    def _footprint_bytes(self) -> int:
+        """From the first to the last byte that is touched in each buffer."""
+        spans = sorted(
+            (
+                int(own.addresses[0] + touch.offsets_bytes.min()),
+                int(own.addresses[-1] + touch.offsets_bytes.max()),
+            )
+            for touch, own in zip(self._touches, self._lines, strict=True)
+            if len(own.addresses) and len(touch.rows)
+        )
+        by_buffer: dict[int, tuple[int, int]] = {}
+        for first, last in spans:
+            low, high = by_buffer.get(first >> BUFFER_SHIFT, (first, last))
+            by_buffer[first >> BUFFER_SHIFT] = low, max(high, last)
+        return sum(high - low + self._memory.line_bytes for low, high in by_buffer.values())
+
+    def _l1_misses(self) -> Array:
+        """For each touch. Stores pass through to L2, and the workgroups of a unit share its cache evenly."""
+        line_bytes, found = (
+            self._memory.line_bytes,
+            np.array([own.counts.sum() for own in self._lines], float),
+        )
+        for is_scalar, size_bytes in (
+            (False, self._memory.l1_bytes / self._sample.residents),
+            (True, _SCALAR_CACHE_BYTES),
+        ):
+            chosen = [
+                place
+                for place, each in enumerate(self._touches)
+                if each.is_scalar == is_scalar and each.action != "atomic"
+            ]
+            # Another workgroup's lines count as other lines, since it may run on another unit.
+            sets = [
+                self._lines[at].addresses // line_bytes * 1024 + self._touches[at].row % 1024 for at in chosen
+            ]
+            misses = _misses_of(sets, self._weights[chosen], size_bytes / line_bytes)
+            is_load = np.array([self._touches[at].action == "load" for at in chosen], bool)
+            found[chosen] = np.where(is_load, misses, found[chosen])
+        return found
+
+    def _l2_misses(self) -> tuple[Array, Array]:
+        """For each touch: the lines that one workgroup fetches, and the share of all lines that are new."""
+        sample, line_bytes, count = self._sample, self._memory.line_bytes, len(self._touches)
+        total = sum(
+            len(own.addresses) * len(touch.rows)
+            for touch, own in zip(self._touches, self._lines, strict=True)
+        )
+        thinning, sets, workgroups = max(total // _MOST_LINES, 1), [], []
+        for rows in sample.rounds:
+            is_there = np.zeros(len(sample.workgroups), bool)
+            is_there[rows] = True
+            for touch, own in zip(self._touches, self._lines, strict=True):
+                offsets = touch.offsets_bytes[is_there[touch.rows]]
+                lines = (np.unique(offsets)[:, None] + own.addresses).ravel() // line_bytes
+                if thinning > 1:
+                    lines = lines[
+                        (lines.astype(np.uint64) * _HASH >> np.uint64(40)) % np.uint64(thinning) == 0
+                    ]
+                sets.append(np.unique(lines))
+                workgroups.append(len(offsets))
+        capacity_lines = self._memory.l2_bytes / line_bytes * sample.resident_share / thinning
+        misses = _misses_of(sets, np.tile(self._weights, len(sample.rounds)), capacity_lines)
+        # The first round finds the cache empty, and the second stands for all the others.
+        shares = np.array(sample.round_shares)
+        sizes, misses = (
+            shares @ np.reshape(each, (-1, count)) for each in ([len(own) for own in sets], misses)
+        )
+        present = shares @ np.reshape(workgroups, (-1, count))
+        alone = np.array([len(own.addresses) for own in self._lines], float)
+        return (
+            np.where(present > 0, misses * thinning / np.maximum(present, 1e-9), alone),
+            np.where(sizes > 0, misses / np.maximum(sizes, 1e-9), 1.0 * (present == 0)),
+        )
+
+    def traffic(self) -> dict[int, Traffic]:
+        if not self._touches:
+            return {}
+        l1_misses, (l2_misses, new_shares) = self._l1_misses(), self._l2_misses()
+        sums: dict[int, Array] = defaultdict(lambda: np.zeros(7))
+        for place, (touch, own) in enumerate(zip(self._touches, self._lines, strict=True)):
+            waves, asked = len(touch.lanes), max(int(own.counts.sum()), 1)
+            # A wave waits for the slowest of its lines.
+            lines_each, missed = max(asked / waves, 1), l1_misses[place] / max(len(own.addresses), 1)
+            l2_share = 1 - (1 - min(missed, 1)) ** lines_each
+            fabric_share = min(1 - (1 - new_shares[place]) ** lines_each, l2_share)
+            sums[self._positions[place]] += self._weights[place] * np.array(
+                (
+                    waves, own.address_cycles, np.count_nonzero(touch.lanes) * touch.size_bytes,
+                    l1_misses[place],
+                    l2_misses[place], waves * l2_share, waves * fabric_share,
+                )
+            )  # fmt: skip
+        kinds = {
+            at: (each.is_scalar, each.action == "store")
+            for at, each in zip(self._positions, self._touches, strict=True)
+        }
+        units = np.array([1, 1, self._memory.line_bytes, self._memory.line_bytes, 1, 1])
+        return {at: Traffic(*kinds[at], *(own[1:] * units / own[0]).tolist()) for at, own in sums.items()}
