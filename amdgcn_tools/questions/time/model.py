@@ -218,13 +218,14 @@ class LaunchModel:
         unchecked = (
             None if timing.is_checked else Unknown(CycleCause.UNCHECKED_RATES, (self._costs.target.name,))
         )
+        loops = range(len(self._kernel.nest.loops))
         is_doubled = timing.has_dual_issue or self._costs.target.architecture in ("CDNA2", "CDNA3", "CDNA4")
         return Workload(
             product, self._workgroups, rounds, self._sample.shares, tuple(parts), *self._totals(change),
             self._footprint_bytes, stretch, residents.waves_per_workgroup, residents.simds,
             (4 if is_doubled else 2) * timing.lanes_per_slot // timing.slot_cycles, next(guessed, None),
             all_of([*self._doubts, bound and Unknown(TimeCause.AT_LEAST, (bound,)), unchecked]),
-            {loop: self.trips(loop) for loop in range(len(self._kernel.nest.loops)) if not self._is_guessed(loop)},
+            {loop: self.trips(loop) for loop in loops if not self._is_guessed(loop)},
         )  # fmt: skip
 
     @cached_property
