@@ -193,7 +193,7 @@ class Kernel:
     def figure(self, name: str, *, accept_new_opcodes: bool = False) -> Figure:
         """What a name of a rule comes to: `cycles`, `loop.bank_conflicts`, `findings.warning` or `mfma`."""
         rule = _rule(name, accept_new_opcodes)
-        if rule.scope == "loops." or name.lower() != rule.scope + rule.name:
+        if rule.is_on_each_loop or name.lower() != rule.scope + rule.name:
             raise UsageError(f"'{name}' is not one figure; give [loop.]NAME, or pass a rule to check()")
         found = measure_launches(self._inner, replace(rule, comparison="=="))
         causes = (found.unknown if found.value is None else None, found.assumed)
@@ -294,7 +294,7 @@ def _per_kernel(key: str, value: object) -> list[tuple[Selector, Given]]:
     )
     by_glob = value if isinstance(value, Mapping) and is_by_glob else {"*": value}
     return [
-        (Selector(str(glob)), Given(**{key: LAUNCH_KEYS[key](each)}, origin=Origin("user", f"{key}=")))
+        (Selector((str(glob),)), Given(**{key: LAUNCH_KEYS[key](each)}, origin=Origin("user", f"{key}=")))
         for glob, each in by_glob.items()
     ]
 
@@ -320,7 +320,7 @@ def _kernels(items: Iterable[Function | AmdgcnError], name: str, options: Option
         raise InputError("it holds no kernel; give a kernel's code", name)
     for selector, _ in options.per_kernel:
         if not any(selector.matches(each.function) for each in found):
-            raise UsageError(f"no kernel matches '{selector.kernel}'; correct it, or leave it out", name)
+            raise UsageError(f"no kernel matches '{selector.kernels[0]}'; correct it, or leave it out", name)
     return Kernels(map(_public, found))
 
 

@@ -12,10 +12,11 @@ from amdgcn_tools.causes import Unknown
 from amdgcn_tools.errors import InputError
 from amdgcn_tools.flow.calls import CallCause, callee_names
 from amdgcn_tools.flow.cfg import Cfg, build_cfg
-from amdgcn_tools.flow.counts import Counts, count_blocks, count_function, count_loops, find_main_loop
+from amdgcn_tools.flow.counts import Counts, count_blocks, count_function, count_loops
 from amdgcn_tools.flow.declared import declared_wave_size
 from amdgcn_tools.flow.liveness import Liveness
 from amdgcn_tools.flow.loops import LoopNest, find_loops, immediate_dominators
+from amdgcn_tools.flow.main_loop import find_main_loop
 from amdgcn_tools.flow.reaching import Reaching, reaching_registers
 from amdgcn_tools.flow.scratch import Slots, find_slots, mark_scratch
 from amdgcn_tools.isa.control import Flow, flow
@@ -136,7 +137,7 @@ class Kernel:
     @cached_property
     def main_loop(self) -> int | None:
         """Its place in `nest.loops`."""
-        return find_main_loop(self.nest, self.loop_counts)
+        return find_main_loop(self.function, self.cfg, self.nest, self.loop_counts, lambda: self.reaching)
 
     @cached_property
     def hot_loops(self) -> tuple[int, ...]:

@@ -172,6 +172,9 @@ class RecordedLaunch(NamedTuple):
     grid: tuple[int, int, int]  # in workgroups
     arguments: Mapping[str, int | float]  # the scalars, by name
     tensor_bytes: int | None = None
+    workgroup_shape: tuple[int, int, int] | None = None
+    dynamic_lds_bytes: int | None = None
+    place: str | None = None  # the file and line of a profiler's record
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,9 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import PurePath
 from typing import TypeVar
 
@@ -57,10 +58,22 @@ def _cut(text: str, chars: int) -> str:
     return text if len(text) <= chars else text[: chars - 3] + "..."
 
 
+def _without_parameters(name: str) -> str:
+    return name[: name.rfind(">(") + 1 or None] if "<" in name.partition("(")[0] else name.partition("(")[0]
+
+
 def _plain(name: str) -> str:
     """Without namespaces, casts and parameters."""
-    name = _NAMESPACE.sub("", _NOISE.sub("", name))
-    return name[: name.rfind(">(") + 1 or None] if "<" in name.partition("(")[0] else name.partition("(")[0]
+    return _without_parameters(_NAMESPACE.sub("", _NOISE.sub("", name)))
+
+
+@lru_cache(maxsize=1024)
+def spellings(symbol: str, demangled_name: str | None) -> tuple[str, ...]:
+    """The names by which a user may call a kernel, from the plainest to the symbol."""
+    full = demangled_name or symbol
+    unadorned = _NOISE.sub("", full)
+    names = [_plain(full), _without_parameters(unadorned), full.partition("(")[0], unadorned, full, symbol]
+    return tuple(dict.fromkeys(filter(None, names)))
 
 
 def _stem(name: str) -> str:
@@ -130,10 +143,30 @@ def _shortened(names: Sequence[str]) -> list[str]:
     return min(distinct, key=lambda each: sum(map(len, each)))
 
 
+def _short_by_full(names: Iterable[str]) -> dict[str, str]:
+    groups = _grouped(dict.fromkeys(names), _stem)
+    return {name: short for group in groups for name, short in zip(group, _shortened(group), strict=True)}
+
+
 def short_names(functions: Iterable[Function]) -> dict[str, str]:
     """By full name. Different names stay different."""
-    groups = _grouped(dict.fromkeys(map(full_name, functions)), _stem)
-    return {name: short for group in groups for name, short in zip(group, _shortened(group), strict=True)}
+    return _short_by_full(map(full_name, functions))
+
+
+def is_abridged(label: str) -> bool:
+    """Whether a table may have cut this name, or squeezed its spaces out."""
+    return ".." in label or bool(re.search(r"<.*,\S", label))
+
+
+def symbols_labelled(label: str, full_names: Mapping[str, str]) -> list[str]:
+    """The kernels that a table of these, by symbol, prints under this name."""
+    short = _short_by_full(full_names.values())
+    return [
+        symbol
+        for symbol, name in full_names.items()
+        if label in (short[name], _cut(_plain(name), _MAX_STEM_CHARS))
+        or any(label == _squeezed(short[name], chars) for chars in _WORD_CHARS)
+    ]
 
 
 def short_name(function: Function) -> str:

@@ -5,26 +5,33 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from functools import partial
 
 from amdgcn_tools.errors import AmdgcnError, UsageError
 from amdgcn_tools.inputs import ReadOptions, read_file_lazily
 from amdgcn_tools.inputs.items import Deferred, Item, resolved
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.launch.given import Given
+from amdgcn_tools.launch.profiler import KernelTrace
 from amdgcn_tools.model import Function
+from amdgcn_tools.names import spellings
 from amdgcn_tools.targets import TARGETS, chosen_target
 
 
 @dataclass(frozen=True)
 class Selector:
-    """The kernels whose name and target match two globs."""
+    """The kernels whose name and target each match one of some globs."""
 
-    kernel: str = "*"
-    target: str = "*"
+    kernels: tuple[str, ...] = ("*",)
+    targets: tuple[str, ...] = ("*",)
+    excluded: tuple[str, ...] = ()  # globs over the name
 
     def matches(self, function: Function) -> bool:
-        return fnmatchcase(function.target or "", self.target) and name_matches(
-            function.name, function.demangled_name, self.kernel
+        is_named = partial(name_matches, function.name, function.demangled_name)
+        return (
+            any(fnmatchcase(function.target or "", each) for each in self.targets)
+            and any(map(is_named, self.kernels))
+            and not any(map(is_named, self.excluded))
         )
 
 
@@ -36,6 +43,7 @@ class Options:
     kernel: str | Sequence[str] | None = None  # a glob, or several
     given: Given = field(default_factory=Given)  # for every kernel
     per_kernel: tuple[tuple[Selector, Given], ...] = ()  # a later one wins, and `given` wins over all
+    traces: tuple[KernelTrace, ...] = ()  # for kernels whose own files record no launch
     # The code is read where it can be, but with no disassembler the notes will do.
     code_is_optional: bool = False
 
@@ -48,8 +56,8 @@ class Options:
 
 
 def name_matches(symbol: str, demangled_name: str | None, glob: str) -> bool:
-    names = (symbol, demangled_name or symbol)
-    return any(name == glob or fnmatchcase(name, glob) or name.partition("(")[0] == glob for name in names)
+    names = spellings(symbol, demangled_name)
+    return glob in names or (not {*"*?["}.isdisjoint(glob) and any(fnmatchcase(name, glob) for name in names))
 
 
 def with_options(function: Function, options: Options) -> Kernel:
@@ -59,6 +67,9 @@ def with_options(function: Function, options: Options) -> Kernel:
     if target in TARGETS and (member := TARGETS[target].assumed_member):
         configuration = {**function.build.configuration, "rules": member}
         function = replace(function, build=replace(function.build, configuration=configuration))
+    traced = tuple(each for trace in options.traces for each in trace.launches_of(function))
+    if traced and not function.recorded_launches:
+        function = replace(function, recorded_launches=traced)
     chosen = [each for selector, each in options.per_kernel if selector.matches(function)]
     return Kernel(function, [*chosen, options.given])
 

@@ -50,7 +50,7 @@ def _picture(line: int, kernel: Kernel) -> Picture | None:
     if not chosen:
         return None
     access = max(chosen, key=lambda each: (each.at_most or 0, each.worst is not None, each.loop is not None))
-    text = rendered(heading(kernel.function), banks_picture.access_picture(access))
+    text = rendered(heading(kernel), banks_picture.access_picture(access))
     return Picture(access.at_most or 0, text, access_svg(access))
 
 

@@ -3,8 +3,13 @@
 Rules come from --require, --forbid and --rules. With none of these, they come
 from the nearest amdgcn.toml, or from [tool.amdgcn] in pyproject.toml.
 
-A rule is [loop.|loops.]NAME [OP NUMBER]; a bare name means > 0. "loop." looks
-only at the main loop, and "loops." at each loop. NAME is one of:
+A rule is [SCOPE.]NAME [OP NUMBER]; a bare name means > 0. With no SCOPE it is
+about the whole kernel. SCOPE is one of:
+  loop                the main loop
+  main                the same, or if it has no NAME, the code around it
+  loops, any_loop     each loop; at least one loop
+  loop@FILE:LINE      the loop that has code from that source line
+NAME is one of:
   a mnemonic or glob  ds_read_b128 (matches gfx11's ds_load_b128 too), v_mfma_*
   a family            mfma, wmma, matrix, lds_read_b128, lds_read2_b64,
                       lds_write, vmem_load_b128, lds_dma, scratch, agpr_copy,
@@ -22,11 +27,12 @@ import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
+from amdgcn_tools.cli.launches import Labels
 from amdgcn_tools.cli.output import (
     EXIT_FAILED,
     EXIT_OK,
@@ -42,17 +48,20 @@ from amdgcn_tools.errors import UsageError
 from amdgcn_tools.gate.catalog import figures
 from amdgcn_tools.gate.evaluate import CheckedKernel, check_kernel
 from amdgcn_tools.gate.report import SCHEMA_VERSION
-from amdgcn_tools.gate.rules import parse_forbidden, parse_rule
-from amdgcn_tools.gate.rules_file import PYPROJECT, RULES_FILE, RuleTable, find_rules_file, read_rules_file
-from amdgcn_tools.gate.starter import starter_rules, take_readings
-from amdgcn_tools.gate.words import CheckRun
+from amdgcn_tools.gate.rules import Rule, parse_forbidden, parse_rule, table_rules
+from amdgcn_tools.gate.settings_file import RULES_FILE, Table, find_settings_file, read_settings_file
+from amdgcn_tools.gate.words import CheckRun, kernel_titles
 from amdgcn_tools.kernel import Kernel
-from amdgcn_tools.launch.given import Given
 from amdgcn_tools.names import short_name
-from amdgcn_tools.reading import Selector
 from amdgcn_tools.show.causes import worded
+from amdgcn_tools.show.text import first_few, listed
 
 _FILE_FORMATS = {"junit": "JUnit XML", "sarif": "SARIF 2.1.0", "markdown": "a Markdown summary"}
+
+
+class _Ruled(NamedTuple):
+    table: Table
+    rules: Sequence[Rule]
 
 
 def _figure_help(figure: Figure) -> str:
@@ -75,6 +84,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     rules.add_argument(
         "--init", action="store_true", help=f"write rules that this build meets to {RULES_FILE} or --rules"
     )
+    rules.add_argument(
+        "--update", action="store_true", help="rewrite the rules that --init wrote, for this build"
+    )
     output = parser.add_argument_group("output", "A FILE of - is standard output, in place of the text.")
     output.add_argument("--json", action="store_true", help="print JSON")
     output.add_argument("--github", action="store_true", help="also print GitHub Actions annotations")
@@ -83,35 +95,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_input_options(parser)
 
 
-def _init(args: argparse.Namespace) -> int:
-    if any(getattr(args, name) for name in ("require", "forbid", "json", "github", *_FILE_FORMATS)):
-        raise UsageError("--init only writes rules; leave out --require, --forbid and the output options")
-    if len(args.rules) > 1:
-        raise UsageError("--init writes one file; give --rules only once")
-    file = next(iter(args.rules), None) or RULES_FILE
-    if Path(file).name == PYPROJECT:
-        raise UsageError("--init writes a file of its own; name another with --rules", file)
-    if os.path.lexists(file):
-        raise UsageError("it exists already; remove it, or name another file with --rules", file)
-    chosen = replace(options.input_options(args), per_kernel=((Selector(), Given(workgroup_size="max")),))
-    batch = Batch(args.paths, chosen, partial(take_readings, args.accept_new_opcodes))
-    text = starter_rules(chain.from_iterable(batch), chosen.given, args.accept_new_opcodes)
-    if batch.errors:
-        return EXIT_UNDECIDED
-    if text is None:
-        raise UsageError("these kernels have no known figure that is worth a rule; write rules by hand")
-    write_or_print(file, text)
-    if file != "-":
-        print(rendered(f"Wrote {file}. Read it, and commit it beside the kernels."), end="")
-    return EXIT_OK
-
-
-def _rule_tables(args: argparse.Namespace) -> list[RuleTable]:
-    given = (*map(parse_rule, args.require), *map(parse_forbidden, args.forbid))
-    tables = [RuleTable(given)] if given else []
-    for file in args.rules if args.rules or given else filter(None, [find_rules_file()]):
-        tables += read_rules_file(file)
-    if not any(table.rules for table in tables):
+def _tables(args: argparse.Namespace, labels: Labels) -> list[_Ruled]:
+    given = [*map(parse_rule, args.require), *map(parse_forbidden, args.forbid)]
+    tables = [_Ruled(Table(()), given)] if given else []
+    for file in args.rules if args.rules or given else filter(None, [find_settings_file()]):
+        own = read_settings_file(file).tables
+        if not own:
+            raise UsageError("it has no [[rules]] table; 'amdgcn check --init PATH' writes some", file)
+        tables += (_Ruled(labels.table(each), table_rules(each)) for each in own)
+    if not any(each.rules for each in tables):
         raise UsageError(
             f"there is no rule to check; pass --require or --forbid, or write {RULES_FILE} with --init"
         )
@@ -125,9 +117,9 @@ class _Viewed:
     text: str
 
 
-def _view(tables: Sequence[RuleTable], accepts_new_opcodes: bool, as_text: bool, kernel: Kernel) -> _Viewed:
-    chosen = [index for index, table in enumerate(tables) if table.selector.matches(kernel.function)]
-    accepts = accepts_new_opcodes or any(tables[index].accepts_new_opcodes for index in chosen)
+def _view(tables: Sequence[_Ruled], accepts_new_opcodes: bool, as_text: bool, kernel: Kernel) -> _Viewed:
+    chosen = [index for index, each in enumerate(tables) if each.table.selector.matches(kernel.function)]
+    accepts = accepts_new_opcodes or any(tables[index].table.accepts_new_opcodes for index in chosen)
     rules = (replace(rule, accepts_new_opcodes=accepts) for index in chosen for rule in tables[index].rules)
     checked = check_kernel(kernel, rules, worded)
     if not (as_text and checked.results):
@@ -135,27 +127,33 @@ def _view(tables: Sequence[RuleTable], accepts_new_opcodes: bool, as_text: bool,
     from amdgcn_tools.gate.screen import kernel_results
     from amdgcn_tools.show.terminal import heading
 
-    return _Viewed(checked, chosen, rendered(heading(kernel.function), kernel_results(checked.results), ""))
+    return _Viewed(checked, chosen, rendered(heading(kernel), kernel_results(checked.results), ""))
 
 
-def _unmatched(tables: Sequence[RuleTable], viewed: Sequence[_Viewed], is_narrowed: bool) -> list[UsageError]:
-    """A table that applies to no kernel guards nothing. With --kernel, that is what the user asked for."""
-    used = {index for each in viewed for index in each.tables}
-    if not viewed or (is_narrowed and used):
+def _unmatched(tables: Sequence[_Ruled], viewed: Sequence[_Viewed], is_narrowed: bool) -> list[UsageError]:
+    """A name that no kernel has guards nothing. With --kernel, that is what the user asked for."""
+    if not viewed or (is_narrowed and any(each.tables for each in viewed)):
         return []
-    functions = (each.kernel.function for each in viewed)
+    functions = [each.kernel.function for each in viewed]
     names = list(dict.fromkeys(f"{short_name(each)} on {each.target or 'no target'}" for each in functions))
-    present = ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
-    return [
-        UsageError(
-            f"no kernel matches '{table.selector.kernel}' on target '{table.selector.target}'; "
-            f"the input has {present}",
-            table.file,
-            table.line,
-        )
-        for index, table in enumerate(tables)
-        if index not in used
-    ]
+    errors = []
+    for table, rules in tables:
+        selector = replace(table.selector, excluded=())
+        alone = {name: replace(selector, kernels=(name,)) for name in selector.kernels}
+        missing = [f"'{name}'" for name, own in alone.items() if not any(map(own.matches, functions))]
+        # One list of launches may serve several libraries, of which this input is one.
+        if missing and (rules or len(missing) == len(alone)):
+            on = " or ".join(f"'{each}'" for each in selector.targets)
+            message = (
+                f"no kernel matches {first_few(missing)} on target {on}; the input has {first_few(names)}"
+            )
+            errors.append(UsageError(message, table.file, table.line))
+    return errors
+
+
+def _uncovered(viewed: Sequence[_Viewed]) -> list[str]:
+    titles = kernel_titles([each.kernel.function for each in viewed])
+    return [title for title, each in zip(titles, viewed, strict=True) if not each.kernel.results]
 
 
 def _json(outcome: CheckRun) -> str:
@@ -204,13 +202,16 @@ def _prints_text(args: argparse.Namespace) -> bool:
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.init:
-        return _init(args)
-    as_text, tables = _prints_text(args), _rule_tables(args)
+    if args.init or args.update:
+        if any(getattr(args, name) for name in ("require", "forbid", "json", "github", *_FILE_FORMATS)):
+            raise UsageError("--init only writes rules; leave out --require, --forbid and the output options")
+        from amdgcn_tools.cli.init import write_rules
+
+        return write_rules(args)
+    as_text, tables = _prints_text(args), _tables(args, Labels(args.paths, options.flag_options(args).read))
     # Even a rule on resources reads the code, where it is at hand: addresses and callees can overrule notes.
-    per_kernel = tuple((table.selector, table.given) for table in tables if table.given != Given())
-    is_optional = not any(rule.needs_code for table in tables for rule in table.rules)
-    chosen = replace(options.input_options(args), per_kernel=per_kernel, code_is_optional=is_optional)
+    is_optional = not any(rule.needs_code for each in tables for rule in each.rules)
+    chosen = replace(options.input_options(args, more_launches=args.rules), code_is_optional=is_optional)
     batch = Batch(args.paths, chosen, partial(_view, tables, args.accept_new_opcodes, as_text))
     viewed = []
     for each in batch:
@@ -226,9 +227,12 @@ def run(args: argparse.Namespace) -> int:
         return EXIT_UNDECIDED
     root = Path(os.environ.get("GITHUB_WORKSPACE") or ".").resolve()
     outcome = CheckRun(kernels, [*batch.errors.values(), *unmatched], root, Path.cwd())
+    uncovered = _uncovered(viewed) if len(viewed) > len(kernels) else []
     if as_text:
-        unchecked = len(viewed) - len(kernels)
-        print(outcome.tally() + (f"; no rule applies to {unchecked} more" if unchecked else ""))
+        print(outcome.tally())
+        print(rendered(f"No rule applies to {listed(uncovered)}.") if uncovered else "", end="")
+    elif uncovered:
+        complain(f"no rule applies to {listed(uncovered)}")
     _publish(args, outcome)
     statuses = {result.status for kernel in kernels for result in kernel.results}
     if outcome.errors or "undecided" in statuses:

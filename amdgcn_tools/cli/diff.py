@@ -129,7 +129,7 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError("only one side can come from standard input; put the other in a file")
     if args.json and args.markdown == "-":
         raise UsageError("only one format can go to standard output; write the summary to a file")
-    chosen = options.input_options(args)
+    chosen = options.input_options(args, [args.old, args.new])
     (old, old_errors), (new, new_errors) = _read_side(args.old, chosen), _read_side(args.new, chosen)
     if not old or not new:
         return EXIT_UNDECIDED

@@ -44,7 +44,7 @@ def _picture(line: int, kernel: Kernel) -> Picture | None:
     if not chosen:
         return None
     access = max(chosen, key=lambda each: (each.excess_lines, each.loop is not None, each.at_least))
-    text = rendered(heading(kernel.function), memory.access_picture(access))
+    text = rendered(heading(kernel), memory.access_picture(access))
     return Picture(access.excess_lines, text, memory_svg(access))
 
 

@@ -60,7 +60,7 @@ def _details(in_full: bool, kernel: Kernel) -> str:
 
     function = kernel.function
     sections = occupancy_sections(resources_of(kernel), occupancy_of(kernel), with_spills=bool(function.file))
-    return rendered(heading(function), *(whole_name(function) if in_full else []), sections)
+    return rendered(heading(kernel), *(whole_name(function) if in_full else []), sections)
 
 
 def show_occupancy(paths: Sequence[str], chosen: Options, args: argparse.Namespace) -> int:
@@ -81,7 +81,7 @@ def show_occupancy(paths: Sequence[str], chosen: Options, args: argparse.Namespa
 
 
 def _from_numbers(args: argparse.Namespace) -> Kernel:
-    name = options.input_options(args).read.target
+    name = options.flag_options(args).read.target
     if name is None or args.vgprs is None:
         raise UsageError("give a file, or --target and --vgprs; see 'amdgcn occupancy --help'")
     target = TARGETS.get(name)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import argparse
 import re
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from amdgcn_tools.cli.launches import Labels, with_launches
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.inputs import ReadOptions
 from amdgcn_tools.launch.given import LAUNCH_KEYS, Given
@@ -86,6 +88,13 @@ def add_input_options(parser: argparse.ArgumentParser) -> None:
         help="a scalar kernel argument, by name or by place from 0",
     )
     group.add_argument(
+        "--launches",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="more launches than the nearest amdgcn.toml has: such a file, or rocprofv3's kernel_trace.csv",
+    )
+    group.add_argument(
         "-I", dest="include", action="append", default=[], metavar="DIR", help="where .include looks"
     )
     group.add_argument(
@@ -93,15 +102,23 @@ def add_input_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def input_options(args: argparse.Namespace, *, needs_code: bool = True) -> Options:
+def flag_options(args: argparse.Namespace) -> Options:
+    """What the flags alone say."""
     target = args.target or (PRODUCTS[args.gpu].target if args.gpu else "")
     read = ReadOptions(
         processor_name(target),
         tuple(args.include),
         dict(args.defsym),
-        needs_code,
         target_features=target_features(target),
     )
     return Options(
         read, args.kernel, Given(args.lds, args.workgroup_size, dict(args.arg), args.grid, args.gpu)
     )
+
+
+def input_options(
+    args: argparse.Namespace, paths: Sequence[str] = (), more_launches: Sequence[str] = ()
+) -> Options:
+    """With the launches that files describe. `paths` is for a command that has more than `args.paths`."""
+    chosen = flag_options(args)
+    return with_launches(chosen, [*more_launches, *args.launches], Labels(paths or args.paths, chosen.read))

@@ -24,7 +24,7 @@ def framed(body: Body, kernel: Kernel) -> str:
     from amdgcn_tools.show.terminal import heading
 
     parts = [missing_code_section(kernel)] if kernel.function.code_missing else body(kernel)
-    return rendered(heading(kernel.function), *parts)
+    return rendered(heading(kernel), *parts)
 
 
 def print_framed(paths: Sequence[str], chosen: Options, body: Body, *, with_functions: bool = False) -> int:

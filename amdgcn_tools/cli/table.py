@@ -74,7 +74,7 @@ def asks_for_table(args: argparse.Namespace) -> bool:
 
 def table_query(args: argparse.Namespace, *, with_code: bool) -> Query:
     """A figure that is sorted or searched by gets a column."""
-    searched = [each.scope + each.name for each in args.where if each.figure and each.scope != "loops."]
+    searched = [each.scope + each.name for each in args.where if each.figure and not each.is_on_each_loop]
     named = [name for name in (args.sort, *searched) if name not in (None, "name")]
     columns = dict.fromkeys([*default_columns(with_code=with_code, every_figure=args.csv), *named])
     return Query(tuple(columns), args.sort, tuple(args.where), args.top)

@@ -16,6 +16,7 @@ class FigureCause(Cause):
     NO_INSTRUCTIONS = "the kernel has no instructions"
     NO_LOADED_OPERAND = "no matrix instruction there has an operand that is loaded from memory"
     NO_MATRIX_INSTRUCTION = "there is no matrix instruction there"
+    NO_LDS_ACCESS = "there is no LDS {0} there"
     OF_OPERAND = "for {0}, {1}"
     NO_LOOP = "the kernel has no loop; write the rule without 'loop.'"
     IRREDUCIBLE_LOOP = "the kernel has a loop with several entries; write the rule without 'loop.'"
@@ -72,7 +73,8 @@ class Figure:
     scope: Literal["resources", "kernel", "any", "loop"]
     better: Literal["less", "more"] | None = "less"
     tolerance: float | None = None  # a diff fails if it is worse by more than this share; None never fails
-    init: Literal["kernel", "loop"] | None = None  # --init bounds it; "loop" means the main loop, if any
+    init: Literal["kernel"] | None = None  # --init holds each kernel to its present value
+    in_report: bool = True  # if not, it is for rules, and neither reports nor diffs list it
     column: Column | None = None
     # Reads it from a kernel's entry, where a section has it already. Any other is stored under `figures`.
     stored: Callable[[Entry, int | None], Measurement | None] | None = None

@@ -210,7 +210,7 @@ def near_occupancy_step(kernel: Kernel) -> Iterator[Finding]:
     finding = Finding(
         "near-occupancy-step",
         "note",
-        f"{cuts_in_words(step)} waves per SIMD, up from {now:g}.",
+        f"{cuts_in_words(step, occupancy.vector_register)} waves per SIMD, up from {now:g}.",
         " ".join(advice),
         {"waves_per_simd": now, "next_waves_per_simd": step.waves_per_simd, **step.cuts},
         at_peak,

@@ -111,11 +111,3 @@ def matrix_loops(nest: LoopNest, counts: tuple[Counts, ...]) -> list[int]:
         for index, loop in enumerate(nest.loops)
         if has_matrix[index] and not any(has_matrix[child] for child in loop.children)
     ]
-
-
-def find_main_loop(nest: LoopNest, counts: tuple[Counts, ...]) -> int | None:
-    """The innermost loop with the most matrix instructions, else with the most instructions."""
-    if candidates := matrix_loops(nest, counts):
-        return max(candidates, key=lambda index: counts[index].matrix_count)
-    innermost = [index for index, loop in enumerate(nest.loops) if not loop.children]
-    return max(innermost, key=lambda index: counts[index].instruction_count, default=None)

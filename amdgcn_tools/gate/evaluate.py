@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from amdgcn_tools.causes import Unknown, Wording
+from amdgcn_tools.causes import Cause, Unknown, Wording
 from amdgcn_tools.document.figure import (
     FigureCause,
     Measurement,
@@ -26,6 +26,10 @@ from amdgcn_tools.show.text import listed
 
 Status = Literal["passed", "failed", "undecided"]
 _WORST_FIRST = ("failed", "undecided", "passed")
+
+
+class ScopeCause(Cause):
+    NO_LOOP_AT = "no loop has code from {0}:{1}; name a line of its body, and compile with -gline-tables-only"
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,39 @@ def _loops_elsewhere(kernel: Kernel) -> Unknown | None:
     )
 
 
+def _is_from(kernel: Kernel, position: int, file: str, line: int) -> bool:
+    """Code counts for the calls through which it was inlined too, and for its own line of assembly."""
+    item = kernel.function.instructions[position]
+    sources = (item.source, *item.source.callers) if item.source else ()
+    places = [(kernel.function.file, item.line), *((each.file, each.line) for each in sources)]
+    return any(at == line and f"/{path}".endswith(f"/{file}") for path, at in places)
+
+
+def _loop_at(kernel: Kernel, file: str, line: int) -> int | None:
+    """Of the innermost loops with code from that line, the largest. The others are its remainders."""
+    positions = (at for at in range(len(kernel.function.instructions)) if _is_from(kernel, at, file, line))
+    loops = {loop for at in positions if (loop := kernel.loop_at(at)) is not None}
+    if kernel.main_loop in loops and not loops & set(kernel.nest.loops[kernel.main_loop or 0].children):
+        return kernel.main_loop
+    outer = {each for loop in loops for each in kernel.loops_around(loop)[1:]}
+    return max(
+        sorted(loops - outer), key=lambda each: kernel.loop_counts[each].instruction_count, default=None
+    )
+
+
+def _measure_in(kernel: Kernel, rule: Rule, loop: int | None) -> Measurement:
+    return rule.figure.measure(kernel, loop) if rule.figure else count_matches(kernel, rule, loop)
+
+
+def _in_main_nest(kernel: Kernel, rule: Rule) -> dict[int | None, Measurement]:
+    """From the main loop outwards to the whole kernel, the first that has something to measure."""
+    loops = [] if kernel.main_loop is None else kernel.loops_around(kernel.main_loop)
+    for loop in loops:
+        if (found := _measure_in(kernel, rule, loop)).applies and (rule.figure or found.value != 0):
+            return {loop: found}
+    return {None: _measure_in(kernel, rule, None)}
+
+
 def measure(kernel: Kernel, rule: Rule) -> dict[int | None, Measurement]:
     """What the rule's name comes to, by loop. Raises UsageError if it names nothing that exists."""
     figure = rule.figure
@@ -91,15 +128,19 @@ def measure(kernel: Kernel, rule: Rule) -> dict[int | None, Measurement]:
         check_name(kernel, rule)
     if gap := _unread(kernel, rule):
         return {None: gap}
+    if rule.scope == "main.":
+        return _in_main_nest(kernel, rule)
+    if place := rule.source_line:
+        if (loop := _loop_at(kernel, *place)) is None:
+            return {None: Measurement(unknown=Unknown(ScopeCause.NO_LOOP_AT, place))}
+        return {loop: _measure_in(kernel, rule, loop)}
     loops: Sequence[int | None] = [None]
     if rule.scope or (figure and figure.scope == "loop"):
         if kernel.main_loop is None or (rule.scope == "loops." and kernel.nest.irreducible):
             return {None: no_loop(kernel)}
-        loops = kernel.nest.inside_out if rule.scope == "loops." else [kernel.main_loop]
-    found = {
-        each: figure.measure(kernel, each) if figure else count_matches(kernel, rule, each) for each in loops
-    }
-    if rule.scope == "loops." and (cause := _loops_elsewhere(kernel)):
+        loops = kernel.nest.inside_out if rule.is_on_each_loop else [kernel.main_loop]
+    found = {each: _measure_in(kernel, rule, each) for each in loops}
+    if rule.is_on_each_loop and (cause := _loops_elsewhere(kernel)):
         found[None] = Measurement(unknown=cause)
     return {loop: each for loop, each in found.items() if each.applies} or found
 
@@ -147,12 +188,13 @@ def _source_from(function: Function, position: int) -> Source | None:
 
 def _evaluate(kernel: Kernel, rule: Rule, worded: Wording, which_launch: str) -> CheckResult:
     function, by_loop = kernel.function, measure(kernel, rule)
-    loop = min(by_loop, key=lambda each: _WORST_FIRST.index(rule_status(rule, by_loop[each])))
+    choose = max if rule.scope == "any_loop." else min
+    loop = choose(by_loop, key=lambda each: _WORST_FIRST.index(rule_status(rule, by_loop[each])))
     measured, position = by_loop[loop], by_loop[loop].position
     status, message = rule_status(rule, measured), _message(rule, measured, worded)
     if loop is not None and position is None:
         position = kernel.loop_positions(loop)[0]
-    if loop is not None and rule.scope == "loops.":
+    if loop is not None and rule.is_on_each_loop:
         message += f"; that is the loop at line {kernel.loop_line(loop)}, of {len(kernel.nest.loops)}"
     message += which_launch
     resting = by_loop.values() if status == "passed" else [measured]

@@ -80,7 +80,9 @@ def _scope(kernel: Kernel, loop: int | None) -> dict[str, StoredFigure]:
     wanted = (
         each
         for each in figures().values()
-        if _has_scope(each, loop) and (not each.stored or (kernel.call_sites and each.in_loops))
+        if each.in_report
+        and _has_scope(each, loop)
+        and (not each.stored or (kernel.call_sites and each.in_loops))
     )
     return {each.name: _stored(each.measure(kernel, loop)) for each in wanted}
 
@@ -106,7 +108,7 @@ def stored_figure(entry: Entry, figure: Figure, loop: int | None) -> Measurement
 
 def stored_figures(entry: Entry, loop: int | None) -> dict[str, Measurement]:
     """Those of a stored kernel, or of one of its loops."""
-    wanted = (each for each in figures().values() if _has_scope(each, loop))
+    wanted = (each for each in figures().values() if each.in_report and _has_scope(each, loop))
     return {
         each.name: found for each in wanted if (found := stored_figure(entry, each, loop)) and found.applies
     }

@@ -1,4 +1,4 @@
-"""The syntax of a rule: `[loop.|loops.]NAME [OP VALUE]`. A bare name means `> 0`."""
+"""The syntax of a rule: `[SCOPE.]NAME [OP VALUE]`. A bare name means `> 0`."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from amdgcn_tools.document.figure import Figure
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.findings.document import findings_figure
 from amdgcn_tools.gate.catalog import figures
+from amdgcn_tools.gate.settings_file import Table
 
 COMPARISONS: dict[str, Callable[[float, float], bool]] = {
     "==": operator.eq,
@@ -21,7 +22,8 @@ COMPARISONS: dict[str, Callable[[float, float], bool]] = {
     "<": operator.lt,
 }
 _RULE = re.compile(
-    r"\s*(?P<scope>loops?\.)?(?P<name>findings\.[\w*?-]{1,100}+|(?:[\w*?]|\[!?[\w-]{1,40}\]|(?<=\w)-(?=[a-z])){1,100}+)\s*"
+    r"\s*(?P<scope>(?:loops?|any_loop|main|loop@[^:]{1,200}:[0-9]{1,9})\.)?"
+    r"(?P<name>findings\.[\w*?-]{1,100}+|(?:[\w*?]|\[!?[\w-]{1,40}\]|(?<=\w)-(?=[a-z])){1,100}+)\s*"
     r"(?:(?P<comparison>[=!<>]=|[<>])\s*(?P<value>[0-9]{1,15}(?:\.[0-9]{1,15})?)\s*)?",
     re.ASCII,
 )
@@ -30,7 +32,7 @@ _RULE = re.compile(
 @dataclass(frozen=True)
 class Rule:
     text: str  # as messages show it
-    scope: str  # "" for the whole kernel, "loop." for the main loop, or "loops." for each loop
+    scope: str  # "" for the whole kernel, or as it is written: loop., loops., any_loop., main., loop@k.hip:7.
     name: str  # a figure, a family, a mnemonic or a glob
     comparison: str
     value: float
@@ -45,6 +47,16 @@ class Rule:
     def figure(self) -> Figure | None:
         """None for a count of instructions."""
         return figures().get(self.name) or findings_figure(self.name)
+
+    @property
+    def is_on_each_loop(self) -> bool:
+        return self.scope in ("loops.", "any_loop.")
+
+    @property
+    def source_line(self) -> tuple[str, int] | None:
+        """The file and the line by which it names a loop."""
+        file, _, line = self.scope.partition("@")[2].rpartition(":")
+        return (file, int(line[:-1])) if file else None
 
     @property
     def needs_code(self) -> bool:
@@ -75,3 +87,14 @@ def parse_forbidden(glob: str) -> Rule:
         )
     rule = parse_rule(glob)
     return replace(rule, text=f"no {rule.scope}{rule.name}", comparison="==")
+
+
+def table_rules(table: Table) -> list[Rule]:
+    rules = []
+    for text, is_forbidden, line in table.rules:
+        try:
+            rule = parse_forbidden(text) if is_forbidden else parse_rule(text)
+        except UsageError as error:
+            raise UsageError(error.message, table.file, line) from None
+        rules.append(replace(rule, file=table.file, line=line))
+    return rules

@@ -1,73 +1,118 @@
-"""First rules, taken from a good build: they hold for it, and still hold when it gets better."""
+"""First rules, taken from a good build: they hold for it, and still hold when it gets better.
+
+None is a count for one iteration, as unrolling would change that. They are means, worst cases and totals.
+"""
 
 from __future__ import annotations
 
-import glob
-import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from math import ceil, floor
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from math import floor
 
+from amdgcn_tools.causes import Unknown
 from amdgcn_tools.gate.catalog import figures
 from amdgcn_tools.gate.evaluate import measure
 from amdgcn_tools.gate.rules import parse_rule
-from amdgcn_tools.gate.rules_file import RULES_VERSION
 from amdgcn_tools.kernel import Kernel
-from amdgcn_tools.launch.given import Given
+from amdgcn_tools.model import Function
+from amdgcn_tools.names import without_code
+from amdgcn_tools.questions.audit.widths import WIDTH_FIGURES
+from amdgcn_tools.questions.occupancy.ask import occupancy_of
+from amdgcn_tools.questions.occupancy.sizes import ceilings
 
-# Only the widest accesses are held to a count. A floor under narrow ones would fail when they get wider.
-_WANTED = ("matrix", "lds_read_b128", "lds_read_tr", "lds_write_b128", "vmem_load_b128", "lds_dma")
-_HEADER = f"""\
-# Rules for 'amdgcn check', taken from one build. Loosen or delete those that you do not mean.
-version = {RULES_VERSION}
-"""
+_PRESENT = ("matrix", "lds_read_tr", "lds_dma")
+_WIDEST = {"load_bits": "vmem_load_b128", "store_bits": "vmem_store_b128"}
+# Of a mean. Halving the width, or doubling the stride, of one of two equal accesses leaves less.
+_KEPT_SHARE = 0.8
+_DECIDING = {"vgprs": "declared_vgprs", "sgprs": "declared_sgprs", "lds_bytes": "lds_bytes"}
 
 
 @dataclass(frozen=True)
 class Reading:
-    """The figures of one kernel that are known, by their name in a rule."""
+    """The bounds for one launch of one kernel, by their name in a rule."""
 
-    name: str
-    target: str | None
-    floors: Mapping[str, float]  # more is better
-    ceilings: Mapping[str, float]  # less is better
-    is_size_given: bool  # its workgroup size is not the kernel's own
+    function: Function  # without its code
+    floors: dict[str, float] = field(default_factory=dict)
+    ceilings: dict[str, float] = field(default_factory=dict)
+    left_out: dict[str, Unknown] = field(default_factory=dict)  # the figures that are not known
 
 
-def _reading(accepts_new_opcodes: bool, kernel: Kernel) -> Reading:
-    def known(name: str) -> float | None:
-        (found,) = measure(
-            kernel, replace(parse_rule(name), accepts_new_opcodes=accepts_new_opcodes)
-        ).values()
-        return None if found.is_guess else found.value
+class _Reader:
+    def __init__(self, kernel: Kernel, accepts_new_opcodes: bool) -> None:
+        self._kernel, self._accepts_new_opcodes = kernel, accepts_new_opcodes
+        self.reading = Reading(without_code(kernel.function))
 
-    function = kernel.function
-    loop = "loop." if not function.code_missing and kernel.main_loop is not None else ""
-    floors, ceilings = {}, {}
-    for figure in figures().values():
-        name = (loop if figure.init == "loop" and figure.scope == "any" else "") + figure.name
-        if figure.init and (value := known(name)) is not None:
-            slack = value * (figure.tolerance or 0)
-            if figure.better == "more":
-                floors[name] = _rounded(value - slack, floor) if slack else value
-            else:
-                ceilings[name] = _rounded(value + slack, ceil) if slack else value
-    floors |= {loop + name: known(loop + name) or 0 for name in _WANTED}
-    return Reading(function.name, function.target, floors, ceilings, kernel.launch.workgroup_is_total)
+    def _known(self, name: str, *, is_missed: bool = True) -> float | None:
+        rule = replace(parse_rule(name), accepts_new_opcodes=self._accepts_new_opcodes)
+        (found,) = measure(self._kernel, rule).values()
+        cause = found.assumed if found.is_guess else found.unknown if found.value is None else None
+        if cause and found.applies and is_missed:
+            self.reading.left_out[rule.name] = cause
+        return None if cause else found.value
+
+    def _bound(self, name: str) -> float | None:
+        value, figure = self._known(name), parse_rule(name).figure
+        if value is not None:
+            (self.reading.floors if figure and figure.better == "more" else self.reading.ceilings)[name] = (
+                value
+            )
+        return value
+
+    def declared(self) -> None:
+        for figure in figures().values():
+            if figure.init and figure.name != "waves_per_simd":
+                self._bound(figure.name)
+
+    def occupancy(self) -> None:
+        """Where the launch leaves it open, the rules hold what decides it."""
+        kernel, occupancy = self._kernel, occupancy_of(self._kernel)
+        is_size_known = kernel.launch.workgroup_shape is not None
+        if is_size_known and self._bound("waves_per_simd") is not None:
+            return
+        self._known("waves_per_simd")
+        if kernel.target and occupancy.demand:
+            for name, most in ceilings(kernel.target, occupancy.demand, is_size_known).items():
+                if self._known(_DECIDING[name]) is not None:
+                    self.reading.ceilings[_DECIDING[name]] = most
+
+    def conflicts(self) -> None:
+        kernel, ceilings = self._kernel, self.reading.ceilings
+        if not any(self._known(each, is_missed=False) for each in ("lds_read", "lds_write")):
+            return
+        if self._known("bank_conflicts") == 0:
+            ceilings["bank_conflicts"] = 0
+            return
+        for name in ("lds_read_ways", "lds_write_ways"):
+            anywhere = self._known(name, is_missed=False)
+            main = self._known(f"main.{name}", is_missed=False) if kernel.nest.loops else None
+            ceilings |= {name: anywhere} if anywhere else {}
+            ceilings |= {f"main.{name}": main} if main and main != anywhere else {}
+
+    def accesses(self) -> None:
+        floors = self.reading.floors
+        for name in (each.name for each in WIDTH_FIGURES):
+            if (bits := self._known(f"main.{name}") or 0) > 8:
+                floors[f"main.{name}"] = floor(bits * _KEPT_SHARE)
+            if name in _WIDEST and bits < 128 and self._known(_WIDEST[name], is_missed=False):
+                floors[_WIDEST[name]] = 1
+        if use := self._known("main.cache_line_use"):
+            floors["main.cache_line_use"] = floor(use * _KEPT_SHARE * 100) / 100
+        floors |= {name: 1 for name in _PRESENT if self._known(name, is_missed=False)}
 
 
 def take_readings(accepts_new_opcodes: bool, kernel: Kernel) -> list[Reading]:
     """One for each launch, as the rules have to hold for each."""
-    return [_reading(accepts_new_opcodes, each) for each in kernel.each_launch()]
+    readers = [_Reader(each, accepts_new_opcodes) for each in kernel.each_launch()]
+    for reader in readers:
+        reader.declared()
+        reader.occupancy()
+        reader.conflicts()
+        reader.accesses()
+    return [each.reading for each in readers]
 
 
-def _rounded(bound: float, outwards: Callable[[float], int]) -> float:
-    scale = 1 if bound >= 10 else 100
-    return outwards(bound * scale) / scale
-
-
-def _shared_rules(readings: Sequence[Reading]) -> list[str]:
-    """Kernels of one name share a table, so each rule has to suit the worst of them."""
+def shared_rules(readings: Sequence[Reading]) -> list[str]:
+    """Kernels of one name share their rules, so each has to suit the worst of them."""
     rules = []
     for name in readings[0].ceilings:
         if all(name in each.ceilings for each in readings):
@@ -77,46 +122,3 @@ def _shared_rules(readings: Sequence[Reading]) -> list[str]:
         if least := min(each.floors.get(name, 0) for each in readings):
             rules.append(f"{name} >= {least:.10g}")
     return rules
-
-
-def _string(text: str) -> str:
-    """TOML's escapes are JSON's, but it also wants DEL escaped."""
-    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
-
-
-def _launch_lines(given: Given, readings: Sequence[Reading]) -> list[str]:
-    """What the figures were taken with, so that the rules hold with no flag."""
-    lines = []
-    if size := given.workgroup_size or ("max" if any(each.is_size_given for each in readings) else None):
-        lines.append(f"workgroup_size = {json.dumps(size[0] if len(size) == 1 else size)}")
-    if given.lds_bytes is not None:
-        lines.append(f"lds_bytes = {given.lds_bytes}")
-    if given.grid:
-        lines.append(f"grid = {list(given.grid)}")
-    if given.gpu:
-        lines.append(f"gpu = {_string(given.gpu)}")
-    if given.arguments:
-        values = ", ".join(f"{_string(name)} = {value}" for name, value in given.arguments.items())
-        lines.append(f"arguments = {{ {values} }}")
-    return lines
-
-
-def starter_rules(readings: Iterable[Reading], given: Given, accepts_new_opcodes: bool) -> str | None:
-    """The text of a rules file. None if nothing is known that is worth a rule."""
-    by_name: dict[str, list[Reading]] = {}
-    for reading in readings:
-        by_name.setdefault(reading.name, []).append(reading)
-    tables = []
-    for name, namesakes in by_name.items():
-        for target in dict.fromkeys(each.target for each in namesakes):
-            # A table with no target applies to every target.
-            alike = [each for each in namesakes if target in (None, each.target)]
-            if rules := _shared_rules(alike):
-                lines = ["[[rules]]", f"kernel = {_string(glob.escape(name))}"]
-                lines += [f"target = {_string(glob.escape(target))}"] if target else []
-                lines += _launch_lines(given, alike) + (
-                    ["accept_new_opcodes = true"] if accepts_new_opcodes else []
-                )
-                lines += ["require = [", *(f"    {_string(rule)}," for rule in rules), "]"]
-                tables.append("\n".join(lines) + "\n")
-    return "\n".join([_HEADER, *tables]) if tables else None

@@ -10,7 +10,7 @@ import io
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -61,28 +61,41 @@ def _json_row(place: int, cells: list[Any], is_v3: bool) -> Row:
     )
 
 
+def _without_labels(rows: Iterable[Row], kernels: Sequence[Mapping[str, Any]]) -> Iterator[Row]:
+    """The trace decoder's own snapshots list their kernels, and have a comment row for every symbol."""
+    names = {(_count(each["codeobj"]), _count(each["address"])): str(each["name"]) for each in kernels}
+    for row in rows:
+        if not (names and row.text.startswith(";")) or row.address is None or row.code_object is None:
+            yield row
+        elif name := names.get((row.code_object, row.address)):
+            yield row._replace(text=f"; {name}")
+        elif re.match(r"; ?(_Z|[^(]+\()", row.text):  # a C++ function that a kernel calls
+            yield row
+
+
 def _csv_rows(text: str) -> Iterator[Row]:
     text = text.lstrip("\r\n")
     delimiter = max(",;\t", key=text.partition("\n")[0].count)  # a spreadsheet may have saved it
     reader = csv.DictReader(
         io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True
     )
+    reader.fieldnames = [name.lower() for name in reader.fieldnames or ()]
     for cells in reader:
         numbers = {
             name: _count(cells[name])
-            for name in ("Stall", "Idle", "CodeObj", "Vaddr", "Addr")
+            for name in ("stall", "idle", "codeobj", "vaddr", "addr")
             if name in cells
         }
         yield Row(
             reader.line_num,
-            cells["Instruction"].strip(),
-            cells.get("Source") or cells.get("C++ Reference") or "",
-            _count(cells["Hitcount"]),
-            _count(cells["Latency" if "Latency" in cells else "Cycles"]),
-            numbers.get("Stall"),
-            numbers.get("Idle"),
-            numbers.get("CodeObj"),
-            numbers.get("Vaddr", numbers.get("Addr")),
+            cells["instruction"].strip(),
+            cells.get("source") or cells.get("c++ reference") or "",
+            _count(cells["hitcount"]),
+            _count(cells["latency" if "latency" in cells else "cycles"]),
+            numbers.get("stall"),
+            numbers.get("idle"),
+            numbers.get("codeobj"),
+            numbers.get("vaddr", numbers.get("addr")),
         )
 
 
@@ -91,11 +104,11 @@ def read_rows(text: str, file: str) -> list[Row]:
     try:
         if text.lstrip().startswith("{"):
             data = json.loads(text)
-            found = (
-                _json_row(place, cells, "version" in data) for place, cells in enumerate(data["code"] or ())
-            )
+            listed = enumerate(data["code"] or ())
+            every = (_json_row(place, cells, "version" in data) for place, cells in listed)
+            found = _without_labels(every, data.get("kernels") or ())
         else:
-            found = (row for row in _csv_rows(text))
+            found = _csv_rows(text)
         for row in found:
             rows.append(row)
     except _MALFORMED:

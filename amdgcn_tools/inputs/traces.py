@@ -195,8 +195,11 @@ def _with_resources(function: Function, code_object: int | None, output: Path) -
 
 
 def _stops_short(rows: Sequence[Row]) -> bool:
-    """Whatever ran, a function's last instruction leads elsewhere, or is padding."""
+    """Whatever ran, a function has an end, and its last instruction leads elsewhere, or is padding."""
+    flows = {describe_opcode(row.text.partition(" ")[0]).flow for row in rows}
     last = describe_opcode(rows[-1].text.partition(" ")[0])
+    if last.flow in (Flow.BRANCH, Flow.CONDITIONAL):
+        return flows.isdisjoint((Flow.END, Flow.INDIRECT))
     return last.flow is Flow.NEXT and last.unit is not Unit.NOP
 
 
@@ -220,12 +223,13 @@ def read_trace(text: str, file: str, options: ReadOptions) -> Iterator[Function 
     rows, path = trace_files.read_rows(text, file), Path(file).absolute()
     is_inside = (path.parent / trace_files.CODE_FILE).is_file() or path.name == trace_files.CODE_FILE
     folder = path.parent if is_inside else path.with_name(path.stem.removeprefix("stats_"))
-    parts = [(name, own) for name, own in _parts(rows, folder.name) if any(row.hits for row in own)]
+    every_part = list(_parts(rows, folder.name))
+    parts = [(name, own) for name, own in every_part if any(row.hits for row in own)]
     if not parts:
         raise InputError(
             "this thread trace caught no wave; trace another compute unit or a larger grid", file
         )
-    if rows[-1].key is None and _stops_short(rows):  # JSON shows by itself that it is cut off
+    if rows[-1].key is None and _stops_short(every_part[-1][1]):  # JSON shows by itself that it is cut off
         raise InputError("this thread trace is cut off; copy it again, whole", file, rows[-1].line)
     is_on_disk = path.is_file()
     named = _listed_target(rows) or (trace_files.traced_target(folder.parent) if is_on_disk else None)

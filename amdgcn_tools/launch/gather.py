@@ -25,7 +25,7 @@ def _with(launch: Launch, origin: Origin, **facts: Any) -> Launch:
     return replace(launch, **known, origins={**launch.origins, **dict.fromkeys(known, origin)})
 
 
-def _required_shape(function: Function) -> tuple[int, int, int] | None:
+def required_shape(function: Function) -> tuple[int, int, int] | None:
     """`.max_flat_workgroup_size` alone is only an upper bound."""
     metadata = function.metadata or Metadata()
     if metadata.reqd_workgroup_size:
@@ -39,7 +39,7 @@ def _required_shape(function: Function) -> tuple[int, int, int] | None:
 
 def _declared(function: Function) -> Launch:
     build = function.build
-    launch = _with(Launch(), _CODE, workgroup_shape=_required_shape(function))
+    launch = _with(Launch(), _CODE, workgroup_shape=required_shape(function))
     launch = _with(
         launch, _COMPILER, workgroup_shape=build.workgroup_shape, dynamic_lds_bytes=build.dynamic_lds_bytes
     )
@@ -101,7 +101,15 @@ def launch_of(
             for place, name in scalar_names(function).items()
             if name in recorded.arguments
         }
-        launch = _with(launch, _RUN, grid=recorded.grid, arguments=values, tensor_bytes=recorded.tensor_bytes)
+        launch = _with(
+            launch,
+            Origin("run", recorded.place, recorded.place.rpartition(":")[0]) if recorded.place else _RUN,
+            grid=recorded.grid,
+            arguments=values,
+            tensor_bytes=recorded.tensor_bytes,
+            workgroup_shape=recorded.workgroup_shape,
+            dynamic_lds_bytes=recorded.dynamic_lds_bytes,
+        )
     return with_given(function, launch, given)
 
 
@@ -129,4 +137,14 @@ def with_given(function: Function, launch: Launch, given: Sequence[Given]) -> La
 def launches_of(function: Function, given: Sequence[Given] = ()) -> tuple[Launch, ...]:
     """Each distinct launch. With none recorded, there is one that holds whatever else is known."""
     found = (launch_of(function, given, each) for each in function.recorded_launches or [None])
-    return tuple({(each.grid, each.tensor_bytes, *each.arguments.items()): each for each in found}.values())
+    distinct = {
+        (
+            each.grid,
+            each.workgroup_shape,
+            each.dynamic_lds_bytes,
+            each.tensor_bytes,
+            *each.arguments.items(),
+        ): each
+        for each in found
+    }
+    return tuple(distinct.values())

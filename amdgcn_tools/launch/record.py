@@ -13,6 +13,7 @@ class Origin(NamedTuple):
 
     kind: Literal["code", "compiler", "run", "trace", "user"]
     words: str  # they follow "from": "the command line", "amdgcn.toml:12"
+    file: str | None = None  # of launches, if the fact stands in one
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from amdgcn_tools.model import Function
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.launch.words import launch_lines
 from amdgcn_tools.names import settings, short_name
 from amdgcn_tools.show.text import printable
 
@@ -26,14 +27,16 @@ def _renderable(cell: Cell) -> RenderableType:
     return plain(cell) if isinstance(cell, str) else cell
 
 
-def heading(function: Function) -> RenderableType:
-    """A kernel's name, target, place and options."""
+def heading(kernel: Kernel) -> RenderableType:
+    """A kernel's name, target, place, options and launches."""
+    function = kernel.function
     kind = "" if function.is_kernel else "  device function"
     kind += "  partial: figures are of these lines alone" if function.is_partial else ""
     title = plain(short_name(function), "bold cyan")
     title.append_text(plain(f"  {function.target or 'no target'}{kind}", "not bold default"))
     options = " ".join(f"{name}={value}" for name, value in settings(function).items())
     details = [f"{function.file}:{function.line}" if function.line else function.file, options]
+    details += launch_lines(function, kernel.launches)
     return Group(title, *(plain(detail, FAINT) for detail in details if detail))
 
 

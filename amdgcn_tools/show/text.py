@@ -27,6 +27,11 @@ def listed(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
+def first_few(items: Sequence[str], most: int = 3) -> str:
+    """`a, b, c and 5 more`."""
+    return listed([*items[:most], f"{len(items) - most} more"] if items[most + 1 :] else items)
+
+
 def place(item: Instruction) -> str:
     """`gemm.py:75 (line 340)`: the source line, if it is known, and the line of the assembly."""
     return f"{item.source} (line {item.line})" if item.source else f"line {item.line}"

@@ -22,7 +22,7 @@ from amdgcn_tools.show.terminal import heading
 
 def report_screen(kernel: Kernel, *, verbose: bool = False) -> RenderableType:
     function = kernel.function
-    parts = [heading(function), *headline_section(kernel), findings_section(kernel, in_full=verbose)]
+    parts = [heading(kernel), *headline_section(kernel), findings_section(kernel, in_full=verbose)]
     if not function.code_missing and verdicts_of(kernel):
         parts.append(verdict_section(kernel, in_full=verbose))
     if not function.code_missing:

@@ -140,4 +140,7 @@ def closing_lines(summaries: Sequence[Summary], rows: Sequence[Row], query: Quer
     shown = rows[: query.top]
     notes = [_tally(summaries, rows, query), *_by_finding(rows), *doubts(summaries)]
     notes += _notes(shown, query) if shown else ()
+    if files := list(dict.fromkeys(file for each in summaries for file in each.launch_files)):
+        count = sum(bool(each.launch_files) for each in summaries)
+        notes.append(f"The launch of {plural(count, 'kernel')} is from {listed(files)}.")
     return [line for note in notes for line in wrap(printable(note), width, break_on_hyphens=False)]

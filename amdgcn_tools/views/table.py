@@ -48,6 +48,7 @@ class Summary:
     findings: tuple[tuple[str, str], ...]  # the severity and the id of each, if they have a column
     is_chosen: bool | Unknown  # by `Query.where`
     lacks_code: bool
+    launch_files: tuple[str, ...] = ()  # those that said how it is launched
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,14 +73,16 @@ def sort_key(text: str) -> str:
     headers = {each.column.header.lower(): each.name for each in figures().values() if each.column}
     name = headers.get(text.lower(), text.lower())
     rule = parse_rule(name)
-    if name == "name" or (rule.figure and rule.scope != "loops." and name == rule.scope + rule.name):
+    if name == "name" or (rule.figure and not rule.is_on_each_loop and name == rule.scope + rule.name):
         return name
     (close,) = get_close_matches(name, ["name", *headers, *figures()], 1, 0)
     raise UsageError(f"cannot sort by '{text}', which is no figure; did you mean '{close}'?")
 
 
 def default_columns(*, with_code: bool, every_figure: bool = False) -> tuple[str, ...]:
-    chosen = [each for each in figures().values() if with_code or each.scope == "resources"]
+    chosen = [
+        each for each in figures().values() if each.in_report and (with_code or each.scope == "resources")
+    ]
     chosen.sort(key=lambda each: each.column.rank if each.column else inf)
     if not every_figure:
         return tuple(each.name for each in chosen if each.column)
@@ -103,6 +106,13 @@ def _all(outcomes: Iterable[bool | Unknown]) -> bool | Unknown:
     return False not in doubts and next(iter(doubts), True)
 
 
+def _met(rule: Rule, by_loop: Iterable[Measurement]) -> bool | Unknown:
+    outcomes = [_holds(rule, each) for each in by_loop]
+    if rule.scope == "any_loop.":
+        return any(each is True for each in outcomes) or next(filter(None, outcomes), False)
+    return _all(outcomes)
+
+
 def _warps(size: float | None, wave_size: float | None) -> int | None:
     return int(-(-size // wave_size)) if size and wave_size else None
 
@@ -117,7 +127,7 @@ def _cell(kernel: Kernel, name: str) -> Measurement:
 
 def summarize(query: Query, kernel: Kernel) -> Summary:
     resources = resources_of(kernel)
-    chosen = _all(_holds(rule, each) for rule in query.where for each in measure(kernel, rule).values())
+    chosen = _all(_met(rule, measure(kernel, rule).values()) for rule in query.where)
     columns = query.columns if chosen is True else ()
     return Summary(
         without_code(kernel.function),
@@ -127,6 +137,9 @@ def summarize(query: Query, kernel: Kernel) -> Summary:
         tuple((each.severity, each.id) for each in shown_findings(kernel)) if "findings" in columns else (),
         chosen,
         bool(kernel.function.code_missing),
+        tuple(
+            {origin.file: 0 for each in kernel.launches for origin in each.origins.values() if origin.file}
+        ),
     )
 
 
@@ -135,13 +148,15 @@ def _stored_cells(entry: Entry, function: Function, rule: Rule) -> list[Measurem
         raise UsageError(
             f"'{rule.name}' is no figure, and a stored report has no code to count it in", entry.file
         )
+    if rule.scope == "main." or rule.source_line or not (figure.in_report or figure.stored):
+        raise UsageError(f"a stored report does not hold {rule.scope}{rule.name}; give the code", entry.file)
     if function.problems and rule.needs_code:
         return [Measurement(unknown=Unknown(Common.INCOMPLETE_INPUT, (function.problems[0].message,)))]
     loops: Sequence[int | None] = [None]
     if rule.scope or figure.scope == "loop":
         if (audit := entry.section(AuditKeys)) is None or audit.main_loop is None:
             return [Measurement(unknown=Unknown(FigureCause.NO_LOOP), applies=False)]
-        loops = range(len(audit.loops)) if rule.scope == "loops." else [audit.main_loop]
+        loops = range(len(audit.loops)) if rule.is_on_each_loop else [audit.main_loop]
     found = [stored_figure(entry, figure, loop) for loop in loops]
     return [each for each in found if each and each.applies] or [found[0] or Measurement(unknown=LACKING)]
 
@@ -154,7 +169,7 @@ def stored_summary(query: Query, entry: Entry) -> Summary:
         (keys.occupancy.limited_by or ()) if keys else (),
         _warps(keys.resources.workgroup_size, keys.resources.wave_size) if keys else None,
         tuple(stored_findings(entry)) if "findings" in query.columns else (),
-        _all(_holds(rule, each) for rule in query.where for each in _stored_cells(entry, function, rule)),
+        _all(_met(rule, _stored_cells(entry, function, rule)) for rule in query.where),
         lacks_code=False,
     )
 

@@ -3,7 +3,6 @@
 import csv
 import json
 import sys
-import tomllib
 from dataclasses import replace
 
 import pytest
@@ -20,6 +19,7 @@ from amdgcn_tools.gate.diff.snapshot import snapshot
 from support import CASES, corpus_file, snippet
 
 GEMM = corpus_file("gemm_f16_kp2_n16-gfx942-t39")
+IN_REPORTS = [name for name, each in figures().items() if each.in_report]
 NEW_ANALYSIS = """
 from amdgcn_tools.causes import Cause, Unknown
 from amdgcn_tools.document.common import Section
@@ -42,7 +42,7 @@ def _naps(kernel, loop):
 
 
 SECTIONS = [Section("naps", NapKeys, lambda kernel: NapKeys(kernel.counts.mnemonics["s_sleep"]))]
-FIGURES = [Figure("naps", "naps", "", _naps, "loop", tolerance=0.05, init="loop", column=Column("zz", 99))]
+FIGURES = [Figure("naps", "naps", "", _naps, "loop", tolerance=0.05, init="kernel", column=Column("zz", 99))]
 """
 
 
@@ -52,7 +52,7 @@ def stored():
     return [(each, snapshot(Entry(each.to_json(), "r.json"))) for path in paths for each in load(path)]
 
 
-@pytest.mark.parametrize("name", figures())
+@pytest.mark.parametrize("name", IN_REPORTS)
 def test_a_stored_figure_is_the_one_that_a_rule_sees(stored, name):
     figure, compared = figures()[name], 0
     for kernel, kept in stored:
@@ -69,7 +69,7 @@ def test_a_stored_figure_is_the_one_that_a_rule_sees(stored, name):
     assert compared
 
 
-@pytest.mark.parametrize("name", figures())
+@pytest.mark.parametrize("name", IN_REPORTS)
 def test_the_diff_shows_each_figure_and_fails_on_those_that_say_so(stored, name):
     figure, kept = figures()[name], stored[0][1]
 
@@ -134,9 +134,7 @@ def test_one_new_package_reaches_every_command(cli, write, capsys, add_analysis)
     assert "naps" in document.report_schema()["$defs"]["function"]["properties"]
     (result,) = cli("check", base, "--require", "naps == 20", "--json").json["checks"]
     assert (result["status"], result["assumed"]) == ("passed", "that a nap is short")
-    assert (
-        "naps <= 21" in tomllib.loads(cli("check", base, "--init", "--rules", "-").out)["rules"][0]["require"]
-    )
+    assert '"naps <= 20"' in cli("check", base, "--init", "--rules", "-").out
     with pytest.raises(SystemExit):
         cli("check", "--help")
     assert "\n  naps " in capsys.readouterr().out

@@ -74,14 +74,15 @@ def test_launch_facts_alone_check_nothing(cli, write):
     assert cli("check", HIP, "--rules", write("[[rules]]\nlds_bytes = 0", "r.toml")).status == 2
 
 
-@pytest.mark.parametrize(
-    ("flags", "size", "waves"), [([], "max", 2), (["--workgroup-size", "128", "--arg", "1=4"], 128, 1)]
-)
-def test_init_writes_the_launch_that_it_used(cli, tmp_path, flags, size, waves):
-    rules, chosen = tmp_path / "r.toml", ["--kernel", "*reverse*2048*"]
-    assert cli("check", "--init", HIP, "--rules", rules, *chosen, *flags).status == 0
-    (table,) = tomllib.loads(rules.read_text())["rules"]
-    assert (table["workgroup_size"], f"waves_per_simd >= {waves}" in table["require"]) == (size, True)
+def test_init_writes_the_launch_that_it_used(cli, tmp_path):
+    rules, flags = (
+        tmp_path / "r.toml",
+        ["--kernel", "*reverse*2048*", "--workgroup-size", "128", "--arg", "1=4"],
+    )
+    assert cli("check", "--init", HIP, "--rules", rules, *flags).status == 0
+    launch, *_, own = tomllib.loads(rules.read_text())["rules"]
+    assert launch == {"kernel": "reverse<2048>", "workgroup_size": 128, "arguments": {"1": 4}}
+    assert "waves_per_simd >= 1" in own["require"]
     assert cli("check", HIP, "--rules", rules).status == 0
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from amdgcn_tools.errors import AmdgcnError
-from amdgcn_tools.gate.rules_file import parse_rules_file
+from amdgcn_tools.gate.settings_file import parse_settings
 
 from support import CASES, CORPUS, SAMPLES, corpus_file, snippet
 
@@ -119,16 +119,15 @@ def test_choosing_kernels_leaves_the_tables_of_others_idle(cli, write):
     assert cli("check", KPACK2, VEC_ADD, "--kernel", "vec_add").status == 0
     write('[[rules]]\nkernel = "gemm"\nrequire = ["mfma"]', "amdgcn.toml")
     assert cli("check", KPACK2, VEC_ADD, "--kernel", "vec_add").status == 2
-    assert "no rule applies to 1 more" in cli("check", KPACK2, VEC_ADD).out
+    assert "No rule applies to vec_add gfx942." in cli("check", KPACK2, VEC_ADD).out
 
 
 def test_init_guards_what_the_build_has(cli, tmp_path):
     assert cli("check", "--init", KPACK2).status == 0
-    (table,) = tomllib.loads((tmp_path / "amdgcn.toml").read_text())["rules"]
-    assert (table["kernel"], table["target"]) == ("gemm", "gfx942")
-    assert {"spills == 0", "waves_per_simd >= 2", "loop.lds_read_b128 >= 16", "k_width >= 8"} <= set(
-        table["require"]
-    )
+    general, own = tomllib.loads((tmp_path / "amdgcn.toml").read_text())["rules"]
+    assert ("kernel" in general, "spills == 0" in general["require"]) == (False, True)
+    assert (own["kernel"], own["target"]) == ("gemm", "gfx942")
+    assert {"waves_per_simd >= 2", "main.lds_read_bits >= 102", "k_width >= 8"} <= set(own["require"])
     assert [cli("check", each).status for each in (KPACK2, KPACK1)] == [0, 1]
 
 
@@ -185,9 +184,8 @@ LINES = ["[[rules]]", "[rules]", "[tool]", "[tool.amdgcn]", "[[tool.amdgcn]]", "
 @given(st.lists(st.sampled_from(LINES), max_size=4), st.sampled_from(["amdgcn.toml", "pyproject.toml"]))
 def test_any_toml_gives_rules_or_our_error(lines, name):
     try:
-        tables = parse_rules_file("\n".join(lines), name)
+        tables = parse_settings("\n".join(lines), name).tables
     except AmdgcnError as error:
         assert error.file == name
     else:
-        assert tables
         assert all(table.rules for table in tables)

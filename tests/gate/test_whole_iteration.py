@@ -61,8 +61,8 @@ def test_no_rule_passes_on_a_guessed_occupancy(cli, write, rule):
 
 def test_init_writes_no_rule_on_a_guessed_occupancy(cli, write):
     path = write(nest(8))
-    assert "cycles" not in cli("check", "--init", path, "--rules", "-").out
-    assert "cycles" in cli("check", "--init", path, "--rules", "-", "--workgroup-size", 256).out
+    assert "waves_per_simd" not in cli("check", "--init", path, "--rules", "-").out
+    assert "waves_per_simd" in cli("check", "--init", path, "--rules", "-", "--workgroup-size", 256).out
 
 
 def test_the_cycles_of_a_loop_that_memory_binds_are_marked_as_a_floor(cli, write):

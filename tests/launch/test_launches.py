@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from amdgcn_tools import load
-from amdgcn_tools.gate.rules_file import parse_rules_file
+from amdgcn_tools.gate.settings_file import parse_settings
 from amdgcn_tools.launch.given import Given
 from amdgcn_tools.questions.occupancy.ask import occupancy_of
 from amdgcn_tools.reading import Options, read_kernels
@@ -36,7 +36,7 @@ def read(**options):
 
 
 def test_each_fact_says_where_it_came_from():
-    (table,) = parse_rules_file('version = 1\n[[rules]]\ngrid = [4, 2]\ngpu = "mi325x"\n', "amdgcn.toml")
+    (table,) = parse_settings('version = 1\n[[rules]]\ngrid = [4, 2]\ngpu = "mi325x"\n', "amdgcn.toml").tables
     kernel = read(per_kernel=((table.selector, table.given),), given=Given(grid=(9, 1, 1)))
     assert [(each.grid, each.gpu, each.arguments) for each in kernel.launches] == [
         ((9, 1, 1), "MI325X", {2: 3}),

@@ -10,6 +10,7 @@ from amdgcn_tools.document.figure import Figure, Measurement
 from amdgcn_tools.document.record import Count, Record, about
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.model import Symbol
+from amdgcn_tools.questions.audit.widths import WIDTH_FIGURES
 
 if TYPE_CHECKING:
     from amdgcn_tools.flow.counts import Counts
@@ -182,4 +183,7 @@ def _stored_instructions(entry: Entry, loop: int | None) -> Measurement:
     return Measurement(sum((audit if loop is None else audit.loops[loop]).mnemonics.values()))
 
 
-FIGURES = [Figure("instructions", "instructions", "", _instructions, "any", stored=_stored_instructions)]
+FIGURES = [
+    Figure("instructions", "instructions", "", _instructions, "any", stored=_stored_instructions),
+    *WIDTH_FIGURES,
+]

@@ -142,7 +142,7 @@ def block_table(kernel: Kernel) -> RenderableType:
                 f"B{index}",
                 block.label or "",
                 str(code[block.start].line),
-                str(block.end - block.start),
+                str(kernel.block_counts[index].instruction_count),
                 "" if loop is None else str(loop + 1),
                 leads_to if index in cfg.rank else f"{leads_to} (unreachable)",
             ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from math import inf
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -124,6 +125,18 @@ def _bank_conflicts(kernel: Kernel, loop: int | None) -> Measurement:
     return Measurement(totals.cycles, assumed=_rests_on(totals), position=position, detail=detail)
 
 
+def _ways(direction: Literal["read", "write"], kernel: Kernel, loop: int | None) -> Measurement:
+    """1 is free of conflicts. Unlike their sum, this stays the same when a loop is unrolled."""
+    totals = banks_of(kernel).totals(loop).of(direction)
+    if not totals.accesses and not totals.unseen:
+        return Measurement(unknown=Unknown(FigureCause.NO_LDS_ACCESS, (direction,)), applies=False)
+    ways = {each.position: each.ways or 1 for each in totals.accesses if each.conflict_cycles}
+    worst, most = max(ways, key=ways.__getitem__, default=None), max(ways.values(), default=1)
+    if totals.cycles is None:
+        return Measurement(unknown=totals.unknown, at_least=most, position=worst)
+    return Measurement(most, assumed=_rests_on(totals), position=worst)
+
+
 def _worst(access: LdsAccessRecord) -> str:
     source = f", from {Source(access.source.file, access.source.line)}" if access.source else ""
     return f"the worst is {access.conflict_cycles} for {access.mnemonic} at line {access.line}{source}"
@@ -155,7 +168,22 @@ FIGURES = [
         _bank_conflicts,
         "any",
         tolerance=0,
-        init="loop",
         stored=_stored_conflicts,
-    )
+    ),
+    Figure(
+        "lds_read_ways",
+        "the worst conflict of an LDS read",
+        "ways",
+        partial(_ways, "read"),
+        "any",
+        in_report=False,
+    ),
+    Figure(
+        "lds_write_ways",
+        "the worst conflict of an LDS write",
+        "ways",
+        partial(_ways, "write"),
+        "any",
+        in_report=False,
+    ),
 ]

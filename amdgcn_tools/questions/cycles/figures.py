@@ -2,19 +2,44 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
+from math import prod
+from typing import TYPE_CHECKING
 
 from amdgcn_tools.causes import Unknown, all_of
 from amdgcn_tools.document.figure import Column, Figure, Measurement
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.cycles.ask import cycles_of
-from amdgcn_tools.questions.cycles.iteration import IterationCause, too_deep, whole_iteration
-from amdgcn_tools.questions.cycles.records import CycleCause
+from amdgcn_tools.questions.cycles.iteration import IterationCause, too_deep, whole_iteration, whole_wave
+from amdgcn_tools.questions.cycles.records import CycleCause, Load
+from amdgcn_tools.questions.cycles.work import LAUNCHES, useful_work
 from amdgcn_tools.questions.memory.ask import memory_of
+
+if TYPE_CHECKING:
+    from amdgcn_tools.questions.cycles.analysis import TimedLoop
 
 _SLOWER = 0.05  # what fails a diff
 # These stand in for facts of the launch or its data, and may be far off.
 _GUESSES = (CycleCause.WAVES, CycleCause.WORKGROUP, IterationCause.FEWEST_LINES)
+
+
+def _assumed(kernel: Kernel, timed: TimedLoop) -> Measurement:
+    lines = memory_of(kernel).totals(timed.loop).unknown
+    floor = Unknown(IterationCause.MEMORY_KEEPS_UP) if timed.is_floor else None
+    assumed = all_of([timed.assumed, lines and Unknown(IterationCause.FEWEST_LINES, (lines,)), floor])
+    return Measurement(
+        assumed=assumed, is_guess=assumed is not None and any(part.kind in _GUESSES for part in assumed.parts)
+    )
+
+
+def _of_a_simd(timed: TimedLoop, work: Mapping[str, float]) -> dict[str, float]:
+    """More waves, or an unrolled loop, take longer over more work."""
+    return {unit: amount * timed.estimate.residents.waves_per_simd for unit, amount in work.items()}
+
+
+def _parts(loads: Mapping[Load, float]) -> dict[str, float]:
+    return {unit: round(cycles) for unit, cycles in loads.items() if round(cycles) > 0}
 
 
 def _cycles(kernel: Kernel, loop: int | None) -> Measurement:
@@ -23,21 +48,30 @@ def _cycles(kernel: Kernel, loop: int | None) -> Measurement:
     if (timed := cycles_of(kernel).loop(loop)) is None:
         unknown = cycles_of(kernel).unknown
         return Measurement(unknown=unknown or Unknown(CycleCause.NO_PATH), applies=unknown is None)
-    found, waves = whole_iteration(kernel, timed), timed.estimate.residents.waves_per_simd
-    lines = memory_of(kernel).totals(loop).unknown
-    floor = Unknown(IterationCause.MEMORY_KEEPS_UP) if timed.is_floor else None
-    assumed = all_of([timed.assumed, lines and Unknown(IterationCause.FEWEST_LINES, (lines,)), floor])
-    # More waves, or an unrolled loop, take longer over more work.
-    work = found.work | {"iterations": 1}
-    return Measurement(
-        None if found.lower_bound else found.cycles,
-        found.lower_bound,
-        found.cycles,
-        assumed=assumed,
-        is_guess=assumed is not None and any(part.kind in _GUESSES for part in assumed.parts),
-        work={unit: amount * waves for unit, amount in work.items()},
-        parts={unit: round(cycles) for unit, cycles in found.loads.items() if round(cycles) > 0},
+    found = whole_iteration(kernel, timed)
+    return replace(
+        _assumed(kernel, timed),
+        value=None if found.lower_bound else found.cycles,
+        unknown=found.lower_bound,
+        at_least=found.cycles,
+        work=_of_a_simd(timed, useful_work(kernel, timed) | found.work | {"iterations": 1}),
+        parts=_parts(found.loads),
         position=timed.positions[0],
+    )
+
+
+def _wave_cycles(kernel: Kernel, _: int | None) -> Measurement:
+    if isinstance(found := whole_wave(kernel), Unknown):
+        return Measurement(unknown=found)
+    if (timed := cycles_of(kernel).loop(None)) is None:
+        return Measurement(unknown=Unknown(CycleCause.NO_PATH))
+    (cycles, loads), grid = found, kernel.launch.grid
+    waves = (
+        grid and kernel.launch.workgroup_shape and prod(grid) * timed.estimate.residents.waves_per_workgroup
+    )
+    work = ({LAUNCHES: 1 / waves} if waves else {}) | useful_work(kernel, timed)
+    return replace(
+        _assumed(kernel, timed), value=round(cycles), work=_of_a_simd(timed, work), parts=_parts(loads)
     )
 
 
@@ -56,7 +90,8 @@ def _matrix_busy(kernel: Kernel, loop: int | None) -> Measurement:
 
 ITERATION_FIGURES = [
     Figure(
-        "cycles", "cycles", "per iteration", _cycles, "loop", "less", _SLOWER, "loop", Column("cycles", 70)
+        "cycles", "cycles", "per iteration", _cycles, "loop", "less", _SLOWER, column=Column("cycles", 70)
     ),
+    Figure("wave_cycles", "cycles from start to end", "per wave", _wave_cycles, "kernel"),
     Figure("matrix_busy", "the matrix pipe's busy share", "", _matrix_busy, "loop", "more"),
 ]

@@ -9,7 +9,7 @@ from amdgcn_tools.causes import Cause, Unknown, all_of
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.lanes.ask import trips_of
 from amdgcn_tools.questions.cycles.ask import cycles_of
-from amdgcn_tools.questions.cycles.records import Estimate
+from amdgcn_tools.questions.cycles.records import Estimate, Load
 
 if TYPE_CHECKING:
     from amdgcn_tools.questions.cycles.analysis import TimedLoop
@@ -20,6 +20,7 @@ _MOST_DEPTH = 8  # the model runs once for each loop of a nest
 class IterationCause(Cause):
     INNER_TRIPS = "it is not known how often the inner loop at line {line} runs"
     INNER_LOOP = "the time of the inner loop at line {line} is not included"
+    NOT_ALL_TIMED = "it has a call or a loop that the model does not time"
     # These are assumptions.
     MEMORY_KEEPS_UP = "that memory keeps up, which is unlikely, so the cycles are a floor"
     FEWEST_LINES = "the fewest cache lines where they are not known ({0})"
@@ -33,6 +34,26 @@ def _summed_products(kernel: Kernel, timed: TimedLoop) -> int:
     counts = summed_products([kernel.function.instructions[at].op for at in positions], size)
     loops = (kernel.loop_at(at) for at in positions)
     return size * sum(count for count, loop in zip(counts, loops, strict=True) if loop == timed.loop)
+
+
+def whole_wave(kernel: Kernel) -> tuple[float, dict[Load, float]] | Unknown:
+    """The cycles of a wave from start to end, with all trips, and how long each unit is busy."""
+    if kernel.nest.irreducible or kernel.call_sites:
+        return Unknown(IterationCause.NOT_ALL_TIMED)
+    for loop, trips in enumerate(trips_of(kernel)):
+        if trips.count is None:
+            return Unknown(IterationCause.INNER_TRIPS, line=kernel.loop_line(loop))
+    cycles, loads = 0.0, dict[Load, float]()
+    for each in (None, *(index for index, loop in enumerate(kernel.nest.loops) if loop.parent is None)):
+        if not (runs := 1 if each is None else trips_of(kernel)[each].count):
+            continue
+        if (each is not None and too_deep(kernel, each)) or not (timed := cycles_of(kernel).loop(each)):
+            return cycles_of(kernel).unknown or Unknown(IterationCause.NOT_ALL_TIMED)
+        if (found := whole_iteration(kernel, timed)).lower_bound:
+            return found.lower_bound
+        cycles += runs * found.cycles
+        loads = {unit: loads.get(unit, 0) + runs * own for unit, own in found.loads.items()}
+    return cycles, loads
 
 
 def too_deep(kernel: Kernel, loop: int) -> Unknown | None:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from math import ceil, prod
 
 from amdgcn_tools.causes import Common, Unknown, all_of
@@ -27,6 +26,7 @@ from amdgcn_tools.questions.occupancy.formula import (
     vgpr_granule,
 )
 from amdgcn_tools.questions.occupancy.resources import ResourceCause, Resources, resources_of
+from amdgcn_tools.questions.occupancy.sizes import waves_by_size
 from amdgcn_tools.targets import MAX_WORKGROUP_SIZE, Target
 
 _REACHABLE_SHARE_OF_VGPRS = 1 / 4
@@ -58,6 +58,8 @@ class Occupancy:
     compiler_causes: tuple[str, ...] = ()  # keys of COMPILER_CAUSES
     best_workgroup_size: int | None = None  # which gives `at_most`, where that of `demand` gives less
     is_grid_resident: bool = False  # all workgroups of the recorded launch fit on the GPU together
+    vector_register: str = "VGPR"  # "AGPR" where those have a file of their own, and it is the fuller one
+    by_size: Mapping[int, float] = field(default_factory=dict)  # `at_most`, for each size that could launch
 
     @property
     def is_step_in_reach(self) -> bool:
@@ -80,7 +82,8 @@ class Occupancy:
     @property
     def limiter(self) -> str:
         """`limited_by` in words."""
-        return " and ".join(LIMIT_NAMES[name] for name in self.limited_by)
+        names = LIMIT_NAMES | {"vgprs": f"{self.vector_register}s"}
+        return " and ".join(names[name] for name in self.limited_by)
 
 
 def _in_use(resources: Resources, demand: Demand, granule: int) -> Demand:
@@ -134,14 +137,6 @@ def _demand(function: Function, resources: Resources, vgprs: int, wave_size: int
     )
 
 
-@lru_cache(maxsize=4096)
-def _possible_waves(target: Target, demand: Demand, is_size_known: bool) -> dict[float, int]:
-    """The waves per SIMD that the allowed workgroup sizes give, each with the largest such size."""
-    wave, largest = demand.wave_size, demand.workgroup_size
-    sizes = [largest] if is_size_known else [*range(wave, largest, wave), largest]
-    return {fit(target, replace(demand, workgroup_size=size)).waves_per_simd: size for size in sizes}
-
-
 def _why_unknown(target: Target, resources: Resources, possible: Collection[float]) -> Unknown | None:
     if not any(possible):
         return None  # what is missing could only add to the demand
@@ -174,7 +169,8 @@ def occupancy_of(kernel: Kernel) -> Occupancy:
         return Occupancy(None, None, compiler, resources.unknown["declared_vgprs"])
 
     demand = _demand(function, resources, vgprs, resources.wave_size)
-    possible = _possible_waves(target, demand, bool(resources.workgroup_size))
+    by_size = waves_by_size(target, demand, bool(resources.workgroup_size))
+    possible = {waves: size for size, waves in by_size.items()}  # each with the largest such size
     at_most, unknown = max(possible), _why_unknown(target, resources, possible)
     in_use = _in_use(resources, demand, vgpr_granule(target, demand.wave_size))
     found, unpadded = fit(target, demand), fit(target, in_use)
@@ -198,6 +194,10 @@ def occupancy_of(kernel: Kernel) -> Occupancy:
         is_grid_resident=unknown is None
         and not demand.is_split
         and _holds_grid(kernel.launch, target, found),
+        vector_register="AGPR"
+        if target.agprs == "separate" and resources.agprs == resources.vgprs
+        else "VGPR",
+        by_size=by_size,
         best_workgroup_size=possible[at_most] if at_most > found.waves_per_simd else None,
     )
 

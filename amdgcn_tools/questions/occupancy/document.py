@@ -54,11 +54,21 @@ class OccupancyRecord(Record):
     ]
     next_step: NextStep | None
     compiler_differs: Annotated[dict[str, str], about("Why the compiler's figure is another.")]
+    by_size: Annotated[dict[str, Number], about("at_most, for each workgroup size that could launch.")] = {}
+
+
+class LaunchRecord(Record):
+    """What all of the kernel's launches agree on."""
+
+    workgroup_shape: tuple[Count, ...] | None
+    dynamic_lds_bytes: Count | None
+    origins: Annotated[dict[str, str], about("Where each known fact of the launch came from.")]
 
 
 class OccupancyKeys(Record):
     resources: ResourceRecord
     occupancy: OccupancyRecord
+    launch: LaunchRecord | None = None
 
 
 @question
@@ -71,9 +81,12 @@ def _keys(kernel: Kernel) -> OccupancyKeys:
         unit=fit and fit.unit,
         cannot_launch=fit.cannot_launch if fit and found.waves_per_simd is not None else None,
         limits=fit and {name: limit.waves_per_simd for name, limit in fit.limits.items()},
+        by_size={str(size): waves for size, waves in found.by_size.items()},
         compiler_differs={cause: COMPILER_CAUSES[cause] for cause in found.compiler_causes},
     )
-    return OccupancyKeys(ResourceRecord.of(resources_of(kernel)), occupancy)
+    origins = {name: origin.words for name, origin in kernel.launch.origins.items()}
+    launch = LaunchRecord.of(kernel.launch, origins=origins)
+    return OccupancyKeys(ResourceRecord.of(resources_of(kernel)), occupancy, launch)
 
 
 SECTIONS = [Section("occupancy", OccupancyKeys, _keys, rank=10, needs_code=False)]
@@ -127,6 +140,8 @@ FIGURES = [
     _figure("vgprs", "VGPRs, AGPRs included", column=Column("VGPRs", 20)),
     _figure("agprs", "AGPRs"),
     _figure("sgprs", "SGPRs"),
+    _figure("declared_vgprs", "the VGPRs that a wave gets, padding included", in_report=False),
+    _figure("declared_sgprs", "the SGPRs that a wave gets", in_report=False),
     _figure("spills", "spilled VGPRs and SGPRs", "", _spills, init="kernel"),
     _figure("vgpr_spills", "VGPR spills", tolerance=0, column=Column("vspill", 30)),
     _figure("sgpr_spills", "SGPR spills", tolerance=0, column=Column("sspill", 31)),

@@ -178,8 +178,8 @@ def staircase(target: Target, demand: Demand, name: str) -> list[tuple[int, floa
     return [(amount, waves) for waves, amount in largest.items()]
 
 
-def cuts_in_words(step: NextStep) -> str:
+def cuts_in_words(step: NextStep, vector_register: str = "VGPR") -> str:
     """`2 fewer VGPRs gives 3`."""
-    nouns = {"vgprs": "VGPR{}", "sgprs": "SGPR{}", "lds": "byte{} of LDS"}
+    nouns = {"vgprs": vector_register + "{}", "sgprs": "SGPR{}", "lds": "byte{} of LDS"}
     cuts = [f"{cut:,} fewer {nouns[name].format('s' if cut != 1 else '')}" for name, cut in step.cuts.items()]
     return f"{' and '.join(cuts)} {'gives' if len(cuts) == 1 else 'give'} {step.waves_per_simd:g}"

@@ -10,9 +10,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from amdgcn_tools.flow.reaching import Reaching
 from amdgcn_tools.isa.addends import addends
 from amdgcn_tools.isa.describe import describe
+from amdgcn_tools.isa.opcodes import mnemonic_access
 from amdgcn_tools.isa.registers import span
 from amdgcn_tools.isa.semantics.addresses import lds_offsets_bytes
-from amdgcn_tools.model import Function, Operand, Operation, Register
+from amdgcn_tools.model import Function, Operand, Operation, Register, Symbol
 
 _Term = tuple[int, Operand | None]  # an operand, with the position of its instruction
 
@@ -36,18 +37,45 @@ def address_terms(op: Operation) -> list[Operand | None]:
     return [found.roles.address, *(offsets or ())]
 
 
+def _all_terms(
+    function: Function,
+    reaching: Reaching,
+    position: int,
+    operands: Iterable[Operand | None],
+    seen: set[_Term],
+) -> Iterator[Operand | None]:
+    pending = [(position, each) for each in operands]
+    while pending:
+        position, operand = term = pending.pop()
+        yield operand
+        if isinstance(operand, Register) and term not in seen:
+            seen.add(term)
+            pending += _terms(function, reaching, position, span(operand).start)
+
+
+def stored_lds_pointers(function: Function, reaching: Reaching) -> dict[int, list[Operand | None]]:
+    """By position: the low halves of flat pointers into LDS that are stored, to be used who knows where."""
+    found: dict[int, list[Operand | None]] = {}
+    for position in function.positions(mnemonic_access):
+        data = (
+            each
+            for each in describe(function.instructions[position].op).roles.data
+            if isinstance(each, Register)
+        )
+        for file, low in ((each.file, each.first + at) for each in data for at in range(each.size - 1)):
+            high = _all_terms(function, reaching, position, [Register(file, low + 1)], set())
+            if any(isinstance(each, Symbol) and "shared_base" in each.name for each in high):
+                found.setdefault(position, []).append(Register(file, low))
+    return found
+
+
 def base_among(
     function: Function, reaching: Reaching, uses: Mapping[int, Iterable[Operand | None]], bases: range
 ) -> int | None:
     """The first of these positions into whose operands one of `bases` is added."""
     seen = set[_Term]()
     for use, operands in sorted(uses.items()):
-        pending = [(use, each) for each in operands]
-        while pending:
-            position, operand = term = pending.pop()
-            if isinstance(operand, int) and operand in bases:
-                return use
-            if isinstance(operand, Register) and term not in seen:
-                seen.add(term)
-                pending += _terms(function, reaching, position, span(operand).start)
+        terms = _all_terms(function, reaching, use, operands, seen)
+        if any(isinstance(each, int) and each in bases for each in terms):
+            return use
     return None

@@ -111,13 +111,15 @@ def _declared_lds(kernel: Kernel) -> _Bounded:
 
 def _unproved_addresses(kernel: Kernel) -> dict[int, list[Operand | None]]:
     """By position: operands that may be an LDS address which the lane trace did not give."""
-    from amdgcn_tools.questions.occupancy.lds_bases import address_terms
+    from amdgcn_tools.questions.occupancy.lds_bases import address_terms, stored_lds_pointers
 
     function, proved = kernel.function, banks_of(kernel).reaches_bytes
     flat, (callees, _) = flat_positions(function), kernel.callees()
     has_flat_pointer = bool(flat or callees) and kernel.makes_flat_lds_pointer
     accesses = [at for at in lds_positions(function) if at not in proved] + (flat if has_flat_pointer else [])
     found = {at: address_terms(function.instructions[at].op) for at in accesses}
+    for at, pointers in stored_lds_pointers(function, kernel.reaching).items() if has_flat_pointer else ():
+        found[at] = found.get(at, []) + pointers
     if has_flat_pointer or any(lds_positions(each.function) for each in callees):
         for at, site in kernel.call_sites.items():
             read = reduce(or_, (each.liveness.before(0) for each in site.entered), 0)

@@ -83,7 +83,8 @@ def occupancy_notes(resources: Resources, occupancy: Occupancy, live_vgprs: int 
         if occupancy.is_grid_resident:
             notes.append("The whole grid is resident at once, so more waves per SIMD would gain nothing.")
         elif occupancy.is_step_in_reach:
-            notes.append(f"Next step: {bound}{cuts_in_words(step) if step.cuts else unpadded}.")
+            cuts = cuts_in_words(step, occupancy.vector_register) if step.cuts else unpadded
+            notes.append(f"Next step: {bound}{cuts}.")
         else:
             notes.append(_far_step(step, resources, live_vgprs))
     if occupancy.vgprs_are_padded:

@@ -199,7 +199,7 @@ def with_src0(entry, **keys):
 LOSSES = {
     "code": lambda entry: entry | dict.fromkeys(AuditKeys.__struct_fields__),
     "conflicts": lambda entry: entry | {"lds_accesses": None, "bank_conflicts": None},
-    "resources": lambda entry: entry | {"resources": None, "occupancy": None},
+    "resources": lambda entry: entry | {"resources": None, "occupancy": None, "launch": None},
     "figures": lambda entry: entry | {"figures": None},
     "source": lambda entry: with_src0(entry, source=None),
     "k_width": lambda entry: with_src0(entry, k_width=None),

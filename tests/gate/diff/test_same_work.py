@@ -34,7 +34,7 @@ def said(kernel, word):
 
 def test_a_longer_loop_that_sums_more_for_each_load_is_better(diff):
     small, large = loop(LOAD, sums(1)), loop(LOAD, sums(32))
-    assert "for 32 times the multiply-adds" in said(diff(small, large), "cycles in")["better"]
+    assert "for 32 times the distinct multiply-adds" in said(diff(small, large), "cycles in")["better"]
     assert list(said(diff(large, small), "cycles in")) == ["regressed"]
 
 

@@ -1,27 +1,22 @@
 """The rules file: `amdgcn.toml`, or the same keys under `[tool.amdgcn]` in `pyproject.toml`.
 
-version = 1
-
-[[rules]]
-kernel = "gemm*"
-target = "gfx94*"
-require = ["spills == 0", "loop.ds_read_b128 >= 16"]
-forbid = ["loop.ds_read_u16"]
-workgroup_size = "max"
+Every command reads its launches, so its rules stay text here, and only `check` parses them.
 """
 
 from __future__ import annotations
 
 import re
 import tomllib
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
+
+import webencodings
 
 from amdgcn_tools.errors import InputError, UsageError
-from amdgcn_tools.gate.rules import Rule, parse_forbidden, parse_rule
-from amdgcn_tools.gate.stored import read_stored
 from amdgcn_tools.launch.given import LAUNCH_KEYS, Given
 from amdgcn_tools.launch.record import Origin
 from amdgcn_tools.limits import MAX_RULES_FILE_BYTES
@@ -30,22 +25,32 @@ from amdgcn_tools.reading import Selector
 RULES_VERSION = 1
 RULES_FILE, PYPROJECT = "amdgcn.toml", "pyproject.toml"
 
-_FILE_KEYS = ("version", "rules")
-_TABLE_KEYS = ("kernel", "target", "require", "forbid", *LAUNCH_KEYS, "accept_new_opcodes")
-_PARSERS: dict[str, Callable[[str], Rule]] = {"require": parse_rule, "forbid": parse_forbidden}
+_FILE_KEYS = ("version", "kernel_traces", "rules")
+_TABLE_KEYS = ("kernel", "except", "target", "require", "forbid", *LAUNCH_KEYS, "accept_new_opcodes")
 _TABLE_HEADER = re.compile(r"\s*\[\[\s*(tool\.amdgcn\.)?rules\s*\]\]")
 
 
-@dataclass(frozen=True)
-class RuleTable:
-    """Rules for some kernels, and how those are launched."""
+class RuleText(NamedTuple):
+    text: str
+    is_forbidden: bool
+    line: int | None = None
 
-    rules: tuple[Rule, ...]
+
+@dataclass(frozen=True)
+class Table:
+    """Rules for some kernels, or how those are launched, or both."""
+
+    rules: tuple[RuleText, ...]
     selector: Selector = field(default_factory=Selector)
     given: Given = field(default_factory=Given)
     accepts_new_opcodes: bool = False
     file: str | None = None
     line: int | None = None
+
+
+class Settings(NamedTuple):
+    tables: Sequence[Table]
+    kernel_traces: Sequence[str]  # paths from the current folder
 
 
 @dataclass(frozen=True)
@@ -77,24 +82,20 @@ def _check_keys(table: Mapping[str, object], allowed: Sequence[str], span: _Span
         raise span.error(f"unknown key '{key}'; {advice}", key)
 
 
-def _rules(table: Mapping[str, object], key: str, span: _Span) -> list[Rule]:
+def _rules(table: Mapping[str, object], key: str, span: _Span) -> list[RuleText]:
     texts = table.get(key, [])
     if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
         raise span.error(f"'{key}' has to be a list of strings, as in {key} = [\"...\"]", key)
-    rules = []
-    for text in texts:
-        try:
-            rules.append(replace(_PARSERS[key](text), file=span.file, line=span.line_of(text)))
-        except UsageError as error:
-            raise span.error(error.message, text) from None
-    return rules
+    return [RuleText(text, key == "forbid", span.line_of(text)) for text in texts]
 
 
-def _glob(table: Mapping[str, object], key: str, span: _Span) -> str:
-    glob = table.get(key, "*")
-    if not isinstance(glob, str):
-        raise span.error(f"'{key}' has to be a string: a name or a glob", key)
-    return glob
+def _strings(table: Mapping[str, object], key: str, span: _Span, *default: str) -> tuple[str, ...]:
+    if key not in table:
+        return default
+    found = own if isinstance(own := table[key], list) else [own]
+    if (default and not found) or not all(isinstance(each, str) for each in found):
+        raise span.error(f"'{key}' has to be a string, or a list of strings", key)
+    return tuple(map(str, found))
 
 
 def _given(table: Mapping[str, object], span: _Span) -> Given:
@@ -105,24 +106,30 @@ def _given(table: Mapping[str, object], span: _Span) -> Given:
         except UsageError as error:
             raise span.error(error.message, key) from None
     place = f"{span.file}:{span.first_line}" if span.first_line else span.file
-    return Given(**facts, origin=Origin("user", place))
+    return Given(**facts, origin=Origin("user", place, span.file))
 
 
-def _table(table: Mapping[str, object], span: _Span) -> RuleTable:
+def _table(table: Mapping[str, object], span: _Span) -> Table:
     _check_keys(table, _TABLE_KEYS, span)
-    rules = tuple(rule for key in _PARSERS for rule in _rules(table, key, span))
+    rules = tuple(rule for key in ("require", "forbid") for rule in _rules(table, key, span))
     given, accepts = _given(table, span), table.get("accept_new_opcodes", False)
     if not isinstance(accepts, bool):
         raise span.error("'accept_new_opcodes' has to be true or false", "accept_new_opcodes")
     if not rules and given == Given() and not accepts:
-        raise UsageError("this table has no rule; give it 'require' or 'forbid'", span.file, span.first_line)
-    selector = Selector(_glob(table, "kernel", span), _glob(table, "target", span))
-    return RuleTable(rules, selector, given, accepts, span.file, span.first_line)
+        raise UsageError(
+            "this table has no rule; give it 'require', 'forbid' or a launch", span.file, span.first_line
+        )
+    selector = Selector(
+        _strings(table, "kernel", span, "*"),
+        _strings(table, "target", span, "*"),
+        _strings(table, "except", span),
+    )
+    return Table(rules, selector, given, accepts, span.file, span.first_line)
 
 
 def _table_spans(whole: _Span, count: int) -> list[_Span]:
     starts = [index for index, line in enumerate(whole.lines) if _TABLE_HEADER.match(line)]
-    if len(starts) != count:  # inline tables have no headers
+    if not starts or len(starts) != count:  # inline tables have no headers
         return [_Span(whole.file, ())] * count
     ends = [*starts[1:], None]
     return [
@@ -145,7 +152,7 @@ def _settings(text: str, file: str) -> object | None:
     return document["tool"]["amdgcn"] if is_nested else document
 
 
-def parse_rules_file(text: str, file: str) -> list[RuleTable]:
+def parse_settings(text: str, file: str) -> Settings:
     settings, whole = _settings(text, file), _Span(file, text.split("\n"))
     if not isinstance(settings, dict):
         raise UsageError("it has no [tool.amdgcn] table; add [[tool.amdgcn.rules]]", file)
@@ -154,33 +161,44 @@ def parse_rules_file(text: str, file: str) -> list[RuleTable]:
         message = f"this release reads only 'version = {RULES_VERSION}'; correct it, or upgrade amdgcn-tools"
         raise UsageError(message, file)
     _check_keys(settings, _FILE_KEYS, whole)
-    tables = settings.get("rules")
-    if not tables or not isinstance(tables, list) or not all(isinstance(each, dict) for each in tables):
+    tables = settings.get("rules", [])
+    if not isinstance(tables, list) or not all(isinstance(each, dict) for each in tables):
         raise UsageError("it has no [[rules]] table; 'amdgcn check --init PATH' writes an example", file)
-    return list(map(_table, tables, _table_spans(whole, len(tables))))
+    traces = [str(Path(file).parent / each) for each in _strings(settings, "kernel_traces", whole)]
+    return Settings(list(map(_table, tables, _table_spans(whole, len(tables)))), traces)
 
 
-def _read(file: str) -> str:
+def read_settings_text(file: str) -> str:
     try:
         with open(file, "rb") as stream:
-            return read_stored(stream, file, MAX_RULES_FILE_BYTES)
+            data = stream.read(MAX_RULES_FILE_BYTES + 1)
     except OSError as error:
         raise InputError(f"cannot read the rules: {error.strerror}", file) from None
+    if len(data) > MAX_RULES_FILE_BYTES:
+        raise InputError(f"it is larger than the limit of {MAX_RULES_FILE_BYTES >> 20} MiB", file)
+    return str(webencodings.decode(data, "utf-8")[0])
 
 
-def read_rules_file(file: str) -> list[RuleTable]:
-    return parse_rules_file(_read(file), file)
+@cache  # `check` needs a file twice, and a pipe can be read only once
+def _read_pipe(file: str) -> str:
+    return read_settings_text(file)
 
 
-def find_rules_file() -> str | None:
-    """The nearest rules, from the current folder upwards. The search ends at the top of a Git checkout."""
+def read_settings_file(file: str) -> Settings:
+    return parse_settings((_read_pipe if Path(file).is_fifo() else read_settings_text)(file), file)
+
+
+def find_settings_file() -> str | None:
+    """The nearest, from the current folder upwards. The search ends at the top of a Git checkout."""
     here = Path.cwd()
     for level in range(len(here.parts)):
         folder = Path(*[".."] * level)
         own, pyproject = folder / RULES_FILE, str(folder / PYPROJECT)
         if own.is_file():
             return str(own)
-        if Path(pyproject).is_file() and _settings(_read(pyproject), pyproject) is not None:
+        # A project that does not name us may have any faults in its file.
+        text = read_settings_text(pyproject) if Path(pyproject).is_file() else ""
+        if "amdgcn" in text and _settings(text, pyproject) is not None:
             return pyproject
         if (folder / ".git").exists():
             break
