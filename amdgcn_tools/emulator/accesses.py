@@ -10,14 +10,24 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from amdgcn_tools.emulator import bounds
-from amdgcn_tools.emulator.arrays import ZEROS, Array, Words, at, first_place, narrowed, side_by_side
+from amdgcn_tools.emulator.arrays import (
+    ZEROS,
+    Array,
+    Words,
+    at,
+    elements,
+    first_place,
+    narrowed,
+    side_by_side,
+    words_of,
+)
 from amdgcn_tools.emulator.atomics import apply_atomic
 from amdgcn_tools.emulator.context import OVERRULED, Access, Action, Context, Shades, Space
 from amdgcn_tools.emulator.crews import Crew
 from amdgcn_tools.emulator.faults import Site, Stop
 from amdgcn_tools.emulator.formulas import PRIVATE_HIGH_WORD, SHARED_HIGH_WORD, Formula
 from amdgcn_tools.emulator.memory import Buffer, read, write
-from amdgcn_tools.isa.semantics.effects import Atomic, Load, Store
+from amdgcn_tools.isa.semantics.effects import Atomic, Load, Store, Transposition
 from amdgcn_tools.isa.semantics.terms import WORD
 
 # The pointers to the runtime's services lead here.
@@ -45,19 +55,10 @@ def _differs(a: Array, b: Array, size_bytes: int) -> Array:
     return flags.max(axis=-1) if size_bytes == 12 else flags.view(f"u{flags.shape[-1]}")[..., 0] != 0
 
 
-def _transposed(bundle: Array, bits: int, lanes: int) -> Array:
-    """A group's elements, in the order of its lanes' addresses, go to its lanes in turn."""
-    octets = np.ascontiguousarray(bundle).view(np.uint8)
-    elements = np.stack([octets & 15, octets >> 4], axis=-1) if bits == 4 else octets.view(f"u{bits // 8}")
-    waves, wave_size = bundle.shape[:2], bundle.shape[2]
-    moved = (
-        elements.reshape(*waves, wave_size // lanes, -1, lanes)
-        .swapaxes(-1, -2)
-        .reshape(*waves, wave_size, -1)
-    )
-    return np.ascontiguousarray(moved[..., ::2] | moved[..., 1::2] << 4 if bits == 4 else moved).view(
-        np.uint32
-    )
+def _transposed(bundle: Array, exchange: Transposition) -> Array:
+    own = elements(bundle.take(exchange.order, axis=2) if exchange.order else bundle, exchange.bits)
+    groups = own.reshape(*own.shape[:2], own.shape[2] // exchange.lanes, -1, exchange.lanes)
+    return words_of(groups.swapaxes(-1, -2).reshape(own.shape), exchange.bits)
 
 
 class _Request(NamedTuple):
@@ -103,7 +104,7 @@ class Accessor:
         found = self._by_range(context, crew, values, lanes, data, origins)
         if isinstance(self._effect, Load) and (exchange := self._effect.transposes):
             return [
-                each if each is None else _transposed(self._filled(each, crew), *exchange) for each in found
+                each if each is None else _transposed(self._filled(each, crew), exchange) for each in found
             ]
         return found
 
@@ -173,7 +174,7 @@ class Accessor:
         access = request.access
         if is_flat and access.addresses.max() >> 32 >= SHARED_HIGH_WORD:
             high, parts = access.addresses >> 32, []
-            is_lds, is_scratch = high == SHARED_HIGH_WORD, high == PRIVATE_HIGH_WORD
+            is_lds, is_scratch = high == SHARED_HIGH_WORD, high // PRIVATE_HIGH_WORD == 1
             spaces: dict[Space, Array] = {
                 "lds": is_lds,
                 "scratch": is_scratch,
@@ -190,7 +191,22 @@ class Accessor:
             return self._in_global(context, request)
         if access.space == "scratch" and access.size_bytes > 4:
             return self._by_dword(context, request)
+        if (
+            access.space == "scratch"
+            and _both(access.lanes, (access.addresses & 3) + access.size_bytes > 4).any()
+        ):
+            return self._by_byte(context, request)
         return self._in_local(context, request)
+
+    def _by_byte(self, context: Context, request: _Request) -> Bundles:
+        """A lane's dwords of scratch are not neighbours, so an access that spans two is split."""
+        access, parts = request.access, []
+        for place in range(access.size_bytes):
+            own = access._replace(addresses=access.addresses + place, size_bytes=1)
+            data = [each if each is None else each >> 8 * place for each in request.data]
+            found = self._in_local(context, _Request(own, data, None))
+            parts.append([each if each is None else (each & 0xFF) << 8 * place for each in found])
+        return _joined(parts)
 
     # Global memory.
 
@@ -368,10 +384,6 @@ class Accessor:
     def _local_offsets(self, context: Context, access: Access) -> Array:
         memory, offsets = context.local(access.crew.batch, access.space), access.addresses
         if access.space == "scratch":
-            if (
-                ((offsets & 3) + access.size_bytes > 4) & (True if access.lanes is None else access.lanes)
-            ).any():
-                raise self._stop("is not aligned in scratch memory, which is not modelled")
             wave_size, waves = access.crew.batch.wave_size, access.crew.index[1][..., None]
             offsets = (
                 (waves * context.scratch_bytes + (offsets & -4)) * wave_size

@@ -46,6 +46,29 @@ def apart(bundle: Array) -> Words:
     return tuple(bundle[..., place] for place in range(bundle.shape[-1]))
 
 
+def elements(bundle: Array, bits: int) -> Array:
+    """The bit patterns in each lane's words, one to an entry."""
+    octets = np.ascontiguousarray(bundle).view(np.uint8)
+    if bits >= 8:
+        return octets.view(f"u{bits // 8}")
+    if bits == 4:
+        doubled = octets.astype(np.uint16)
+        return ((doubled | doubled << 4) & 0x0F0F).view(np.uint8)
+    digits = np.unpackbits(octets, axis=-1, bitorder="little")
+    whole = digits[..., : digits.shape[-1] // bits * bits]
+    return np.packbits(whole.reshape(*bundle.shape[:-1], -1, bits), axis=-1, bitorder="little")[..., 0]
+
+
+def words_of(patterns: Array, bits: int) -> Array:
+    """The inverse of `elements`."""
+    if bits == 4:
+        patterns = patterns[..., ::2] | patterns[..., 1::2] << 4
+    elif bits < 8:
+        digits = np.unpackbits(patterns[..., None], axis=-1, count=bits, bitorder="little")
+        patterns = np.packbits(digits.reshape(*patterns.shape[:-1], -1), axis=-1, bitorder="little")
+    return np.ascontiguousarray(patterns).view(np.uint32)
+
+
 def first_place(flags: Array) -> tuple[int, ...]:
     """The index of the first flag that is set."""
     return tuple(map(int, np.unravel_index(np.argmax(flags), flags.shape)))

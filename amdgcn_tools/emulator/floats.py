@@ -95,7 +95,7 @@ def _two_sum(a: Array, b: Array) -> tuple[Array, Array]:
     return total, (a - (total - part)) + (b - part)
 
 
-def _sum_rounded_to_odd(a: Array, b: Array) -> Array:
+def sum_rounded_to_odd(a: Array, b: Array) -> Array:
     """It can be rounded again with no harm (Boldo and Melquiond, "Emulation of FMA", 2008)."""
     total, error = _two_sum(a, b)
     is_moved = (error != 0) & np.isfinite(total) & (total.view(np.uint64) & 1 == 0)
@@ -105,14 +105,14 @@ def _sum_rounded_to_odd(a: Array, b: Array) -> Array:
 def _fused_singles(a: Array, b: Array, c: Array, exponent: Array | None) -> Array:
     product = np.multiply(a, b, dtype=np.float64)  # exact
     if exponent is not None:
-        return np.ldexp(_sum_rounded_to_odd(product, c.astype(np.float64)), exponent).astype(np.float32)
+        return np.ldexp(sum_rounded_to_odd(product, c.astype(np.float64)), exponent).astype(np.float32)
     total = product + c
     result: Array = total.astype(np.float32)
     # Rounding twice goes wrong only where the double lies halfway between two singles.
     is_round = total.view(np.uint64).astype(np.uint32) << 4 == 0
     if is_round.any() and (ties := np.flatnonzero(is_round & (result != total))).size:
         x, y = (np.broadcast_to(each, total.shape).flat[ties] for each in (product, c))
-        result.flat[ties] = _sum_rounded_to_odd(x, y.astype(np.float64))
+        result.flat[ties] = sum_rounded_to_odd(x, y.astype(np.float64))
     return result
 
 
@@ -129,7 +129,7 @@ def _fused_doubles(*sources: Array) -> Array:
     error = ((x_high * y_high - product) + x_high * y_low + x_low * y_high) + x_low * y_low
     distance = np.where(c == 0, 0, z_exponent - x_exponent - y_exponent)
     high, low = _two_sum(product, np.ldexp(z, np.clip(distance, -_NEGLIGIBLE_BITS, _NEGLIGIBLE_BITS)))
-    total = high + _sum_rounded_to_odd(low, error)
+    total = high + sum_rounded_to_odd(low, error)
     scale = x_exponent + y_exponent + np.maximum(distance - _NEGLIGIBLE_BITS, 0) + exponent
     is_ordinary = np.isfinite(product) & np.isfinite(c) & (product != 0)
     plain = np.where(np.isfinite(product) & np.isinf(c), c, a * b + c)

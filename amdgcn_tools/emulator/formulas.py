@@ -14,7 +14,8 @@ from amdgcn_tools.isa.semantics.effects import NoMeaning
 from amdgcn_tools.isa.semantics.terms import WORD, Term
 
 # The high words of the flat addresses that lead to LDS and to scratch. No host address has these bits.
-SHARED_HIGH_WORD, PRIVATE_HIGH_WORD = 0x1_0000, 0x2_0000
+# On gfx1250, all bits of the second below its own may be set too, and hold a lane's number.
+SHARED_HIGH_WORD, PRIVATE_HIGH_WORD = 0x1_0000, 0x400_0000
 
 _SHIFTS = ("shift_left", "shift_right", "signed_shift")
 _TAKES_A_TEST = ("select", "ballot", "from_lane")  # as its first argument

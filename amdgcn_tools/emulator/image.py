@@ -41,7 +41,7 @@ _OUTSIDE_ADDRESS = "address "  # how a disassembly names a place that has no sym
 
 def _size_bytes(op: Operation) -> int:
     """Right for the scalar instructions between `s_getpc` and its use."""
-    is_short = all(
+    is_short = op.mnemonic.startswith(("s_wait", "s_delay", "s_set_vgpr_msb")) or all(
         -16 <= each <= 64 if isinstance(each, int) else not isinstance(each, Expression)
         for each in op.operands
     )

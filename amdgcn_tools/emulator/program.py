@@ -24,6 +24,7 @@ from amdgcn_tools.isa.semantics.effects import (
     NoMeaning,
     SetMode,
     Store,
+    Tile,
 )
 from amdgcn_tools.isa.semantics.terms import Term
 from amdgcn_tools.model import Expression, Function, Operand, Operation, Register
@@ -76,7 +77,7 @@ class Block:
 
     @cached_property
     def touches_memory(self) -> bool:
-        return any(isinstance(each, Load | Store | Atomic) for own in self.effects for each in own)
+        return any(isinstance(each, Load | Store | Atomic | Tile) for own in self.effects for each in own)
 
 
 def _choices(exit_: Exit) -> tuple[Term, ...]:

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from functools import partial
+from functools import cache, partial
 
 from amdgcn_tools.emulator.accesses import Accessor
 from amdgcn_tools.emulator.arithmetic import blend
 from amdgcn_tools.emulator.arrays import ZEROS, Words, apart
 from amdgcn_tools.emulator.context import Context, Shades
 from amdgcn_tools.emulator.crews import Crew
-from amdgcn_tools.emulator.faults import Site
+from amdgcn_tools.emulator.faults import Site, Stop
 from amdgcn_tools.emulator.formulas import Formula
 from amdgcn_tools.emulator.matrices import Multiplier
 from amdgcn_tools.isa.registers import EXEC, V0
-from amdgcn_tools.isa.semantics.effects import Assign, Atomic, Effects, Load, Matrix, Store
+from amdgcn_tools.isa.semantics.effects import Assign, Atomic, Effects, Load, Matrix, Store, Tile
 from amdgcn_tools.targets import Target
 
 
@@ -132,7 +132,31 @@ class Product:
         self.assignments.run(context, crew, results, shades)
 
 
-Step = Assignments | Transfers | Product
+class TileCopy:
+    """A copy between a tensor and LDS."""
+
+    def __init__(self, tile: Tile, site: Site, wave_size: int) -> None:
+        self.site, self._wave_size = site, wave_size
+        self._plan = Formula((tile.size_bytes, tile.unit_bytes, tile.is_modelled), wave_size, 0)
+        self._turn = cache(
+            lambda unit_bytes, number: Transfers(tile.turn(unit_bytes, number), site, wave_size)
+        )
+
+    def run(self, context: Context, crew: Crew) -> None:
+        sizes, units, is_modelled = self._plan.evaluate(crew, ())
+        if not is_modelled.all() or sizes.max() > context.lds_bytes:
+            op, line, _, _ = self.site.instruction
+            reason = (
+                "a tile that is larger than its LDS" if is_modelled.all() else "a mode that is not modelled"
+            )
+            raise Stop(f"{op.mnemonic} has {reason}, so the kernel cannot run", self.site.function.file, line)
+        unit_bytes, crew.active = int(units.min()), None
+        for number in range(-(-int(sizes.max()) // (unit_bytes * self._wave_size))):
+            self._turn(unit_bytes, number).run(context, crew)
+        crew.read_exec()
+
+
+Step = Assignments | Transfers | Product | TileCopy
 
 
 def step_of(effects: Effects, site: Site, target: Target, wave_size: int, next_address: int) -> Step | None:
@@ -140,6 +164,8 @@ def step_of(effects: Effects, site: Site, target: Target, wave_size: int, next_a
     for each in effects:
         if isinstance(each, Matrix):
             return Product(effects, each, site, target, wave_size)
+        if isinstance(each, Tile):
+            return TileCopy(each, site, wave_size)
         if isinstance(each, Load | Store | Atomic):
             return Transfers(effects, site, wave_size)
     has_results = any(isinstance(each, Assign) for each in effects)

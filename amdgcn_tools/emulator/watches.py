@@ -14,7 +14,7 @@ from amdgcn_tools.emulator.context import Access, Context, Shades
 from amdgcn_tools.emulator.crews import Crew
 from amdgcn_tools.emulator.derived import DerivedShadow
 from amdgcn_tools.emulator.faults import Fault, Site, sentence
-from amdgcn_tools.emulator.steps import Assignments, Product, Step
+from amdgcn_tools.emulator.steps import Assignments, Product, Step, TileCopy
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.isa.registers import EXEC, SCC, V0, VCC, register_ranges
 from amdgcn_tools.isa.semantics.floats import Format, widen
@@ -164,6 +164,8 @@ class Printer:
         self.lines: list[str] = []
 
     def after_step(self, step: Step, crew: Crew) -> None:
+        if isinstance(step, TileCopy):  # it writes no register
+            return
         site, own = step.site, step if isinstance(step, Assignments) else step.assignments
         if not self._is_wanted(site.instruction) or not own.targets or self._times[site] >= _TIMES_PRINTED:
             return

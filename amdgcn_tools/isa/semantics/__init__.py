@@ -16,6 +16,7 @@ from amdgcn_tools.isa.semantics.crossing import lds_crossing
 from amdgcn_tools.isa.semantics.effects import Dialect, Effects, Mode, NoMeaning
 from amdgcn_tools.isa.semantics.matrix import matrix_meaning
 from amdgcn_tools.isa.semantics.scalar import scalar_meaning
+from amdgcn_tools.isa.semantics.tiles import tile_meaning
 from amdgcn_tools.isa.semantics.vector import vector_meaning
 from amdgcn_tools.model import Operation
 from amdgcn_tools.targets import Target
@@ -36,6 +37,8 @@ def _effects(op: Operation, dialect: Dialect) -> Effects:
     if dialect.mode.skips(op):
         return ()
     name, found = base_mnemonic(op.mnemonic), describe(op, dialect.target)
+    if name.startswith("tensor_"):
+        return tile_meaning(op)
     if found.memory:
         return access_meaning(op, found.memory, dialect)
     if found.matrix:

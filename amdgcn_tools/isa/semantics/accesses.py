@@ -8,11 +8,19 @@ from amdgcn_tools.isa import registers
 from amdgcn_tools.isa.describe import describe
 from amdgcn_tools.isa.opcodes import Access, canonical
 from amdgcn_tools.isa.semantics.addresses import lds_places, memory_place
-from amdgcn_tools.isa.semantics.effects import Atomic, Dialect, Effects, Load, NoMeaning, Place, Store
+from amdgcn_tools.isa.semantics.effects import (
+    Atomic,
+    Dialect,
+    Effects,
+    Load,
+    NoMeaning,
+    Place,
+    Store,
+    Transposition,
+)
 from amdgcn_tools.isa.semantics.operands import accept_only, all_words, assign, word
 from amdgcn_tools.isa.semantics.terms import Term, loaded, low_bits, with_bits
 from amdgcn_tools.model import Operand, Operation, Register
-from amdgcn_tools.targets import Target
 
 _MODIFIERS = frozenset({
     "offset", "offset0", "offset1", "offen", "idxen", "lds", "scale_offset",
@@ -29,7 +37,24 @@ _ATOMIC_VERBS = {
         "sub_clamp", "mskor",
     )},
 }  # fmt: skip
-_TRANSPOSED_BITS = re.compile(r"_tr_?b?(\d+)")
+
+
+def _in_runs(length: int, order: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(length * run + lane for run in order for lane in range(length))
+
+
+# The manuals lack these. They are as Triton's `queryLDSTransLoadParams` and AMD's rocjitsu have them.
+_TRANSPOSITIONS = {
+    **{f"ds_read_b64_tr_b{bits}": Transposition(bits, 16) for bits in (4, 8, 16)},
+    "ds_read_b96_tr_b6": Transposition(6, 16),
+    **dict.fromkeys(
+        ("ds_load_tr16_b128", "global_load_tr16_b128", "global_load_tr_b128"), Transposition(16, 8)
+    ),
+    **dict.fromkeys(("global_load_tr8_b64", "global_load_tr_b64"), Transposition(8, 8)),
+    "ds_load_tr8_b64": Transposition(8, 8, _in_runs(4, (0, 2, 1, 3, 4, 6, 5, 7))),
+    "ds_load_tr6_b96": Transposition(6, 16, _in_runs(4, (0, 2, 4, 6, 1, 3, 5, 7))),
+    "ds_load_tr4_b64": Transposition(4, 16, _in_runs(8, (0, 2, 1, 3))),
+}
 
 
 def _is_high_half(name: str, operand: Operand) -> bool:
@@ -42,25 +67,23 @@ def _loaded_words(name: str, size_bytes: int, count: int) -> list[Term]:
     return [loaded(index) for index in range(count)]
 
 
-def _transposition(name: str, memory: Access, target: Target) -> tuple[int, int] | None:
+def _transposition(name: str, memory: Access, dialect: Dialect) -> Transposition | None:
     if not memory.transposing:
         return None
-    found = _TRANSPOSED_BITS.search(name)
-    if found and target.architecture == "CDNA4" and found[1] != "6":
-        return int(found[1]), 16
-    if found and found[1] in ("16", "128"):
-        return 16, 8
-    raise NoMeaning
+    found = _TRANSPOSITIONS.get(name)
+    if found is None or (dialect.wave_size == 64 and memory.space != "lds"):
+        raise NoMeaning
+    return found
 
 
-def _load(op: Operation, memory: Access, places: list[Place], size_bytes: int, target: Target) -> Effects:
+def _load(op: Operation, memory: Access, places: list[Place], size_bytes: int, dialect: Dialect) -> Effects:
     name, result = canonical(op.mnemonic), describe(op).roles.result
-    loads = tuple(Load(place, size_bytes, _transposition(name, memory, target)) for place in places)
+    loads = tuple(Load(place, size_bytes, _transposition(op.mnemonic, memory, dialect)) for place in places)
     if result is None:
         return loads
     values = _loaded_words(name, size_bytes, len(registers.span(result)))
     if "d16" in name:
-        other_half = word(0 if target.half_loads_clear_other_half else result)
+        other_half = word(0 if dialect.target.half_loads_clear_other_half else result)
         values = [with_bits(other_half, values[0], 16 if _is_high_half(name, result) else 0, 16)]
     return loads + assign(result, *values)
 
@@ -95,7 +118,7 @@ def access_meaning(op: Operation, memory: Access, dialect: Dialect) -> Effects:
     if size_bytes is None or "format" in name or "block" in name or name.startswith("cluster"):
         raise NoMeaning
     if memory.action == "load":
-        return _load(op, memory, places, size_bytes, target)
+        return _load(op, memory, places, size_bytes, dialect)
     if memory.action == "store":
         return tuple(
             Store(place, size_bytes, (word(data) >> 16,) if _is_high_half(name, data) else all_words(data))

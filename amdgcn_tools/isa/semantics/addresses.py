@@ -20,6 +20,7 @@ from amdgcn_tools.isa.semantics.terms import (
     Pair,
     Term,
     add_pairs,
+    apply,
     below,
     equal,
     register,
@@ -59,7 +60,7 @@ def _descriptor(sgprs: Operand | None, target: Target) -> _Descriptor:
     """
     low, control, records, flags = (_word(sgprs, index) for index in range(4))
     if target.has_wide_buffer_descriptors:
-        size_bytes = (control >> 25) | (records << 7)
+        size_bytes = select((records >> 25) | (flags & 0x3F), WORD, (control >> 25) | (records << 7))
         return _Descriptor((low, control & 0x1FF_FFFF), (flags >> 12) & 0x3FFF, size_bytes, size_bytes, ZERO)
     stride_bytes, size_bytes = (control >> 16) & 0x3FFF, records
     if target.generation >= 10:  # OOB_SELECT says what is checked
@@ -75,10 +76,14 @@ def _buffer_place(op: Operation, fixed: Operand, target: Target) -> Place:
     found = _descriptor(roles.base, target)
     offset = (_word(roles.address, has_index) if "offen" in op.modifiers else ZERO) + word(fixed)
     base = add_pairs(found.base, (_word(roles.offset), ZERO))
-    if not has_index:
-        return Place(
-            "global", base, offset, buffer=BufferRange(offset, found.raw_size_bytes, found.is_swizzled)
-        )
+    if not has_index or target.has_wide_buffer_descriptors:
+        size_bytes = found.raw_size_bytes
+        if (
+            target.has_wide_buffer_descriptors
+        ):  # there, the index and the scalar offset count against the size
+            offset += _word(roles.address) * found.stride_bytes if has_index else ZERO
+            size_bytes -= apply("least", size_bytes, _word(roles.offset)) if roles.offset else ZERO
+        return Place("global", base, offset, buffer=BufferRange(offset, size_bytes, found.is_swizzled))
     index = _word(roles.address)
     checked = BufferRange(select(below(index, found.records), offset, WORD), ~ZERO, found.is_swizzled)
     return Place("global", base, index * found.stride_bytes + offset, buffer=checked)
@@ -103,10 +108,14 @@ def _with_fixed(place: Place, fixed: Operand) -> Place:
     return place._replace(offset=place.offset + UNKNOWN_UNIFORM)
 
 
+def _scale(op: Operation, memory: Access) -> Term | int:
+    return (lane_bytes(op, memory) or UNKNOWN) if "scale_offset" in op.modifiers else 1
+
+
 def _pointer_place(op: Operation, memory: Access) -> Place:
     roles = describe(op).roles
     if memory.space == "scratch":
-        return Place("scratch", offset=_word(roles.address) + _word(roles.base))
+        return Place("scratch", offset=_word(roles.address) * _scale(op, memory) + _word(roles.base))
     space: Literal["flat", "global"] = "flat" if memory.space == "flat" else "global"
     if roles.base is None:
         return Place(space, pair(roles.address) if roles.address else (UNKNOWN, UNKNOWN))
@@ -123,8 +132,8 @@ def memory_place(op: Operation, memory: Access, target: Target) -> Place:
         place = _scalar_place(op, fixed, target)
     else:
         place = _with_fixed(_pointer_place(op, memory), fixed)
-    if "scale_offset" in op.modifiers:
-        place = place._replace(offset=place.offset * (lane_bytes(op, memory) or UNKNOWN))
+    if memory.space != "scratch":
+        place = place._replace(offset=place.offset * _scale(op, memory))
     return place._replace(is_coherent=not _COHERENCE.isdisjoint(op.modifiers))
 
 

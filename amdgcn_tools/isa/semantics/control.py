@@ -44,7 +44,7 @@ _HINTS = re.compile(
 _FENCES = re.compile(r"s_(dcache_(inv|wb)|gl1_inv)|(buffer|global)_(wb|inv|gl\d_inv)")
 _MODE, _MEMORY_BASES, _CLUSTER_STATE, _SCHEDULING_MODE = 1, 15, 28, 26  # hardware registers
 _FLAT_SCRATCH = (20, 21)
-_WORKGROUP_BARRIER = -1
+_WORKGROUP_BARRIER, _CLUSTER_BARRIER = ((), (-1,), (0xFFFF,)), ((-3,), (0xFFFD,))  # as operands
 _INDEXED_OPERANDS = ("SRC0", "SRC1", "SRC2", "DST")
 
 
@@ -131,12 +131,10 @@ def control_meaning(op: Operation, dialect: Dialect) -> Effects | None:
         return assign(op.operands[0], *NEXT_ADDRESS)
     if name.startswith("s_wait"):
         return (Wait(found.waits),)
+    if found.barrier in ("signal", "wait") and op.operands in _CLUSTER_BARRIER and "isfirst" not in name:
+        return ()  # the workgroup is in no cluster
     if found.barrier:
-        if (
-            found.barrier == "other"
-            or "isfirst" in name
-            or op.operands not in ((), (_WORKGROUP_BARRIER,), (0xFFFF,))
-        ):
+        if found.barrier == "other" or "isfirst" in name or op.operands not in _WORKGROUP_BARRIER:
             raise NoMeaning("uses a named barrier or its state, which is not modelled")
         return (Barrier(signals=found.barrier != "wait", waits=found.barrier != "signal"),)
     if name in ("s_trap", "s_sethalt", "s_code_end", "v_illegal"):

@@ -112,6 +112,17 @@ def _row_permute(found: re.Match[str], op: Operation, wave_size: int) -> Effects
     return assign(result, value)
 
 
+def _lane_in_group(name: str, count: Term, width: Term) -> Term:
+    """A lane that would read beyond its group reads itself."""
+    place = LANE & (width - 1)
+    return {
+        "bcast": LANE - place + (count & (width - 1)),
+        "up": select(below(place, count), LANE, LANE - count),
+        "down": select(below(count, width - place), LANE + count, LANE),
+        "xor": select(below(LANE ^ count, LANE - place + width), LANE ^ count, LANE),
+    }[name.split("_")[1]]
+
+
 def vector_crossing(name: str, op: Operation, wave_size: int) -> Effects | None:
     match name, op.operands:
         case "readfirstlane_b32", (result, a):
@@ -129,6 +140,12 @@ def vector_crossing(name: str, op: Operation, wave_size: int) -> Effects | None:
             )
         case "permlane64_b32", (result, a):
             return assign(result, from_lane(word(a), LANE ^ 32)) if wave_size == 64 else ()
+        case "permlane_bcast_b32" | "permlane_up_b32" | "permlane_down_b32" | "permlane_xor_b32", (
+            result,
+            a,
+            *rest,
+        ):
+            return assign(result, from_lane(word(a), _lane_in_group(name, *map(word, rest))))
     found = _ROW_PERMUTE.fullmatch(name)
     return _row_permute(found, op, wave_size) if found else None
 

@@ -6,9 +6,11 @@ order, and then the registers are assigned.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Literal, NamedTuple, TypeAlias
 
 from amdgcn_tools.isa.matrix import MatrixInstruction
+from amdgcn_tools.isa.semantics.floats import Format
 from amdgcn_tools.isa.semantics.terms import ZERO, Pair, Term
 from amdgcn_tools.isa.waits import Waits
 from amdgcn_tools.model import Operation
@@ -33,6 +35,10 @@ class Mode(NamedTuple):
 
     def flushes_results(self, kind: str) -> bool:
         return not self.bits >> (5 if kind == "f32" else 7) & 1
+
+    @property
+    def is_ieee(self) -> bool:
+        return bool(self.bits >> 9 & 1)
 
     @property
     def saturates_narrow_floats(self) -> bool:
@@ -82,13 +88,20 @@ class Place(NamedTuple):
     is_coherent: bool = False  # it goes past a cache, as a flag or a volatile access does
 
 
+class Transposition(NamedTuple):
+    """The elements that a group of lanes has read, in the order of those lanes, go to its lanes in turn."""
+
+    bits: int  # of an element
+    lanes: int  # of a group
+    order: tuple[int, ...] = ()  # if given, the groups take their elements from these lanes of the wave
+
+
 class Load(NamedTuple):
     """Its words are the next `terms.loaded`."""
 
     place: Place
     size_bytes: int
-    # A transposing read: the bits of an element, and how many lanes exchange what they have read.
-    transposes: tuple[int, int] | None = None
+    transposes: Transposition | None = None
 
 
 class Store(NamedTuple):
@@ -110,6 +123,15 @@ class Atomic(NamedTuple):
         return 8 if self.kind.endswith("64") else 4
 
 
+class Tile(NamedTuple):
+    """A copy that ignores EXEC. It takes several turns, in each of which a lane moves one unit."""
+
+    size_bytes: Term
+    unit_bytes: Term  # the widest that will do. Any smaller power of two does too
+    is_modelled: Term
+    turn: Callable[[int, int], Effects]  # from the unit's bytes, and the turn's number
+
+
 class Matrix(NamedTuple):
     """`a` times `b` plus `c`, whatever EXEC holds. Its words are the `terms.loaded`."""
 
@@ -117,7 +139,8 @@ class Matrix(NamedTuple):
     a: tuple[Term, ...]
     b: tuple[Term, ...]
     c: tuple[Term, ...]
-    scales: tuple[Term, ...] = ()  # for `a` and for `b`, each in the low bits
+    scales: tuple[Term, ...] = ()  # as many words for `a` as for `b`. MFMA has each in the low byte
+    scale_formats: tuple[Format, Format] = (Format.E8M0, Format.E8M0)
     indexes: tuple[Term, ...] = ()  # of a sparse `a`, in the low bits
     signed: tuple[bool, bool] = (True, True)  # of integer sources
     saturates: bool = False
@@ -167,7 +190,7 @@ class Indexed(NamedTuple):
 
 
 Effect: TypeAlias = (
-    Assign | Load | Store | Atomic | Matrix | Branch | Barrier | Wait | Fence | End | SetMode | Indexed
+    Assign | Load | Store | Atomic | Tile | Matrix | Branch | Barrier | Wait | Fence | End | SetMode | Indexed
 )
 Effects: TypeAlias = tuple[Effect, ...]
 

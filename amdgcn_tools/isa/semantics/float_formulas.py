@@ -10,6 +10,7 @@ from functools import partial, reduce
 from math import inf, nan, tau
 from operator import or_
 
+from amdgcn_tools.isa.semantics.effects import TOWARD_ZERO
 from amdgcn_tools.isa.semantics.floats import (
     Format,
     as_pair,
@@ -37,6 +38,7 @@ from amdgcn_tools.isa.semantics.floats import (
     without_denormals,
 )
 from amdgcn_tools.isa.semantics.integers import Formula, limited, named, orderings
+from amdgcn_tools.isa.semantics.rounding import rounded_toward
 from amdgcn_tools.isa.semantics.terms import (
     ONE,
     ZERO,
@@ -91,7 +93,7 @@ def _fix_quotient(quotient: Term, denominator: Term, numerator: Term) -> Term:
     """The special cases of a division, which are those in which the true quotient is 0, infinite or NaN."""
     true = operate("float_divide", numerator, denominator)
     is_ordinary = is_less(magnitude(true), inf) & (is_equal(true, 0) ^ 1)
-    return select(is_ordinary, operate("copy_sign", quotient, true), true)
+    return select(is_ordinary, operate("copy_sign", choose(is_nan(quotient), inf, quotient), true), true)
 
 
 # For operands that all have the result's type, which is left out of the name.
@@ -153,12 +155,6 @@ def _normalised(a: Term, *, signed: bool) -> Term:
     return to_integer(operate("round", times(fraction, 0x7FFF if signed else 0xFFFF)), signed=True)
 
 
-def half_toward_zero(a: Term) -> Term:
-    """Of two halves with one sign, the one nearer to zero has the word before."""
-    nearest = narrow(a, Format.F16)
-    return nearest - is_less(magnitude(a), magnitude(widen(nearest, Format.F16)))
-
-
 def _in_halves(formula: Formula) -> Formula:
     return lambda low, high: packed([formula(low), formula(high)], 16)
 
@@ -206,7 +202,9 @@ MIXED: dict[str, Formula] = {
     "cvt_rpi_i32_f32 cvt_nearest_i32_f32: b32 f32": lambda a: to_integer(
         operate("floor", plus(convert(a, "f64"), 0.5)), signed=True
     ),
-    "cvt_pkrtz_f16_f32 cvt_pk_rtz_f16_f32: b32 f32 f32": _in_halves(half_toward_zero),
+    "cvt_pkrtz_f16_f32 cvt_pk_rtz_f16_f32: b32 f32 f32": _in_halves(
+        partial(rounded_toward, TOWARD_ZERO, kind="f16")
+    ),
     "cvt_pk_f16_f32: b32 f32 f32": _in_halves(partial(narrow, result=Format.F16)),
     "cvt_pk_bf16_f32: b32 f32 f32": _in_halves(partial(narrow, result=Format.BF16)),
     "cvt_pk_i16_f32: b32 f32 f32": _in_halves(partial(_to_16_bits, signed=True)),
@@ -273,6 +271,7 @@ def scale_for_division(value: Term, denominator: Term, numerator: Term) -> tuple
     top, bottom = _biased_exponent(numerator), _biased_exponent(denominator)
     is_large = below(bottom + far, top + 1)
     is_small = is_less(magnitude(operate("float_divide", numerator, denominator)), 2.0 ** (1 - bias))
+    is_small |= below(top + (bias - 2), bottom)
     is_huge = is_less(magnitude(denominator), 2.0 ** (bias - 1)) ^ 1
     is_denominator = is_equal(value, denominator)
     cases = [
@@ -287,7 +286,7 @@ def scale_for_division(value: Term, denominator: Term, numerator: Term) -> tuple
     for test, own_exponent, own_need in reversed(cases):
         exponent, needs_scaling = select(test, own_exponent, exponent), select(test, own_need, needs_scaling)
     has_zero = is_equal(numerator, 0) | is_equal(denominator, 0)
-    return choose(has_zero, nan, scaled(value, exponent)), needs_scaling & (has_zero ^ 1)
+    return choose(has_zero, nan, scaled(value, exponent)), needs_scaling | has_zero
 
 
 def finish_division(a: Term, b: Term, quotient: Term, needs_scaling: Term) -> Term:
@@ -304,8 +303,3 @@ def float_dot(a: Term, b: Term, c: Term, formats: tuple[Format, Format]) -> Term
         x, y = (convert(widen(own >> first, form), "f64") for own, form in zip((a, b), formats, strict=True))
         total = plus(total, times(x, y))
     return total
-
-
-def power_of_two(scale: Term) -> Term:
-    """What the exponent of an f32's word stands for as a scale."""
-    return widen(scale >> 23, Format.E8M0)

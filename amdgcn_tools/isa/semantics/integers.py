@@ -114,6 +114,14 @@ def _wide_field(a: Pair, control: Term, *, signed: bool) -> Pair:
     return select_pair(equal(width, 0), (ZERO, ZERO), field)
 
 
+def next_random(a: Term) -> Term:
+    return (a << 1) ^ ((a >> 31) * 197)
+
+
+def _look_up_nibbles(high: Term, low: Term, indexes: Term) -> Term:
+    return packed([shift_pair_right((low, high), each << 2)[0] for each in _parts(indexes, 4)], 4)
+
+
 def _magnitude(a: Term) -> Term:
     return select(less(a, ZERO), ZERO - a, a)
 
@@ -220,6 +228,13 @@ WORDS = {f"{name}_b32": formula for name, formula in BITWISE.items()} | named({
     "sad_u32": lambda a, b, c: _distance(a, b) + c,
     "sad_u16": lambda a, b, c: _distances(16, a, b) + c,
     "sad_u8": lambda a, b, c: _distances(8, a, b) + c,
+    "msad_u8": lambda a, b, c: reduce(
+        add, (select(y, _distance(x, y), 0) for x, y in zip(_parts(a, 8), _parts(b, 8), strict=True)), c
+    ),
+    "prng_b32": next_random,
+    "cvt_sr_pk_bf16_f32": lambda a, b, seed: packed(
+        [(a + (seed & 0xFFFF)) >> 16, (b + (seed >> 16)) >> 16], 16
+    ),
     "sad_hi_u8": lambda a, b, c: (_distances(8, a, b) << 16) + c,
     "lerp_u8": lambda a, b, c: packed(
         [(x + y + (z & 1)) >> 1 for x, y, z in zip(_parts(a, 8), _parts(b, 8), _parts(c, 8), strict=True)], 8
@@ -251,6 +266,17 @@ SATURATING = named({
     "sub_i32 sub_nc_i32": lambda a, b: select(difference_overflows(a, b), (a >> 31) + (SIGN - 1), a - b),
 })  # fmt: skip
 
+
+def _limited_sum(pick: str, kind: str) -> Formula:
+    if kind[1:] == "32":
+        return lambda a, b, c: WORDS[f"{pick}_{kind}"](SATURATING[f"add_{kind}"](a, b), c)
+    return lambda a, b, c: HALVES[f"{pick}_{kind}"](limited(a + b, 16, signed=kind[0] == "i"), c)
+
+
+WORDS |= {
+    f"add_{pick}_{kind}": _limited_sum(pick, kind) for pick in ("min", "max") for kind in ("i32", "u32")
+}
+
 # Their sources are extended to a word, with a sign if the name ends in i16, and the result is cut to 16 bits.
 HALVES = {f"{name}_b16": formula for name, formula in BITWISE.items()} | named({
     "add_u16 add_i16 add_nc_u16 add_nc_i16": lambda a, b: a + b,
@@ -263,6 +289,7 @@ HALVES = {f"{name}_b16": formula for name, formula in BITWISE.items()} | named({
     "ashrrev_i16": lambda count, a: signed_shift(a, count & 15),
     **_integer_orderings("u16"),
     **_integer_orderings("i16"),
+    **{f"add_{pick}_{kind}": _limited_sum(pick, kind) for pick in ("min", "max") for kind in ("i16", "u16")},
 })  # fmt: skip
 
 # Those with operands of several widths. Each key ends with the kinds of the result and of the sources.
@@ -297,6 +324,9 @@ MIXED: dict[str, Formula] = {
     "flbit_i32_b64 clz_i32_u64: b32 b64": lambda a: _first_set_bit(_leading_zeros, a[1], a[0]),
     "flbit_i32_i64 cls_i32_i64: b32 b64": lambda a: _first_set_bit(
         _leading_zeros, a[1] ^ signed_shift(a[1], 31), a[0] ^ signed_shift(a[1], 31)
+    ),
+    "perm_pk16_b4_u4: b64 b32 b32 b64": lambda high, low, indexes: tuple(
+        _look_up_nibbles(high, low, each) for each in indexes
     ),
     "cvt_u32_u16: b32 u16": lambda a: a,
     "cvt_i32_i16: b32 i16": lambda a: a,

@@ -45,6 +45,8 @@ def _named_word(name: str, index: int) -> Term:
             return ZERO
         case [space, "base" | "limit" as end] if space in _APERTURES:
             return _APERTURES[space] if index else constant(WORD if end == "limit" else 0)
+        case ["flat", "scratch", "base", "lo" | "hi" as half]:
+            return PRIVATE_APERTURE if index or half == "hi" else ZERO
         case ["vccz" | "execz" as flag]:
             return ZERO if index else has_no_lanes(VCC if flag == "vccz" else EXEC, 64)
     return UNKNOWN_UNIFORM

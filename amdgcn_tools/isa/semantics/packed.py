@@ -42,7 +42,7 @@ def _pairwise(name: str, op: Operation, dialect: Dialect) -> Effects:
         return assign(result, word(a, flag(op, "op_sel", 0)), word(b, flag(op, "op_sel", 1)))
     own = definition(name)
     values = (own.formula(*_sources(op, own.sources, is_high, dialect)) for is_high in (False, True))
-    parts = [encoded(finished(op, value, own.result), own.result, dialect.mode) for value in values]
+    parts = [encoded(finished(op, value, own.result, dialect), own.result, dialect.mode) for value in values]
     return assign(op.operands[0], *(parts if own.result == "f32" else [packed(parts, 16)]))
 
 
@@ -57,7 +57,7 @@ def _mixed(found: re.Match[str], op: Operation, dialect: Dialect) -> Effects:
         value = exact_sum_of_product(a, b, c) if found["half"] else floats.fused(a, b, c)
     if not found["half"]:
         return selectors.result(value, "f32")
-    bits = encoded(finished(op, value, half), half, dialect.mode)
+    bits = encoded(finished(op, value, half, dialect), half, dialect.mode)
     return selectors.write(with_bits(word(op.operands[0]), bits, 16 if found["half"] == "hi" else 0, 16))
 
 

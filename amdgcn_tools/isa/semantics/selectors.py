@@ -10,11 +10,12 @@ from typing import Any
 
 from amdgcn_tools.isa.semantics import floats
 from amdgcn_tools.isa.semantics.crossing import DPP_MODIFIERS, Dpp
-from amdgcn_tools.isa.semantics.effects import TOWARD_ZERO, Assign, Dialect, Mode, NoMeaning
-from amdgcn_tools.isa.semantics.float_formulas import FIELD_BITS, half_toward_zero
+from amdgcn_tools.isa.semantics.effects import Assign, Dialect, Mode, NoMeaning
+from amdgcn_tools.isa.semantics.float_formulas import FIELD_BITS
 from amdgcn_tools.isa.semantics.floats import Format
 from amdgcn_tools.isa.semantics.integers import limited
 from amdgcn_tools.isa.semantics.operands import assign, double_pair, flag, half_word, number, pair, word
+from amdgcn_tools.isa.semantics.rounding import rounded_toward
 from amdgcn_tools.isa.semantics.terms import SIGN, Term, low_bits, with_bits
 from amdgcn_tools.model import Expression, Operand, Operation, Register, Symbol
 
@@ -63,22 +64,27 @@ def encoded(value: Term, kind: str, mode: Mode) -> Term:
     """The word that holds a value. Of a half, only the low bits count."""
     if kind not in FIELD_BITS:
         return value
-    if kind == "f16" and mode.rounding(kind) == TOWARD_ZERO and value.operator == "as_float":
-        return half_toward_zero(value)
     if kind != "bf16" and mode.rounding(kind):
-        raise NoMeaning("runs in a rounding mode that is not modelled")
-    if kind == "f32":
+        bits = rounded_toward(mode.rounding(kind), value, kind)
+    elif kind == "f32":
         bits = floats.as_word(floats.convert(value, "f32"))
-        return floats.flushed(bits) if mode.flushes_results(kind) else bits
-    bits = floats.narrow(value, Format[kind.upper()], saturates=mode.saturates_narrow_floats)
-    return floats.flushed(bits, _HALF_EXPONENT) if kind == "f16" and mode.flushes_results(kind) else bits
+    else:
+        bits = floats.narrow(value, Format[kind.upper()], saturates=mode.saturates_narrow_floats)
+    if kind == "bf16" or not mode.flushes_results(kind):
+        return bits
+    return floats.flushed(bits) if kind == "f32" else floats.flushed(bits, _HALF_EXPONENT)
 
 
-def finished(op: Operation, value: Term, kind: str) -> Term:
-    """With the output modifiers."""
+def finished(op: Operation, value: Term, kind: str, dialect: Dialect) -> Term:
+    """With the output modifiers. Up to gfx11, `mul` and `div` work only in a mode that is not IEEE's."""
     if kind in FIELD_BITS:
-        if (factor := (number(op, "mul") or 1) / (number(op, "div") or 1)) != 1:
+        factor, mode = (number(op, "mul") or 1) / (number(op, "div") or 1), dialect.mode
+        if factor != 1 and (
+            dialect.target.generation >= 12 or (mode.flushes_results(kind) and not mode.is_ieee)
+        ):
             value = floats.times(value, factor)
+            smallest = 2.0 ** (2 - 2 ** (FIELD_BITS[kind][0] - 1))
+            value = floats.choose(floats.is_less(floats.operate("absolute", value), smallest), 0, value)
         return floats.clamped(value, 0, 1) if "clamp" in op.modifiers else value
     return (
         limited(value, 16, signed=kind == "i16") if "clamp" in op.modifiers and kind in HALF_KINDS else value
@@ -116,22 +122,22 @@ class Selectors:
     def source(self, operand: Operand, place: int, kind: str) -> Any:
         found = self.bits(operand, place, kind)
         if kind == "f64":
-            self._require_plain_doubles()
+            self._require_plain_doubles(is_rounded=False)
             return floats.as_double((found[0], found[1]))
         return found if kind == "b64" else decoded(found[0], kind, self._dialect.mode)
 
-    def _require_plain_doubles(self) -> None:
+    def _require_plain_doubles(self, *, is_rounded: bool = True) -> None:
         mode = self._dialect.mode
-        if mode.flushes_inputs("f64") or mode.flushes_results("f64") or mode.rounding("f64"):
+        if mode.flushes_inputs("f64") or mode.flushes_results("f64") or (is_rounded and mode.rounding("f64")):
             raise NoMeaning("runs in a mode for doubles that is not modelled")
 
     def result(self, value: Any, kind: str, *, keeps_other_half: bool = True) -> tuple[Assign, ...]:
         operand = self._op.operands[0]
         if kind == "f64":
             self._require_plain_doubles()
-            found = floats.as_pair(floats.convert(finished(self._op, value, kind), "f64"))
+            found = floats.as_pair(floats.convert(finished(self._op, value, kind, self._dialect), "f64"))
         elif kind != "b64":
-            bits = encoded(finished(self._op, value, kind), kind, self._dialect.mode)
+            bits = encoded(finished(self._op, value, kind, self._dialect), kind, self._dialect.mode)
             return self.write(self._placed_half(bits, keeps_other_half) if kind in HALF_KINDS else bits)
         else:
             found = value

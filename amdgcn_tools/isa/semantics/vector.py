@@ -97,7 +97,7 @@ def _with_carry(found: re.Match[str], op: Operation, dialect: Dialect) -> Effect
         wraps = equal(a, b)
     carry = carry | (wraps & carry_in) if takes_carry else carry
     value = select(carry, limit, value) if "clamp" in op.modifiers else value
-    return selectors.write(value) + assign(operands[1], *_lane_mask(carry, dialect.wave_size))
+    return selectors.write(value) + assign(operands[1], *_lane_mask(selectors.test(carry), dialect.wave_size))
 
 
 def _with_second_result(name: str, op: Operation, dialect: Dialect) -> Effects | None:
