@@ -124,6 +124,7 @@ class Descriptor:
     float_denorm_mode_32: int | None = 0
     float_denorm_mode_16_64: int | None = 3
     fp16_overflow: int | None = 0
+    ieee_mode: int | None = 1
     kernarg_size: int | None = 0
 
 

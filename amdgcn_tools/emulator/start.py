@@ -41,6 +41,7 @@ def first_mode(descriptor: Descriptor) -> Mode:
     )  # fmt: skip
     return Mode(
         sum((each or 0) << 2 * place for place, each in enumerate(fields))
+        | (descriptor.ieee_mode or 0) << 9
         | (descriptor.fp16_overflow or 0) << 23
     )
 

@@ -113,6 +113,7 @@ def read_descriptor(data: bytes, metadata: Metadata | None, target: Target | Non
         float_round_mode_16_64=_bits(rsrc1, 14, 2),
         float_denorm_mode_32=_bits(rsrc1, 16, 2),
         float_denorm_mode_16_64=_bits(rsrc1, 18, 2),
+        ieee_mode=_bits(rsrc1, 23),
         fp16_overflow=_bits(rsrc1, 26),
         kernarg_size=argument_bytes,
     )

@@ -126,7 +126,7 @@ ATOMIC_CASES = [
 ]  # fmt: skip
 
 
-@pytest.mark.parametrize(("gpu", "strategy"), zip(GPUS, ["DPP", "None", "Iterative"] * 3, strict=False))
+@pytest.mark.parametrize(("gpu", "strategy"), [*zip(GPUS, ["DPP", "None", "Iterative"] * 3, strict=False)])
 @pytest.mark.parametrize("place", ["memory", "cells"])
 def test_atomics_all_count_and_each_finds_its_own_old_value(evaluate, gpu, strategy, place):
     """With a strategy, LLVM first combines a wave's values, by a scan over its lanes."""

@@ -12,7 +12,7 @@ from support import SAMPLES, llvm_tool
 SEEDS = [seed if seed != 3 else seed + len(GPUS) for seed in range(len(GPUS))]
 
 
-@pytest.mark.parametrize("case", map(Case.of, SEEDS), ids=lambda case: f"{case.gpu} {case.level}")
+@pytest.mark.parametrize("case", [*map(Case.of, SEEDS)], ids=lambda case: f"{case.gpu} {case.level}")
 def test_a_random_program_gives_the_result_of_the_host(case, tmp_path):
     llvm_tool("ld.lld")
     found, expected = results(case, llvm_tool("clang"), tmp_path)
