@@ -88,7 +88,13 @@ def attention(is_large):
     heads, length = (32, 1024) if is_large else (2, 256)
     q, k, v, out = torch.randn(4, heads, length, 64).half()
     expected = torch.nn.functional.scaled_dot_product_attention(q.float(), k.float(), v.float())
-    return attention_kernel, (length // 128, heads), (q, k, v, out, length), {"ROWS": 128, "KEYS": 64, "D": 64}, expected
+    return (
+        attention_kernel,
+        (length // 128, heads),
+        (q, k, v, out, length),
+        {"ROWS": 128, "KEYS": 64, "D": 64},
+        expected,
+    )
 
 
 def normalisation(is_large):
@@ -101,13 +107,25 @@ def normalisation(is_large):
 def elementwise(is_large):
     count = 8_000_000 if is_large else 4000
     x, y, out = torch.randn(3, count)
-    return elementwise_kernel, (triton.cdiv(count, 1024),), (x, y, out, count), {"BLOCK": 1024}, x * x.sigmoid() * y
+    return (
+        elementwise_kernel,
+        (triton.cdiv(count, 1024),),
+        (x, y, out, count),
+        {"BLOCK": 1024},
+        x * x.sigmoid() * y,
+    )
 
 
 def gather(is_large):
     count = 8_000_000 if is_large else 4000
     (table, out), indexes = torch.randn(2, count), torch.randint(count, (count,), dtype=torch.int32)
-    return gather_kernel, (triton.cdiv(count, 1024),), (table, indexes, out, count), {"BLOCK": 1024}, table[indexes]
+    return (
+        gather_kernel,
+        (triton.cdiv(count, 1024),),
+        (table, indexes, out, count),
+        {"BLOCK": 1024},
+        table[indexes],
+    )
 
 
 def scan(is_large):
@@ -137,10 +155,14 @@ def measure(way, kind, is_large):
         figures["seconds"], _ = timed(lambda: function[grid](*arguments, **constants))
     else:
         with amdgcn_tools.capture(target="gfx942"):
-            figures["compile_seconds"], compiled = timed(lambda: function.warmup(*arguments, grid=grid, **constants))
+            figures["compile_seconds"], compiled = timed(
+                lambda: function.warmup(*arguments, grid=grid, **constants)
+            )
         before_mb = peak_mb()
         # Reading the assembly is part of the time.
-        figures["seconds"], _ = timed(lambda: amdgcn_tools.from_triton(compiled).run(*arguments, grid=grid, check=way == "checked"))
+        figures["seconds"], _ = timed(
+            lambda: amdgcn_tools.from_triton(compiled).run(*arguments, grid=grid, check=way == "checked")
+        )
         figures["added_mb"] = peak_mb() - before_mb
     out = [each for each in arguments if isinstance(each, torch.Tensor)][-1]
     torch.testing.assert_close(out.float(), expected, rtol=2e-3, atol=5e-3)

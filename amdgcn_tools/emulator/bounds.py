@@ -5,7 +5,7 @@ from __future__ import annotations
 from amdgcn_tools.emulator.arrays import Array, at, first_place
 from amdgcn_tools.emulator.context import Access, Context
 from amdgcn_tools.emulator.faults import Fault, sentence
-from amdgcn_tools.emulator.memory import Buffer
+from amdgcn_tools.emulator.memory import ARGUMENTS_NAME, Buffer
 
 _VERBS = {"load": "reads", "store": "writes", "atomic": "updates"}
 _WRAP = 1 << 32
@@ -49,7 +49,9 @@ def stray_in_global(context: Context, access: Access, lanes: Array) -> Fault:
         return Fault("out-of-bounds", access.site, who, sentence(message), fix, evidence={"address": address})
     words, index = _outside_buffer(offset_bytes, access.size_bytes, buffer)
     message, fix = f"{opening} {words}.", f"Mask the access, or bound its index by the size of {buffer.name}."
-    if _has_wrapped(offset_bytes, buffer):
+    if buffer.name == ARGUMENTS_NAME:
+        fix = "Correct the offset, or declare the argument."
+    elif _has_wrapped(offset_bytes, buffer):
         message += " A 32-bit offset has wrapped."
         fix = "Compute the offset in 64 bits: widen the index before it is multiplied."
     evidence = {
@@ -84,3 +86,6 @@ def stray_in_local(context: Context, access: Access, lanes: Array) -> Fault:
 def report(context: Context, fault: Fault) -> None:
     context.faults.add((fault.id, fault.site.kind, fault.evidence.get("argument"), fault.fix), fault)
     context.faults.is_fatal = True
+    context.faults.is_final |= (
+        "offset_bytes" not in fault.evidence or fault.evidence.get("argument") == ARGUMENTS_NAME
+    )

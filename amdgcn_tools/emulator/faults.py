@@ -77,16 +77,36 @@ class Faults:
     def __init__(self) -> None:
         self._found: dict[Hashable, Fault] = {}
         self.is_fatal = False  # an access was not made, so the buffers will not hold the kernel's result
+        self.is_final = False  # whatever the kernel does from here on means nothing
 
     def __contains__(self, key: Hashable) -> bool:
         return key in self._found
 
     def add(self, key: Hashable, fault: Fault) -> None:
-        self._found.setdefault(key, fault)
+        """After an access that was not made, other faults may only follow from it.
+
+        Races are found late, from accesses before that. Further overruns are the same mistake's other places.
+        """
+        is_overrun = fault.id == "out-of-bounds" and "offset_bytes" in fault.evidence and not self.is_final
+        if not self.is_fatal or is_overrun or fault.id in ("lds-race", "global-race"):
+            self._found.setdefault(key, fault)
 
     @property
     def all(self) -> tuple[Fault, ...]:
-        return tuple(self._found.values())
+        """Memory that a race has left unwritten is no second fault."""
+        found = self._found.values()
+        racing = {
+            site.kind
+            for each in found
+            if each.id.endswith("race")
+            for site in (each.site, each.other)
+            if site
+        }
+        return tuple(
+            each
+            for each in found
+            if each.id != "uninitialized-read" or not (each.other and each.other.kind in racing)
+        )
 
 
 def sentence(text: str) -> str:

@@ -92,7 +92,7 @@ class GlobalRaces(Observer):
         self._signals: dict[Buffer, tuple[list[Array], list[Array]]] = {}
 
     def on_access(self, access: Access) -> None:
-        if (buffer := access.buffer) is None:
+        if (buffer := access.buffer) is None or self._context.faults.is_fatal:
             return
         self._time += 1
         crew = access.crew

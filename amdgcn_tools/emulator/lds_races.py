@@ -120,7 +120,11 @@ class LdsRaces(Observer):
             log.issued[:, *crew.index] += np.array(passage.issued, np.int32)[:, None, None]
 
     def on_access(self, access: Access) -> None:
-        if access.space != "lds" or (ticket := self._passage.tickets.get(access.site.position)) is None:
+        if (
+            access.space != "lds"
+            or self._context.faults.is_fatal
+            or (ticket := self._passage.tickets.get(access.site.position)) is None
+        ):
             return
         (queue, issued, in_flight), crew, log = ticket, access.crew, self._log
         log.records.append(

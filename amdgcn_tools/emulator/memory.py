@@ -12,6 +12,7 @@ import numpy as np
 
 from amdgcn_tools.emulator.arrays import Array
 
+ARGUMENTS_NAME = "the kernel's arguments"
 _WIDEST_BYTES = 16
 _UNITS = {size: np.dtype(f"V{size}") for size in (1, 2, 4, 8, 16)}
 

@@ -33,7 +33,7 @@ _LANES_THAT_CONTEND = 1 << 12  # a compare-and-swap loop takes time as the squar
 _LOCAL_BYTES_IN_A_BATCH = 32 << 20
 _RESIDENT_LANES = 304 * 32 * 64  # on an MI300X. Workgroups that wait for more than those hang on any GPU
 _DYNAMIC_STACK_BYTES = 4096  # of a lane, where the compiler does not know the depth. HIP's default is 1,024
-_INSTRUCTIONS_AFTER_A_FAULT = 20_000  # to find the other faults of that mistake
+_INSTRUCTIONS_AFTER_A_FAULT = 5000  # to find the other faults of that mistake
 _INSTRUCTIONS_OF_A_TRIAL = 200_000
 _SECONDS_BEFORE_AN_ESTIMATE = 0.5
 _SECONDS_BETWEEN_REPORTS = 1.0
@@ -148,7 +148,9 @@ class _Runner:
         if self._context.faults.is_fatal:
             last = self._instructions + _INSTRUCTIONS_AFTER_A_FAULT
             self._last_instruction = min(self._last_instruction or last, last)
-        if self._last_instruction is not None and self._instructions > self._last_instruction:
+        if self._context.faults.is_final or self._instructions > (
+            self._last_instruction or self._instructions
+        ):
             raise _CutShort
         self._keep_time()
         if self.checks:

@@ -13,7 +13,7 @@ from amdgcn_tools.emulator.accesses import RUNTIME_HIGH_WORD
 from amdgcn_tools.emulator.arrays import ZEROS, Array, narrowed, uniform
 from amdgcn_tools.emulator.crews import JUNK_BYTE, Batch
 from amdgcn_tools.emulator.formulas import PRIVATE_HIGH_WORD, SHARED_HIGH_WORD
-from amdgcn_tools.emulator.memory import Buffer
+from amdgcn_tools.emulator.memory import ARGUMENTS_NAME, Buffer
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.isa.registers import EXEC
 from amdgcn_tools.isa.semantics.effects import Mode
@@ -31,7 +31,6 @@ _FLOAT_CODES = {2: "<e", 4: "<f", 8: "<d"}
 _RUNTIME_POINTERS = ("printf", "hostcall", "heap", "default_queue", "completion_action", "multigrid_sync")
 # An origin's high half counts pointers, so that the sum of two is the origin of neither.
 _FIRST_ORIGIN = 0x1_0000
-ARGUMENTS_NAME = "the kernel's arguments"
 
 
 def first_mode(descriptor: Descriptor) -> Mode:

@@ -202,7 +202,7 @@ class Unwritten(Shadow):
         flags = _in_lanes(reduce(or_, shades) != 0, lanes)
         if flags.any():
             self._report(site, crew, flags, "uses an address")
-            self.context.faults.is_fatal = True
+            self.context.faults.is_fatal = self.context.faults.is_final = True
 
     def on_branch(self, site: Site, crew: Crew, shades: Words) -> None:
         if (flags := reduce(or_, shades) != 0).any():
