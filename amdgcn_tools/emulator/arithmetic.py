@@ -79,16 +79,20 @@ def _permute_bytes(high: Array, low: Array, selectors: Array) -> Array:
 
 def lane_bits(*mask_words: Array) -> Array:
     """True in each lane whose bit is set."""
-    octets = side_by_side(mask_words).view(np.uint8)[:, :, 0]
-    return np.unpackbits(octets, axis=-1, bitorder="little").view(bool)
+    octets = side_by_side(mask_words).view(np.uint8)
+    return np.unpackbits(octets, bitorder="little").view(bool).reshape(*octets.shape[:2], -1)
 
 
 def _ballot(test: Array, half: int) -> Array:
     if test.shape[2] == 1:
         return np.negative((test != 0).astype(np.uint32))
-    return np.ascontiguousarray(np.packbits(test, axis=-1, bitorder="little")).view(np.uint32)[
-        ..., half : half + 1
-    ]
+    flags = test if test.dtype == bool else test != 0
+    # NumPy packs one long row much faster than many short ones.
+    return (
+        np.packbits(flags, bitorder="little")
+        .view(np.uint32)
+        .reshape(*test.shape[:2], -1)[..., half : half + 1]
+    )
 
 
 def from_lane(value: Array, lane: Array) -> Array:

@@ -146,7 +146,7 @@ def _fused_doubles(*sources: Array) -> Array:
 
 def fused(a: Array, b: Array, c: Array, exponent: Array | None = None) -> Array:
     """`(a * b + c) * 2**exponent`, rounded once."""
-    signed = None if exponent is None else exponent.view(np.int32)
+    signed = exponent.view(np.int32) if exponent is not None and exponent.any() else None
     if a.dtype == np.float32:
         return _fused_singles(a, b, c, signed)
     return _fused_doubles(a, b, c, np.zeros(1, np.int32) if signed is None else signed)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Mapping
+from functools import cached_property
 from math import gcd, prod
 from typing import TypeAlias
 
@@ -175,6 +176,12 @@ class Start:
             "private_segment_wavefront_offset": (0,),
         }
 
+    @cached_property
+    def _workitem_ids(self) -> dict[int, Array]:
+        items = range(self.waves_per_workgroup * self._wave_size)
+        found = start.first_vgprs(self._descriptor, self._target, self._shape, items).items()
+        return {number: np.array(ids, np.uint32).reshape(1, -1, self._wave_size) for number, ids in found}
+
     def batch(self, workgroups: Array) -> Batch:
         batch = Batch(workgroups, self.waves_per_workgroup, self._wave_size)
         places = np.unravel_index(workgroups, self._grid[::-1])[::-1]
@@ -199,9 +206,7 @@ class Start:
                 start.WAVE_ID: waves << start.WAVE_ID_SHIFT,
                 start.CLUSTER_PLACE: ZEROS,
             }
-        items = range(self.waves_per_workgroup * self._wave_size)
-        for number, ids in start.first_vgprs(self._descriptor, self._target, self._shape, items).items():
-            batch.registers[number] = np.array(ids, np.uint32).reshape(1, -1, self._wave_size)
+        batch.registers |= self._workitem_ids
         masks = [
             start.first_exec(self._shape, self._wave_size, wave) for wave in range(self.waves_per_workgroup)
         ]
