@@ -6,7 +6,7 @@ on. Other registers, such as a sum or a count of tries, may go on changing.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 
 from amdgcn_tools.emulator.arrays import Array
 from amdgcn_tools.emulator.context import Context
@@ -29,26 +29,40 @@ def _sources(effect: Effect) -> Iterable[Term]:
     return ()
 
 
-def _deciding(blocks: Iterable[Block]) -> tuple[int, bool]:
-    """The registers that the branches of these blocks depend on, and whether they depend on memory."""
+def _crosses_lanes(term: Term) -> bool:
+    return term.operator in ("from_lane", "to_lane") or any(map(_crosses_lanes, term.arguments))
+
+
+def _needed_before(block: Block, live: int) -> tuple[int, bool]:
+    """The registers that `live` and the block's branch depend on, and whether they depend on memory.
+
+    A vector write leaves the lanes that are switched off as they were. So it ends a need only where that comes
+    from an instruction with the same EXEC, which reads its own lanes.
+    """
+    in_all_lanes, reads_memory = live, False
+    live |= block.choice.uses if block.choice else 0
+    for effects in reversed(block.effects):
+        written = sum({1 << each.register for each in effects if isinstance(each, Assign)})
+        needed = [each.value for each in effects if isinstance(each, Assign) and live >> each.register & 1]
+        live &= ~written | in_all_lanes >> V0 << V0
+        for term in [*needed, *(term for each in effects if needed for term in _sources(each))]:
+            live |= term.uses
+            in_all_lanes |= term.uses if isinstance(effects[0], Matrix) or _crosses_lanes(term) else 0
+        in_all_lanes |= live if written >> EXEC & 3 else 0
+        reads_memory |= bool(needed) and isinstance(effects[0], Load | Atomic)
+    return live, reads_memory
+
+
+def _deciding(blocks: Collection[Block]) -> tuple[int, bool]:
+    """The same for blocks that may follow each other in any order."""
+    if any(isinstance(block.exit, Indexed) for block in blocks):
+        return (1 << END) - 1, True
     deciding, reads_memory, before = 3 << EXEC, False, 0
     while deciding != before:
         before = deciding
         for block in blocks:
-            if isinstance(block.exit, Indexed):
-                return (1 << END) - 1, True
-            live = deciding | (block.choice.uses if block.choice else 0)
-            for effects in reversed(block.effects):
-                needed = [each for each in effects if isinstance(each, Assign) and live >> each.register & 1]
-                # A vector register keeps its old value in the lanes that are switched off.
-                live &= ~sum({1 << each.register for each in needed if each.register < V0})
-                terms = [each.value for each in needed] + [
-                    term for each in effects if needed for term in _sources(each)
-                ]
-                for term in terms:
-                    live |= term.uses
-                reads_memory |= bool(needed) and isinstance(effects[0], Load | Atomic)
-            deciding |= live
+            own, reads = _needed_before(block, deciding)
+            deciding, reads_memory = deciding | own, reads_memory or reads
     return deciding, reads_memory
 
 

@@ -75,7 +75,7 @@ def in_order(a: Array, b: Array, times: Array) -> tuple[Array, Array]:
 
 
 def stores_equal_values(earlier: Array, later: Array, kinds: Array, times: Array, outcomes: Array) -> Array:
-    is_overruled = (outcomes[earlier] == OVERRULED) != (outcomes[later] == OVERRULED)
+    is_overruled = (outcomes[earlier] == OVERRULED) | (outcomes[later] == OVERRULED)
     differs = np.where(times[earlier] == times[later], is_overruled, outcomes[later] >= CHANGED)
     return (kinds[earlier] == STORE) & (kinds[later] == STORE) & ~differs
 

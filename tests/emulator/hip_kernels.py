@@ -26,7 +26,7 @@ def kernel_of(body, parameters="float *out, const float *x, int n", target="gfx9
 
 def faults_of(kernel, *arguments, **options):
     try:
-        kernel.run(*arguments, limit_seconds=60, **options)
+        kernel.run(*arguments, limit_seconds=20, **options)
     except amdgcn_tools.RunError as error:
         return error.findings
     return []
