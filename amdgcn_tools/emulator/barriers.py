@@ -2,14 +2,13 @@
 
 The hardware only counts arrivals, and two correct idioms rely on that: waves that return early, and waves
 that have their own copy of a loop or run it a phase behind. So a mismatch is a fault only where a thread's
-own condition decides about the barrier, or where the waves end with different counts. A kernel that sets
-priorities schedules its waves by hand, and is left alone.
+own condition has parted the waves, or where they end with different counts. A kernel that sets priorities
+schedules its waves by hand, and is left alone.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
@@ -17,21 +16,9 @@ from amdgcn_tools.emulator.arrays import Array
 from amdgcn_tools.emulator.context import Access, Context, Observer
 from amdgcn_tools.emulator.crews import Batch, Crew
 from amdgcn_tools.emulator.faults import Fault, Site, Who, sentence
-from amdgcn_tools.isa.control import branch_label, skips_if_no_lanes
+from amdgcn_tools.isa.control import tests_exec
 
 _FIX = "Let every thread of the workgroup reach the same barriers: move this one out of the condition."
-
-
-@lru_cache(maxsize=256)
-def _is_for_some_threads(site: Site) -> bool:
-    """Whether a wave jumps over it when none of its threads meets a condition."""
-    function, position = site
-    labels = (
-        branch_label(function.instructions[at].op)
-        for at in function.positions(skips_if_no_lanes)
-        if at < position
-    )
-    return any(function.labels.get(label or "", 0) > position for label in labels)
 
 
 @dataclass
@@ -39,7 +26,8 @@ class _Log:
     """Of one batch. Each array has an entry for each wave."""
 
     barriers: Array  # the number of the last that it arrived at
-    last_accesses: Array  # the position of its last access to memory
+    last_accesses: Array  # the position of its last access to memory since then
+    is_parted: Array  # from the others, by a branch on EXEC
     mismatch: tuple[Fault, int] | None = None  # with its workgroup's row
 
 
@@ -51,7 +39,9 @@ class DivergentBarriers(Observer):
 
     def _log(self, batch: Batch) -> _Log:
         if batch not in self._logs:
-            self._logs[batch] = _Log(*np.full((2, *batch.shape), -1))
+            self._logs[batch] = _Log(
+                np.full(batch.shape, -1), np.full(batch.shape, -1), np.zeros(batch.shape, bool)
+            )
         return self._logs[batch]
 
     def _who(self, batch: Batch, row: int, wave: int) -> Who:
@@ -61,6 +51,14 @@ class DivergentBarriers(Observer):
         self._context.faults.add(
             (fault.id, frozenset({fault.site.kind, (fault.other or fault.site).kind})), fault
         )
+
+    def on_block(self, site: Site, length: int, crew: Crew) -> None:
+        if crew.has_whole_workgroups and (log := self._logs.get(crew.batch)):
+            log.is_parted[crew.index] = False
+
+    def on_split(self, site: Site, crew: Crew) -> None:
+        if not crew.has_whole_workgroups and tests_exec(site.instruction.op.mnemonic):
+            self._log(crew.batch).is_parted[crew.index] = True
 
     def on_access(self, access: Access) -> None:
         if not access.crew.has_whole_workgroups and access.space != "scratch":
@@ -82,25 +80,23 @@ class DivergentBarriers(Observer):
             )
             message = sentence(f"{who} waits at this barrier, while wave {wave} waits at the {other}.")
             log.mismatch = Fault("divergent-barrier", site, who, message, _FIX, other), int(row)
-            if _is_for_some_threads(site) or _is_for_some_threads(other):
+            if log.is_parted[row, wave]:
                 self._report(log.mismatch[0])
 
     def on_batch_end(self, batch: Batch) -> None:
         if (log := self._logs.pop(batch, None)) is None:
             return
-        if log.mismatch and np.ptp(batch.signals[log.mismatch[1]]):
-            self._report(log.mismatch[0])
-        is_short = (batch.signals < batch.signals.max(axis=1, keepdims=True)) & (log.last_accesses >= 0)
-        for row, wave in np.argwhere(is_short)[: batch.shape[1]]:
-            leader = batch.signals[row].argmax()
-            site = list(self._numbers)[log.barriers[row, leader]]
-            if (
-                not log.mismatch
-                and log.last_accesses[row, wave] > site.position
-                and _is_for_some_threads(site)
-            ):
-                who = self._who(batch, row, leader)
-                message = sentence(
-                    f"{who} waits at this barrier, while wave {wave} goes past it and on to use memory."
-                )
-                self._report(Fault("divergent-barrier", site, who, message, _FIX))
+        if log.mismatch:
+            if np.ptp(batch.signals[log.mismatch[1]]):
+                self._report(log.mismatch[0])
+            return
+        # A wave that skips a barrier and joins the others after it has not returned early.
+        leaders = np.arange(batch.shape[0]), batch.signals.argmax(axis=1)
+        has_joined = (log.last_accesses == log.last_accesses[leaders][:, None]) & (log.last_accesses >= 0)
+        has_skipped = has_joined & log.is_parted & (batch.signals < batch.signals[leaders][:, None])
+        if has_skipped.any():
+            row, wave = np.argwhere(has_skipped)[0]
+            leader = leaders[1][row]
+            site, who = list(self._numbers)[log.barriers[row, leader]], self._who(batch, row, leader)
+            message = sentence(f"{who} waits at this barrier, while wave {wave} skips it and goes on.")
+            self._report(Fault("divergent-barrier", site, who, message, _FIX))

@@ -53,6 +53,9 @@ class Observer:
     def on_access(self, access: Access) -> None:
         """After the access is made."""
 
+    def on_split(self, site: Site, crew: Crew) -> None:
+        """For each of the crews that a branch has made of one."""
+
     def on_barrier(self, site: Site, crew: Crew) -> None:
         """When a crew arrives, before the batch counts that."""
 

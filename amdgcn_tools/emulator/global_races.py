@@ -22,6 +22,7 @@ from amdgcn_tools.emulator.overlaps import (
     ATOMIC,
     KINDS,
     LOAD,
+    STORE,
     VERBS,
     first_of_each,
     in_order,
@@ -33,6 +34,7 @@ from amdgcn_tools.emulator.suspects import Suspect
 
 _MAX_ROWS = 1 << 20  # of 36 bytes, and several times that while they are sorted
 _MAX_WAITING_BYTES = 48 << 20  # of the addresses of reads from buffers that nothing has written yet
+_FLAG_BYTES = 8
 _TIME_BITS = 32
 _ANY_WAVE = -1
 
@@ -45,6 +47,7 @@ class _Table(NamedTuple):
     times: Array  # the number of its access in the run
     kinds: Array
     is_coherent: Array
+    acquires: Array
     outcomes: Array
     workgroups: Array
     waves: Array
@@ -57,9 +60,13 @@ class _Table(NamedTuple):
 
 
 class _Entry(NamedTuple):
-    access: Access  # without its crew's registers in use, which may have changed
+    access: Access
     time: int
     epochs: Array
+
+
+def _acquires(access: Access) -> bool:
+    return access.is_coherent if access.action == "load" else access.returns
 
 
 def _overlap(a: Buffer, b: Buffer) -> bool:
@@ -116,7 +123,7 @@ class GlobalRaces(Observer):
         releases, acquires = self._signals.setdefault(buffer, ([], []))
         if access.action != "load":
             releases.append(events)
-        if access.action == "load" or access.returns:
+        if _acquires(access):
             acquires.append(events)
 
     def _take(self, entry: _Entry) -> None:
@@ -148,7 +155,8 @@ class GlobalRaces(Observer):
             _Table(
                 runs.starts, runs.ends, np.full(count, entry.time, np.int32),
                 np.full(count, KINDS[access.action], np.int8),
-                np.full(count, access.is_coherent or access.action == "atomic"), runs.outcomes,
+                np.full(count, access.is_coherent or access.action == "atomic"),
+                np.full(count, _acquires(access)), runs.outcomes,
                 crew.batch.workgroups[rows].astype(np.int32), waves.astype(np.int8),
                 runs.lanes.astype(np.int8),
                 entry.epochs[own], np.full(count, site, np.int32),
@@ -174,14 +182,10 @@ class GlobalRaces(Observer):
         )
         is_ordered |= table.is_coherent[earlier] & table.is_coherent[later]
         # A plain read beside an atomic is how a compare-and-swap loop begins.
-        is_ordered |= table.kinds[earlier] + table.kinds[later] == LOAD + ATOMIC * (
-            table.kinds[earlier] != table.kinds[later]
-        )
-        for buffer, events in self._signals.items():
+        is_ordered |= (1 << table.kinds[earlier] | 1 << table.kinds[later]) == 1 << LOAD | 1 << ATOMIC
+        for events in self._signals.values():
             if not all(events):
                 continue
-            for own in events:
-                own[:] = [np.sort(np.concatenate(own))] if len(own) > 1 else own
             (releases,), (acquires,) = events
             release = releases.take(
                 np.searchsorted(releases, groups[earlier] << _TIME_BITS | times[earlier]), mode="clip"
@@ -195,19 +199,30 @@ class GlobalRaces(Observer):
                 acquire - (groups[later] << _TIME_BITS),
             )
             is_ordered |= (times[earlier] <= released) & (released <= acquired) & (acquired <= times[later])
-            # The holder of a lock frees it by a plain store, while others go on trying to take it.
-            is_lock = (table.starts[later] >= buffer.address) & (table.starts[later] < buffer.end)
-            is_ordered |= (
-                is_lock
-                & (table.is_coherent[earlier] | table.is_coherent[later])
-                & (acquired >= 0)
-                & (acquired <= times[later])
-                & (table.kinds[earlier] == ATOMIC)
-            )
         return is_ordered
+
+    def _find_flag_stores(self, table: _Table) -> None:
+        """Before gfx942 and gfx12 no bit marks a store as atomic.
+
+        One to a place that others poll is taken for it.
+        """
+        stores = np.flatnonzero(
+            (table.kinds == STORE) & ~table.is_coherent & (table.ends - table.starts <= _FLAG_BYTES)
+        )
+        stores = stores[np.isin(table.starts[stores], table.starts[table.acquires])]
+        table.is_coherent[stores] = True
+        for buffer, (releases, _) in self._signals.items():
+            own = stores[(table.starts[stores] >= buffer.address) & (table.starts[stores] < buffer.end)]
+            releases += (
+                [table.workgroups[own].astype(np.int64) << _TIME_BITS | table.times[own]] if own.size else []
+            )
 
     def _check(self) -> _Table:
         table = _Table(*map(np.concatenate, zip(*self._tables, strict=True)))
+        if self._signals:
+            self._find_flag_stores(table)
+        for events in (own for both in self._signals.values() for own in both if own):
+            events[:] = [np.sort(np.concatenate(events))]
         owners = table.workgroups.astype(np.int64) << 8 | table.waves & 0x7F
         for a, b in overlapping(table.starts, table.ends, table.kinds, owners):
             earlier, later = in_order(a, b, table.times)

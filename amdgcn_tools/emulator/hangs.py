@@ -36,8 +36,8 @@ def _crosses_lanes(term: Term) -> bool:
 def _needed_before(block: Block, live: int) -> tuple[int, bool]:
     """The registers that `live` and the block's branch depend on, and whether they depend on memory.
 
-    A vector write leaves the lanes that are switched off as they were. So it ends a need only where that comes
-    from an instruction with the same EXEC, which reads its own lanes.
+    A vector write leaves the lanes that are switched off as they were. So it ends a need only where that
+    comes from an instruction with the same EXEC, which reads its own lanes.
     """
     in_all_lanes, reads_memory = live, False
     live |= block.choice.uses if block.choice else 0

@@ -29,6 +29,7 @@ from amdgcn_tools.emulator.overlaps import (
 )
 from amdgcn_tools.emulator.suspects import Suspect
 from amdgcn_tools.emulator.waits import COPIED, Passage
+from amdgcn_tools.isa.semantics.addresses import is_compare_and_swap
 
 _ROW_BITS = 20  # more than any LDS has
 _RECORDS_BETWEEN_CHECKS, _LANES_BETWEEN_CHECKS = 256, 1 << 20
@@ -295,6 +296,10 @@ class LdsRaces(Observer):
         )
         if key in self._context.faults:
             return
+        if LOAD in (first.kind, second.kind) and any(
+            is_compare_and_swap(each.site.instruction.op) for each in (first, second)
+        ):
+            return  # the read with which a compare-and-swap loop begins
         if LOAD not in (first.kind, second.kind):
             self._context.faults.add(key, self._fault(batch, records, table, earlier[0], later[0]))
             return

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import prod
@@ -13,8 +12,9 @@ import numpy as np
 from amdgcn_tools.emulator.arrays import Array
 from amdgcn_tools.emulator.checks import Checks
 from amdgcn_tools.emulator.context import Context, Observer
-from amdgcn_tools.emulator.faults import Fault, Faults, Stop, TooSlow
+from amdgcn_tools.emulator.faults import Fault, Faults, Stop
 from amdgcn_tools.emulator.memory import Buffer, Buffers
+from amdgcn_tools.emulator.pace import Pace
 from amdgcn_tools.emulator.program import Point, Program
 from amdgcn_tools.emulator.scheduler import Scheduler, Task
 from amdgcn_tools.emulator.start import Start, Value, first_mode
@@ -35,8 +35,6 @@ _RESIDENT_LANES = 304 * 32 * 64  # on an MI300X. Workgroups that wait for more t
 _DYNAMIC_STACK_BYTES = 4096  # of a lane, where the compiler does not know the depth. HIP's default is 1,024
 _INSTRUCTIONS_AFTER_A_FAULT = 5000  # to find the other faults of that mistake
 _INSTRUCTIONS_OF_A_TRIAL = 200_000
-_SECONDS_BEFORE_AN_ESTIMATE = 0.5
-_SECONDS_BETWEEN_REPORTS = 1.0
 
 
 @dataclass(frozen=True)
@@ -108,8 +106,6 @@ class _Runner:
         self.checks: Checks | None = None
         self.printer: Printer | None = None
         self._instructions, self._last_instruction = 0, options.limit_instructions
-        self._began = self._reported = time.monotonic()
-        self._total = self._begun = self._ended = 0
 
     def _batch_size(self) -> int:
         context, function = self._context, self._program.image.kernel.function
@@ -124,24 +120,6 @@ class _Runner:
             1,
         )
 
-    def _keep_time(self) -> None:
-        now, options = time.monotonic(), self._options
-        if options.progress and now - self._reported > _SECONDS_BETWEEN_REPORTS:
-            self._reported = now
-            options.progress(self._ended / self._total)
-        if options.limit_seconds is None or now - self._began < min(
-            _SECONDS_BEFORE_AN_ESTIMATE, options.limit_seconds
-        ):
-            return
-        if (seconds := (now - self._began) * self._total / self._begun) > options.limit_seconds:
-            function = self._program.image.kernel.function
-            error = TooSlow(
-                f"{function.name} would take at least {seconds:,.0f} s on this CPU, and may take "
-                f"{options.limit_seconds:g} s"
-            )
-            error.estimate_seconds = seconds
-            raise error
-
     def _before_block(self, task: Task) -> None:
         length = len(task.block.effects)
         self._instructions += length
@@ -152,7 +130,7 @@ class _Runner:
             self._last_instruction or self._instructions
         ):
             raise _CutShort
-        self._keep_time()
+        self._pace.keep(task.block)
         if self.checks:
             self.checks.before_block(task)
         for observer in self._context.observers:
@@ -164,7 +142,7 @@ class _Runner:
         stuck: list[Scheduler] = []
         try:
             for workgroups in batches:
-                self._begun += len(workgroups)
+                self._pace.begun += len(workgroups)
                 stuck.insert(
                     0,
                     Scheduler(
@@ -178,7 +156,7 @@ class _Runner:
                 )
                 while finished := [each for each in stuck if each.run()]:
                     stuck = [each for each in stuck if each not in finished]
-                    self._ended += sum(each.batch.shape[0] for each in finished)
+                    self._pace.ended += sum(each.batch.shape[0] for each in finished)
                 waiting_lanes = sum(each.batch.is_live.size for each in stuck) * self._program.wave_size
                 if (
                     context.faults.is_fatal
@@ -196,7 +174,8 @@ class _Runner:
 
     def run(self, workgroups: Sequence[int]) -> bool:
         """Whether every wave has run to its end."""
-        self._total, size = len(workgroups), self._batch_size()
+        options, name, size = self._options, self._program.image.kernel.function.name, self._batch_size()
+        self._pace = Pace(name, len(workgroups), options.limit_seconds, options.progress)
         try:
             with np.errstate(all="ignore"):
                 self._run_batches(

@@ -169,6 +169,8 @@ class Scheduler:
             if shades := shadow.beside(block.last_site, block.choice, crew, values, (), None):
                 shadow.on_branch(block.last_site, crew, shades)
         for part, choice in list(self._split(task, values)):
+            for observer in context.observers if part is not task else ():
+                observer.on_split(block.last_site, part.crew)
             self._leave(part, block, choice)
 
     def _leave(self, task: Task, block: Block, choice: int) -> None:

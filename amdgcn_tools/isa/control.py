@@ -74,6 +74,10 @@ def skips_if_no_lanes(mnemonic: str) -> bool:
     return mnemonic == "s_cbranch_execz"
 
 
+def tests_exec(mnemonic: str) -> bool:
+    return mnemonic.startswith("s_cbranch_exec")
+
+
 def is_padding(mnemonic: str) -> bool:
     """Whether assemblers fill gaps with it. It is padding only where control cannot reach it."""
     return mnemonic in ("s_nop", "s_code_end")

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 import amdgcn_tools
+
 from support import CASES, llvm_tool
 
 SOURCE = (CASES / "running" / "kernels.hip").read_text()
@@ -14,13 +15,23 @@ PRELUDE = SOURCE[: SOURCE.index("KERNEL scale")]
 
 @cache
 def assembly(source, target="gfx942", *flags):
-    command = [llvm_tool("clang"), "-xhip", "-O2", "-w", f"--offload-arch={target}", "--cuda-device-only", *flags]
+    command = [
+        llvm_tool("clang"),
+        "-xhip",
+        "-O2",
+        "-w",
+        f"--offload-arch={target}",
+        "--cuda-device-only",
+        *flags,
+    ]
     command += ["-gline-tables-only", "-nogpuinc", "-nogpulib", "-S", "-o-", "-"]
     return subprocess.run(command, input=source, capture_output=True, text=True, check=True).stdout
 
 
 def kernel_of(body, parameters="float *out, const float *x, int n", target="gfx942", before=""):
-    (kernel,) = amdgcn_tools.loads(assembly(f"{PRELUDE}{before}\nKERNEL k({parameters}) {{\n{body}\n}}", target), workgroup_size=256)
+    (kernel,) = amdgcn_tools.loads(
+        assembly(f"{PRELUDE}{before}\nKERNEL k({parameters}) {{\n{body}\n}}", target), workgroup_size=256
+    )
     return kernel
 
 
@@ -55,7 +66,12 @@ LAUNCHES = {
     "blur": (768, 768, 3, lambda x: np.convolve(x, [1, 1, 1])[2:]),
     "commonest": (700, 700, 3, _commonest),
     "locked": (5000, 5000, 20, lambda x: np.append(_rows(x).sum(axis=0), 0)),
-    "chained": (140, 140, 140, lambda x: np.append(x[::-1].cumsum()[::-1], np.ones(140, np.int32).view(np.float32))),
+    "chained": (
+        140,
+        140,
+        140,
+        lambda x: np.append(x[::-1].cumsum()[::-1], np.ones(140, np.int32).view(np.float32)),
+    ),
 }
 
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from emulator.hip_kernels import faults_of, ids_of, kernel_of
 
 import amdgcn_tools
-from emulator.hip_kernels import faults_of, ids_of, kernel_of
+
 from support import CASES
 
 HAND = (CASES / "running" / "hand.s").read_text()
@@ -29,24 +30,74 @@ def test_the_hand_written_kernel_is_right():
 @pytest.mark.parametrize(
     ("old", "new", "fault", "line", "words"),
     [
-        ("s_barrier ; B2", "", "lds-race", 16, "reads by the ds_read_b128 at line 19. No barrier lies between"),
+        (
+            "s_barrier ; B2",
+            "",
+            "lds-race",
+            16,
+            "reads by the ds_read_b128 at line 19. No barrier lies between",
+        ),
         ("s_barrier ; B1", "", "lds-race", 19, "writes by the ds_write_b128 at line 16"),
         ("s_waitcnt lgkmcnt(0) ; W2", "", "lds-race", 19, "no wait before it has completed the earlier one"),
-        ("s_waitcnt lgkmcnt(0) ; W0", "", "missing-wait", 14, "reads s6, s7 while the s_load_dwordx4 at line 8"),
-        ("s_waitcnt vmcnt(0) ; W1", "", "missing-wait", 16, "reads v[4:7] while the global_load_dwordx4 at line 14"),
-        ("0xff0, v1", "0x1000, v1", "out-of-bounds", 19, "bytes 4,096 to 4,111 of LDS, of which the workgroup has 4,096"),
-        ("0xff0, v1", "0x7f0, v1", "out-of-bounds", 19, "Lane 0 of wave 2 of workgroup 0 reads bytes -16 to -1"),
+        (
+            "s_waitcnt lgkmcnt(0) ; W0",
+            "",
+            "missing-wait",
+            14,
+            "reads s6, s7 while the s_load_dwordx4 at line 8",
+        ),
+        (
+            "s_waitcnt vmcnt(0) ; W1",
+            "",
+            "missing-wait",
+            16,
+            "reads v[4:7] while the global_load_dwordx4 at line 14",
+        ),
+        (
+            "0xff0, v1",
+            "0x1000, v1",
+            "out-of-bounds",
+            19,
+            "bytes 4,096 to 4,111 of LDS, of which the workgroup has 4,096",
+        ),
+        (
+            "0xff0, v1",
+            "0x7f0, v1",
+            "out-of-bounds",
+            19,
+            "Lane 0 of wave 2 of workgroup 0 reads bytes -16 to -1",
+        ),
         ("fixed_size 4096", "fixed_size 2048", "out-of-bounds", 16, "writes bytes 2,048 to 2,063 of LDS"),
-        ("s[0:1], 0x10", "s[0:1], 0x18", "out-of-bounds", 9, "byte 24 of the kernel's arguments, which has 20 bytes"),
-        ("s_sub_u32 s8, s8, 1", "", "out-of-bounds", 14, "element 3,072 of argument 1, which has 3,072 elements"),
+        (
+            "s[0:1], 0x10",
+            "s[0:1], 0x18",
+            "out-of-bounds",
+            9,
+            "byte 24 of the kernel's arguments, which has 20 bytes",
+        ),
+        (
+            "s_sub_u32 s8, s8, 1",
+            "",
+            "out-of-bounds",
+            14,
+            "element 3,072 of argument 1, which has 3,072 elements",
+        ),
         ("store_dwordx4 v1", "store_dwordx4 v3", "uninitialized-read", 22, "an address that depends on v3"),
         ("segment_ptr 1", "segment_ptr 0", "uninitialized-read", 8, "an address that depends on s1"),
-        ("v1, 4, v0", "v1, 3, v0", "lds-race", 16, "writes by the ds_write_b128 at line 16"),
+        (
+            "ds_write_b128 v1",
+            "v_and_b32 v3, 0x3f0, v1\nds_write_b128 v3",
+            "lds-race",
+            17,
+            "writes by the ds_write",
+        ),
     ],
-)  # fmt: skip
+)
 def test_an_edit_by_hand_is_found_at_its_line(old, new, fault, line, words):
     faults, _ = by_hand(old, new)
-    assert [each.message for each in faults if (each.id, each.line) == (fault, line) and words in each.message], faults
+    assert [
+        each.message for each in faults if (each.id, each.line) == (fault, line) and words in each.message
+    ], faults
 
 
 def test_a_test_that_is_overwritten_gives_its_wrong_result():
@@ -54,7 +105,9 @@ def test_a_test_that_is_overwritten_gives_its_wrong_result():
 
 
 def test_a_loop_that_never_advances_hangs_though_a_sum_grows():
-    (kernel,) = amdgcn_tools.loads(HAND.replace("0x1000", "0").replace("s_sub_u32 s8, s8, 1", "v_add_u32 v0, 1, v0"))
+    (kernel,) = amdgcn_tools.loads(
+        HAND.replace("0x1000", "0").replace("s_sub_u32 s8, s8, 1", "v_add_u32 v0, 1, v0")
+    )
     (fault,) = faults_of(kernel, *np.zeros((2, 1024), np.uint32), 3, grid=1)
     assert (fault.id, fault.line) == ("hang", 14)
 
@@ -80,14 +133,20 @@ def test_a_reported_fault_is_shown_with_both_sides(file, faulty, clean, threads,
 def test_an_overrun_is_found_where_it_lands_in_another_argument():
     both = np.zeros(512, np.float32)
     (fault,) = faults_of(kernel_of("out[TX + 1] = x[TX];"), both[:256], both[256:], 0, grid=1)
-    assert (fault.id, fault.evidence["argument"], fault.evidence["index"]) == ("out-of-bounds", "argument 0", 256)
+    assert (fault.id, fault.evidence["argument"], fault.evidence["index"]) == (
+        "out-of-bounds",
+        "argument 0",
+        256,
+    )
     assert (fault.evidence["wave"], fault.evidence["lane"]) == (3, 63)
 
 
 @pytest.mark.parametrize("check", [True, False])
 def test_no_byte_outside_the_buffers_is_touched(check):
     memory = np.zeros(1024, np.float32)
-    assert ids_of(kernel_of("out[TX - 3] = 1;"), memory[256:500], None, 0, grid=1, check=check) == ["out-of-bounds"]
+    assert ids_of(kernel_of("out[TX - 3] = 1;"), memory[256:500], None, 0, grid=1, check=check) == [
+        "out-of-bounds"
+    ]
     assert not memory[:256].any() and not memory[500:].any()
 
 
@@ -98,7 +157,10 @@ def test_a_view_ends_where_its_last_element_does():
 
 
 def test_a_pointer_that_is_chosen_by_each_lane_keeps_its_buffer():
-    kernel, both = kernel_of("(TX % 2 ? out : other)[TX + n] = 1;", "float *out, float *other, int n"), np.zeros(512, np.float32)
+    kernel, both = (
+        kernel_of("(TX % 2 ? out : other)[TX + n] = 1;", "float *out, float *other, int n"),
+        np.zeros(512, np.float32),
+    )
     assert not ids_of(kernel, both[:256], both[256:], 0, grid=1)
     assert ids_of(kernel, both[:256], both[256:], 1, grid=1) == ["out-of-bounds"]
 
@@ -113,7 +175,13 @@ def test_a_pointer_from_memory_may_lead_to_what_is_reachable():
 
 def test_an_offset_that_wraps_is_named():
     pool = np.zeros(2**31 + 2**20, np.uint8)  # never touched, so it takes no memory
-    (fault,) = faults_of(kernel_of("out[TX] = x[int(BX * unsigned(n)) + TX];", "char *out, const char *x, int n"), np.zeros(256, np.uint8), pool, 2**30, grid=3)
+    (fault,) = faults_of(
+        kernel_of("out[TX] = x[int(BX * unsigned(n)) + TX];", "char *out, const char *x, int n"),
+        np.zeros(256, np.uint8),
+        pool,
+        2**30,
+        grid=3,
+    )
     assert "32-bit offset has wrapped" in fault.message and fault.evidence["index"] == -(2**31)
 
 
@@ -144,7 +212,10 @@ def test_unwritten_lds_is_a_fault_only_where_it_can_change_the_result(use, ids):
 
 
 def test_the_padding_of_a_struct_is_no_fault():
-    body = "typedef float four __attribute__((ext_vector_type(4))); four v; v.x = v.y = v.z = x[TX]; ((four *)out)[TX] = v;"
+    body = (
+        "typedef float four __attribute__((ext_vector_type(4))); four v; v.x = v.y = v.z = x[TX]; ((four "
+        "*)out)[TX] = v;"
+    )
     assert not ids_of(kernel_of(body), *floats(1024), 0, grid=1)
 
 
@@ -163,10 +234,14 @@ def test_the_padding_of_a_struct_is_no_fault():
         ("float next = out[TX + 1]; SYNC(-1) out[TX] = next + 1;", 2, ["global-race"]),
         ("float own = ((volatile float *)out)[TX % 8]; if (TX < 8) out[TX] = own + 1;", 1, []),
         ("__hip_atomic_fetch_add(out, x[TX], AGENT(__ATOMIC_RELAXED));", 3, []),
-        ("if (!BX && !TX) *out = 5; __hip_atomic_fetch_add((int *)out, 1, AGENT(__ATOMIC_RELAXED));", 3, ["global-race"]),
+        (
+            "if (!BX && !TX) *out = 5; __hip_atomic_fetch_add((int *)out, 1, AGENT(__ATOMIC_RELAXED));",
+            3,
+            ["global-race"],
+        ),
         ("((char *)out)[TX % 64 * 4 + TX / 64] = TX;", 1, []),
     ],
-)  # fmt: skip
+)
 def test_a_race_in_global_memory(body, grid, ids):
     assert sorted(set(ids_of(kernel_of(body), *floats(1024), 0, grid=grid))) == ids
 
@@ -189,11 +264,14 @@ def test_the_last_workgroup_to_finish_may_read_what_the_others_wrote():
         ("if (TX >= 128) return; SYNC(-1) out[TX] = 1;", []),
         ("if (TX < 128) { SYNC(-1) } out[TX] = 1;", ["divergent-barrier"]),
         ("if (TX < 128) { SYNC(-1) } out[TX] = 1; SYNC(-1)", ["divergent-barrier"]),
-        ("if (TX < 128) { out[TX] = 1; SYNC(-1) out[TX + 256] = 3; } else { SYNC(-1) out[TX] = x[TX]; }", ["divergent-barrier"]),
+        (
+            "if (TX < 128) { out[TX] = 1; SYNC(-1) out[TX + 256] = 3; } else { SYNC(-1) out[TX] = x[TX]; }",
+            ["divergent-barrier"],
+        ),
         ("for (int i = TX; i < n; i += 256) { SYNC(-1) out[i] = 1; } SYNC(-1)", ["divergent-barrier"]),
         ("if (BX) { SYNC(-1) out[TX] = 1; } SYNC(-1)", []),
     ],
-)  # fmt: skip
+)
 def test_a_barrier_that_only_some_waves_reach(body, ids):
     assert ids_of(kernel_of(body), *floats(1024), 320, grid=2) == ids
 
@@ -207,12 +285,16 @@ def test_a_wait_for_a_flag_that_nobody_sets_is_a_hang():
 
 def test_a_long_loop_is_no_hang():
     out, x = floats()
-    kernel_of("float sum = 0; for (int i = 0; i < n; i++) sum += ((volatile float *)x)[0]; out[TX] = sum;").run(out, x, 600, grid=1)
+    kernel_of(
+        "float sum = 0; for (int i = 0; i < n; i++) sum += ((volatile float *)x)[0]; out[TX] = sum;"
+    ).run(out, x, 600, grid=1)
     assert (out == 600).all()
 
 
 def test_a_trap_is_a_fault():
-    assert ids_of(kernel_of("if (x[TX] > n) __builtin_trap(); out[TX] = 1;"), *floats(), 255, grid=1) == ["trap"]
+    assert ids_of(kernel_of("if (x[TX] > n) __builtin_trap(); out[TX] = 1;"), *floats(), 255, grid=1) == [
+        "trap"
+    ]
 
 
 # What a user asks to see.
@@ -227,12 +309,18 @@ def test_the_first_nan_that_is_stored_is_named_and_one_that_is_not_is_passed_ove
     assert not faults_of(kernel, *floats(), 2, grid=1)
     (fault,) = faults_of(kernel, *floats(), 2, grid=1, nan=True)
     assert fault.id == "nan" and fault.evidence["index"] == 0
-    assert "v_sqrt_f32" in next(each.op.text for each in kernel._inner.function.instructions if each.line == fault.line)
+    assert "v_sqrt_f32" in next(
+        each.op.text for each in kernel._inner.function.instructions if each.line == fault.line
+    )
 
 
 def test_the_values_of_a_line_show_the_votes_that_are_lost():
     kernel = amdgcn_tools.load(CASES / "running" / "warp32.s", workgroup_size=128)[0]
     x = np.where((np.arange(128) % 3 == 0) & (np.arange(128) % 64 >= 32), 1, -1).astype(np.float32)
-    line = next(each.line for each in kernel._inner.function.instructions if each.op.mnemonic.startswith("v_cmp_lt_f32"))
+    line = next(
+        each.line
+        for each in kernel._inner.function.instructions
+        if each.op.mnemonic.startswith("v_cmp_lt_f32")
+    )
     printed = kernel.run(x, np.zeros(4, np.uint32), grid=1, print_line=line).printed
     assert "  vcc_lo = 0x00000000 (0)" in printed and "  vcc_hi = 0x92492492 (2454267026)" in printed

@@ -1,13 +1,11 @@
 """Correct kernels raise nothing, and the checks catch them once a guard is taken out."""
 
-import random
 import re
 
-import numpy as np
 import pytest
+from emulator.hip_kernels import LAUNCHES, SOURCE, assembly, launch
 
 import amdgcn_tools
-from emulator.hip_kernels import LAUNCHES, SOURCE, assembly, launch
 
 TARGETS = ("gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201")
 BODIES = {text.partition("(")[0]: text for text in SOURCE.split("\nKERNEL ")[1:]}
@@ -17,7 +15,8 @@ GUARDS = {
     for kind, number in re.findall(r"(BELOW|SYNC|INITIALLY|FAULT ==)[( ](\d+)", body)
 }
 EXPECTED = {
-    "BELOW": {"out-of-bounds"}, "FAULT ==": {"out-of-bounds"}, "SYNC": {"lds-race"}, "INITIALLY": {"uninitialized-read"},
+    "BELOW": {"out-of-bounds"}, "FAULT ==": {"out-of-bounds"}, "SYNC": {"lds-race"},
+    "INITIALLY": {"uninitialized-read"},
 }  # fmt: skip
 # These guard a lock or a flag.
 OTHERWISE = {28: {"global-race"}, 29: {"global-race"}, 30: {"hang"}, 31: {"global-race"}}
