@@ -95,7 +95,14 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
         explain_missing_gpu(call.excinfo.value, "run pytest with --amdgcn-target gfx942")
     stops = item.config.stash.get(_STOPS, [])
     own = stops.copy()  # the report may cause more, as it prints tensors
-    _fail_if_stopped((yield).get_result(), own)
+    report = (yield).get_result()
+    if call.excinfo and call.excinfo.value in own:  # the frames of Triton and torch would bury the cause
+        from amdgcn_tools.triton.policy import is_programs_own
+
+        frames = call.excinfo.traceback.filter(lambda entry: is_programs_own(entry.frame.f_globals))
+        call.excinfo.traceback = frames or call.excinfo.traceback
+        report.longrepr = call.excinfo.getrepr(style="short", tbfilter=False)
+    _fail_if_stopped(report, own)
     stops.clear()
 
 

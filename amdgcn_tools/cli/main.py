@@ -30,12 +30,13 @@ COMMANDS = {
     "memory": "cache lines that each global access touches",
     "cycles": "cycles of each loop, and what binds them",
     "hazards": "missing waits and wait states, races and overruns",
+    "run": "run kernels on the CPU, and find their faults",
     "tune": "rank the configurations of a Triton script",
     "layout": "draw Triton's AMD layouts",
     "check": "a CI gate: require or forbid instructions and figures",
     "diff": "what changed between two builds",
 }
-_RUN_PROGRAMS = ("occ", "tune")
+_RUN_PROGRAMS = ("occ", "run", "tune")
 # What a shell reports for a process that SIGINT or SIGPIPE ended.
 _EXIT_INTERRUPTED, _EXIT_CLOSED_PIPE = 130, 141
 

@@ -16,14 +16,12 @@ from contextlib import ExitStack
 from amdgcn_tools.cli import options
 from amdgcn_tools.cli.occupancy import show_occupancy
 from amdgcn_tools.cli.output import EXIT_OK, EXIT_UNDECIDED, complain
-from amdgcn_tools.cli.program import add_program_options, run_program
+from amdgcn_tools.cli.program import STANDARD_ERROR, add_program_options, run_program
 from amdgcn_tools.cli.table import add_table_options
 from amdgcn_tools.errors import InputError
 from amdgcn_tools.inputs import ReadOptions
 from amdgcn_tools.reading import Options
 from amdgcn_tools.triton.device import Device, find_devices
-
-_STANDARD_ERROR = 2
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     devices: list[Device | None] = [*find_devices(args.target, args.gpu)] or [None]
-    stdout = _STANDARD_ERROR if args.json or args.csv else None  # standard output has to stay JSON or CSV
+    stdout = STANDARD_ERROR if args.json or args.csv else None  # standard output has to stay JSON or CSV
     with ExitStack() as stack:
         runs = [stack.enter_context(run_program(args, device, stdout=stdout)) for device in devices]
         paths = list(dict.fromkeys(str(file) for done in runs for file in done.files.values()))

@@ -19,8 +19,10 @@ from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 from amdgcn_tools.cli.output import EXIT_UNDECIDED, complain, write_file
-from amdgcn_tools.errors import InputError, ToolError, UsageError
+from amdgcn_tools.errors import AmdgcnError, InputError, ToolError, UsageError
 from amdgcn_tools.inputs.triton import RECORD_SUFFIX
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.reading import Options, read_kernels
 from amdgcn_tools.triton import DEFAULT_LIMIT_SECONDS, SETTINGS_VARIABLE, seconds, startup
 from amdgcn_tools.triton.device import Device
 
@@ -28,6 +30,7 @@ _SIDE_SUFFIXES = (".json", ".ttgir", RECORD_SUFFIX)
 _IGNORED_VARIABLES = ("TRITON_CACHE_MANAGER", "TRITON_REMOTE_CACHE_BACKEND", "TRITON_STORE_BINARY_ONLY")
 _GPU_DEVICE_FILES = ("/dev/kfd", "/dev/dxg")  # of Linux, and of WSL
 _SIGNAL_STATUS = 128  # a shell reports a process that a signal ended as this plus the signal's number
+STANDARD_ERROR = 2
 _POLL_SECONDS, _GRACE_SECONDS = 0.1, 2
 
 Event = tuple[str, Any]
@@ -38,15 +41,15 @@ def add_program_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--kernel", action="append", metavar="GLOB", help="only the kernels whose name matches"
     )
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep each kernel's assembly in this folder")
     parser.add_argument(
         "--target", metavar="GFX[,GFX]", help="use no GPU: compile for this one, and run kernels on the CPU"
     )
     parser.add_argument("--gpu", metavar="NAME", help="as --target, for a product such as MI325X")
-    add_time_limit(parser)
+    add_keep_and_time_limit(parser)
 
 
-def add_time_limit(parser: argparse.ArgumentParser) -> None:
+def add_keep_and_time_limit(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep each kernel's assembly in this folder")
     parser.add_argument(
         "--time-limit",
         type=seconds,
@@ -174,6 +177,18 @@ class Run:
     files: dict[str, Path]
     events: list[Event]
 
+    def kernel(self, key: str) -> Kernel:
+        """By Triton's hash."""
+        if key not in self.files:
+            message = "its kernels are not in the cache; check that it does not set TRITON_CACHE_DIR"
+            raise InputError(message, self.name)
+        for item in read_kernels(str(self.files[key]), Options()):
+            if isinstance(item, AmdgcnError):
+                raise item
+            if item.function.is_kernel:
+                return item
+        raise InputError("it holds no kernel; compile it again", str(self.files[key]))
+
     def _failure(self) -> str:
         if self.status < 0:
             text = f"{self.name} was ended by signal {-self.status} ({signal.strsignal(-self.status)})"
@@ -194,11 +209,12 @@ class Run:
     def is_whole(self) -> bool:
         return self.status == 0 and not self.stops
 
-    def conclude(self, status: int) -> int:
+    def conclude(self, status: int, has_shown_faults: bool = False) -> int:
         """Say what the run could not do. The program's exit status wins over `status`."""
         sys.stdout.flush()
         for message in self.stops:
-            complain(message)
+            for line in message.splitlines()[: 1 if has_shown_faults else None]:  # one for each fault follows
+                complain(line)
         if self.stops:
             complain(f"{self.name} was stopped there; it may not have reached every kernel")
             return EXIT_UNDECIDED

@@ -14,7 +14,7 @@ from amdgcn_tools.document.common import Section
 from amdgcn_tools.document.entry import Entry
 from amdgcn_tools.document.figure import Column, Figure, Measurement
 from amdgcn_tools.document.finding import FindingRecord, finding_record
-from amdgcn_tools.document.record import Record, about
+from amdgcn_tools.document.record import Count, Record, about
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.finding import SEVERITIES
 from amdgcn_tools.findings import Finding, find, finders, unchecked
@@ -40,7 +40,20 @@ def _keys(kernel: Kernel) -> FindingKeys:
     return FindingKeys([finding_record(kernel, each) for each in find(kernel)], gaps)
 
 
-SECTIONS = [Section("findings", FindingKeys, _keys, rank=50, needs_code=False)]
+class RunRecord(Record):
+    launches: Annotated[Count, about("How many ran.")]
+    checked: Annotated[bool, about("If not, findings has only the faults that end a run.")]
+    printed: Annotated[list[str], about("The values that --print asked for, as lines of text.")]
+
+
+class RunKeys(Record):
+    run: Annotated[RunRecord, about("From 'amdgcn run', whose findings are the faults of its launches.")]
+
+
+SECTIONS = [
+    Section("findings", FindingKeys, _keys, rank=50, needs_code=False),
+    Section("run", RunKeys, None, in_report=False),
+]
 
 
 def finding_ids() -> list[str]:

@@ -17,6 +17,9 @@ class View:
     start_bytes: int
     span_bytes: int
     item_bytes: int
+    kind: str  # torch's name for the type of its elements
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -25,4 +28,5 @@ class Call:
     place: str
     grid: tuple[int, int, int]
     arguments: tuple[View | int | bytes, ...]  # in the order of the kernel's parameters
+    follows_pointers: bool  # beyond its arguments, to any tensor whose address the program has taken
     policy: Policy

@@ -28,8 +28,10 @@ def _metadata_number(binary: bytes, key: bytes) -> int:
 
 
 def _do_bench(
-    function: Callable[[], Any], *_: Any, quantiles: Sequence[float] | None = None, **__: Any
+    function: Callable[[], Any], *_: Any, quantiles: Sequence[float] | None = None, **options: Any
 ) -> Any:
+    for tensor in options.get("grad_to_none") or ():
+        tensor.grad = None
     function()
     return [math.nan] * len(quantiles) if quantiles and quantiles[1:] else math.nan
 

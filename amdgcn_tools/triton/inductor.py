@@ -6,11 +6,14 @@ Inductor are moved to `cuda`. The code that it writes then runs as any other pro
 
 from __future__ import annotations
 
+import ctypes
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from copy import deepcopy
 from functools import partial
+from operator import attrgetter
+from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
@@ -20,7 +23,9 @@ from amdgcn_tools.triton.device import Idle
 from amdgcn_tools.triton.imports import when_imported
 from amdgcn_tools.triton.listeners import notify_of_missing
 
+_log = logging.getLogger("amdgcn_tools")
 _GPU = torch.device("cuda", 0)
+_CUDA, _META = 1, 14  # of c10::DeviceType
 # Nothing may be timed, stored in the user's caches, or compiled or launched out of our sight.
 _SETTINGS = {
     **dict.fromkeys((
@@ -31,6 +36,31 @@ _SETTINGS = {
     ), False),
     "compile_threads": 1,
 }  # fmt: skip
+_AUTOGRAD_SETTINGS = {
+    "enable_autograd_cache": False,
+    "check_custom_op_aliasing": False,
+}  # which reads each result
+
+
+def _configured(config: Any, settings: Mapping[str, object]) -> Any:
+    """With those of the settings that this version of torch has."""
+    return config.patch({name: value for name, value in settings.items() if name in config._config})
+
+
+@contextmanager
+def _idle_device_guard() -> Iterator[None]:
+    """Indexing even a fake tensor selects its device, for which a CPU build has no code.
+
+    That of `meta` serves.
+    """
+    library = ctypes.CDLL(str(Path(torch.__file__).parent / "lib" / "libc10.so"))
+    guards = (ctypes.c_void_p * (_META + 1)).in_dll(library, "_ZN3c104impl26device_guard_impl_registryE")
+    own = guards[_CUDA]
+    guards[_CUDA] = own or guards[_META]
+    try:
+        yield
+    finally:
+        guards[_CUDA] = own
 
 
 def _on_gpu(value: Any) -> Any:
@@ -46,40 +76,52 @@ def _on_gpu(value: Any) -> Any:
 
 
 def _move_to_gpu(graph_module: Any) -> None:
-    move = partial(torch.utils._pytree.tree_map, _on_gpu)
     for module in graph_module.modules():
-        for node in list(module.graph.nodes):
+        for node in module.graph.nodes:
             node.args, node.kwargs = torch.fx.node.map_aggregate((node.args, node.kwargs), _on_gpu)
-            if node.op == "get_attr" and isinstance(getattr(module, node.target), torch.Tensor):
-                with module.graph.inserting_after(node):  # a constant, which really is on the CPU
-                    copy = module.graph.call_function(torch.ops.prims.device_put.default, (node, _GPU))
-                node.replace_all_uses_with(copy, lambda user, copy=copy: user is not copy)
-            elif "val" in node.meta:
-                node.meta["val"] = move(node.meta["val"])
+            if "val" in node.meta:
+                node.meta["val"] = torch.utils._pytree.tree_map(_on_gpu, node.meta["val"])
         module.recompile()
+
+
+def _lift_constants(module: Any, fake_mode: Any) -> tuple[list[Any], list[Any]]:
+    """Make its constant tensors its last inputs, as they cannot be moved. Gives them, and fakes of them."""
+    graph, constants, fakes = module.graph, [], []
+    for node in list(graph.nodes):
+        if node.op == "get_attr" and isinstance(value := attrgetter(node.target)(module), torch.Tensor):
+            with graph.inserting_before(next(each for each in graph.nodes if each.op != "placeholder")):
+                lifted = graph.placeholder(f"lifted_{len(constants)}")
+            lifted.meta["val"] = fake_mode.from_tensor(value, static_shapes=True)
+            constants.append(value)
+            fakes.append(lifted.meta["val"])
+            node.replace_all_uses_with(lifted)
+            graph.erase_node(node)
+        elif node.target is torch.ops.aten.lift_fresh_copy.default:
+            node.target = torch.ops.aten.clone.default
+    return constants, fakes
 
 
 def _compile_for_gpu(
     compile_graph: Callable[..., Any], module: Any, inputs: Sequence[Any], **options: Any
 ) -> Any:
+    from torch._functorch.aot_autograd import make_boxed_func
     from torch._inductor import config
     from torch._inductor.utils import BoxedBool
 
     plain = torch.fx.GraphModule(module, deepcopy(module.graph))
-    settings = {name: value for name, value in _SETTINGS.items() if name in config._config}
     try:
-        with config.patch(settings):
+        with _configured(config, _SETTINGS), _idle_device_guard():
+            constants, fakes = _lift_constants(module, torch._guards.detect_fake_mode(inputs))
             _move_to_gpu(module)
-            return compile_graph(
-                module, [*map(_on_gpu, inputs)], **options | {"cudagraphs": BoxedBool(False)}
-            )
+            options["cudagraphs"] = BoxedBool(False)
+            compiled = compile_graph(module, [*map(_on_gpu, [*inputs, *fakes])], **options)
+        return make_boxed_func(lambda *args: compiled([*args, *constants])) if constants else compiled
     except Exception as error:
-        cause = f"Inductor cannot compile a graph with no GPU ({type(error).__name__}: {error})".splitlines()[
-            0
-        ]
-    logging.getLogger("amdgcn_tools").warning("amdgcn: %s; torch runs it, and its kernels are missing", cause)
+        _log.debug("Inductor failed", exc_info=True)
+        cause = f"Inductor cannot compile a graph with no GPU: {error}".splitlines()[0]
+    _log.warning("amdgcn: %s; torch runs it, and its kernels are missing", cause)
     notify_of_missing("torch.compile", cause)
-    return torch._functorch.aot_autograd.make_boxed_func(plain.forward)
+    return make_boxed_func(plain.forward)
 
 
 def _forget_the_gpu() -> None:
@@ -121,7 +163,7 @@ def _patch_dynamo(stack: ExitStack, untraced: Sequence[Callable[..., Any]]) -> N
         patch.multiple(CudaInterface, exchange_device=Idle, maybe_exchange_device=Idle),
         patch.object(TensorVariable, "method_attr_is_cuda", lambda *_: ConstantVariable.create(True)),
         patch.object(TensorVariable, "method_attr_device", lambda *_: ConstantVariable.create(_GPU)),
-        torch._functorch.config.patch(enable_autograd_cache=False),
+        _configured(torch._functorch.config, _AUTOGRAD_SETTINGS),
     ):
         stack.enter_context(patcher)
     _forget_the_gpu()
@@ -132,6 +174,7 @@ def _patch_inductor(stack: ExitStack) -> None:
     from torch._inductor import compile_fx
     from torch._inductor.runtime import triton_helpers
     from torch._inductor.runtime.triton_heuristics import CachingAutotuner
+    from torch._subclasses import fake_tensor
 
     def choose_first(tuner: Any, *_: Any, **__: Any) -> None:
         del tuner.launchers[1:]
@@ -144,6 +187,8 @@ def _patch_inductor(stack: ExitStack) -> None:
             compile_fx, "_compile_fx_inner", partial(_compile_for_gpu, compile_fx._compile_fx_inner)
         ),
         patch.object(CachingAutotuner, "autotune_to_one_config", choose_first),
+        patch.object(fake_tensor.FakeTensorMode, "avoid_device_init", True),
+        patch.object(fake_tensor, "init_gpu_context", Idle, create=True),
         patch.object(triton_helpers, "set_driver_to_gpu", Idle),
         patch.object(torch._C._dynamo.guards, "_empty_strided_cuda", empty),
         patch.object(torch._C, "_cuda_getCurrentRawStream", lambda device: 0, create=True),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import struct
 import sys
+import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -80,6 +81,14 @@ def _scalar(kind: str, value: Any) -> int | bytes:
         return struct.pack(_FLOAT_FORMATS[kind], value * float("inf"))
 
 
+def _view(name: str, tensor: Any) -> View:
+    item_bytes, kind = tensor.element_size(), str(tensor.dtype).removeprefix("torch.")
+    return View(
+        name, id(tensor.untyped_storage()), tensor.storage_offset() * item_bytes, span_bytes(tensor),
+        item_bytes, kind, tuple(tensor.shape), tensor.stride(),
+    )  # fmt: skip
+
+
 def _is_foreign_memory(address: int) -> bool:
     """Whether the program has memory there that is no tensor's. We know neither its size nor its readers."""
     if any(0 <= address - each.data_ptr() < each.nbytes() for each in exposed_storages()):
@@ -93,7 +102,11 @@ def _run(call: Call, storages: Mapping[int, Any]) -> Failure | None:
         from amdgcn_tools.triton.execution import execute
     except (ImportError, SyntaxError) as error:  # the program's Python need not be ours
         return Failure(f"cannot run in this Python ({error}); install amdgcn-tools in {sys.prefix}")
-    return execute(call, storages)
+    try:
+        return execute(call, storages)
+    except Exception as error:  # such as a lack of memory. The program must not take it for its own
+        traceback.print_exc()
+        return Failure(f"cannot run: the emulator failed with {error!r}")
 
 
 def launch(x: int, y: int, z: int, stream: int, kernel: Any, *rest: Any) -> None:
@@ -122,10 +135,8 @@ def _submit(kernel: Any, grid: tuple[int, int, int], values: Sequence[Any]) -> N
             arguments.append(_scalar(kind, value))
         elif torch and isinstance(value, torch.Tensor):
             with pending.unwatched():
-                storage, item = value.untyped_storage(), value.element_size()
-                arguments.append(
-                    View(name, id(storage), value.storage_offset() * item, span_bytes(value), item)
-                )
+                storage = value.untyped_storage()
+                arguments.append(_view(name, value))
             (reads if number in reach.only_read else writes).append(storage)
         else:
             address = int(value.data_ptr() if hasattr(value, "data_ptr") else value or 0)
@@ -137,5 +148,5 @@ def _submit(kernel: Any, grid: tuple[int, int, int], values: Sequence[Any]) -> N
         for storage in writes:
             expose(storage)
     writes += exposed_storages() if follows_pointers else []
-    call = Call(kernel, place, grid, tuple(arguments), current_policy())
+    call = Call(kernel, place, grid, tuple(arguments), follows_pointers, current_policy())
     pending.submit(kernel.name, place, partial(_run, call), reads, writes)

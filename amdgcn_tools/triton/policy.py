@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal, NoReturn
 
 from amdgcn_tools.triton import DEFAULT_LIMIT_SECONDS, truncated
 
-_LIBRARIES = {"amdgcn_tools", "numpy", "torch", "triton", *sys.stdlib_module_names}
+_LIBRARIES = {"amdgcn_tools", "numpy", "torch", "triton", "_pytest", "pluggy", *sys.stdlib_module_names}
 
 
 class Stopped(BaseException):
@@ -22,6 +22,16 @@ class Stopped(BaseException):
 
 
 @dataclass(frozen=True)
+class Ran:
+    """What one launch showed."""
+
+    key: str  # Triton's hash of the kernel
+    findings: Sequence[tuple[Any, int | None]]  # each without its instruction, and with that one's line
+    printed: Sequence[str]
+    tensors: Mapping[str, Any]  # as NumPy arrays, if the policy keeps them
+
+
+@dataclass(frozen=True)
 class Policy:
     # A launch that has to run and cannot stops the program. One that may wait does so until it is read.
     runs: Literal["when read", "at once if it can", "at once"] = "when read"
@@ -30,11 +40,10 @@ class Policy:
     limit_option: str = "--time-limit"  # how this way in changes the limit
     finds_nan: bool = False
     print_line: str | None = None
+    keeps_tensors: bool = False
     on_stop: Callable[[Stopped], None] = lambda stopped: None
     on_wait: Callable[[str], None] = lambda reason: None  # a launch was to run at once, and could not
-    on_progress: Callable[[str, float], None] | None = None  # a kernel's name, and the share that is done
-    # Gets the `CompiledKernel`, the launch's FILE:LINE and its `Outcome`. Without it, a fault stops.
-    on_run: Callable[[Any, str, Any], None] | None = None
+    on_run: Callable[[Ran], None] | None = None  # with this, only a fault that ends a run stops the program
 
 
 _policies: list[Policy] = []
@@ -55,11 +64,15 @@ def following(policy: Policy) -> Iterator[None]:
         _policies.remove(policy)
 
 
+def is_programs_own(module: Mapping[str, Any]) -> bool:
+    """By the globals of some code. Code with no module is what torch has generated."""
+    return str(module.get("__name__", "torch")).partition(".")[0] not in _LIBRARIES
+
+
 def program_line() -> str:
     """FILE:LINE of the innermost call that is the program's own."""
     frame = sys._getframe()
-    # Code with no module is what torch has generated.
-    while frame.f_back and str(frame.f_globals.get("__name__", "torch")).partition(".")[0] in _LIBRARIES:
+    while frame.f_back and not is_programs_own(frame.f_globals):
         frame = frame.f_back
     return f"{frame.f_code.co_filename}:{frame.f_lineno}"
 

@@ -9,9 +9,11 @@ import gc
 import io
 import json
 import os
+import pickle
 import sys
 from contextlib import ExitStack, suppress
 from functools import cache
+from tempfile import NamedTemporaryFile
 from typing import Any
 from unittest.mock import patch
 
@@ -21,7 +23,7 @@ from amdgcn_tools.triton.device import find_device
 from amdgcn_tools.triton.launches import describe_kernel
 from amdgcn_tools.triton.listeners import listening
 from amdgcn_tools.triton.no_gpu import stand_in_triton
-from amdgcn_tools.triton.policy import Policy, Stopped, following
+from amdgcn_tools.triton.policy import Policy, Ran, Stopped, following
 from amdgcn_tools.triton.sweeps import Sweep
 
 _patches = ExitStack()  # they last as long as the process
@@ -63,12 +65,19 @@ def _end_program(stopped: Stopped) -> None:
         os._exit(2)
 
 
+def _report(ran: Ran) -> None:
+    with NamedTemporaryFile(dir=os.path.dirname(_settings()["events"]), delete=False) as file:
+        pickle.dump(ran, file)
+    _send("ran", file.name)
+
+
 @cache
 def _follow_policy() -> None:
     settings = _settings()
     if settings["python"] == [*sys.version_info[:2]]:  # then the emulator can use our dependencies
         sys.path += [each for each in settings["path"] if each not in sys.path]
-    _patches.enter_context(following(Policy(**settings["policy"], on_stop=_end_program)))
+    on_run = _report if settings["policy"].get("runs") == "at once" else None
+    _patches.enter_context(following(Policy(**settings["policy"], on_stop=_end_program, on_run=on_run)))
 
 
 def patch_triton() -> None:

@@ -11,8 +11,6 @@ from typing import Any
 
 from amdgcn_tools.causes import Unknown
 from amdgcn_tools.errors import InputError, ToolError
-from amdgcn_tools.inputs.triton import compiled_kernel_functions, with_record
-from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.products import Product
 from amdgcn_tools.questions.time.profile import Profile
 from amdgcn_tools.questions.time.ranking import Workload, rank
@@ -20,7 +18,7 @@ from amdgcn_tools.targets import TARGETS
 from amdgcn_tools.triton.candidates import Candidate, Outcome, compile_candidates, configured, is_compiled
 from amdgcn_tools.triton.device import Device, find_device
 from amdgcn_tools.triton.driver import require_recent_triton
-from amdgcn_tools.triton.launches import describe_kernel
+from amdgcn_tools.triton.kernels import compiled_kernel
 
 
 def _calling_autotuner() -> Any:
@@ -46,11 +44,6 @@ def _active_device(gpu: str | None) -> Device | None:
         units = driver.utils.get_device_properties(driver.get_current_device())["multiprocessor_count"]
         return replace(device, product=replace(device.product, units=units))
     return device if device.product else None
-
-
-def compiled_kernel(compiled: Any, launches: Sequence[Mapping[str, Any]]) -> Kernel:
-    function = next(each for each in compiled_kernel_functions(compiled) if each.is_kernel)
-    return Kernel(with_record(function, {**describe_kernel(compiled), "launches": launches}))
 
 
 def _workload(outcome: Outcome, product: Product) -> Workload | Unknown:

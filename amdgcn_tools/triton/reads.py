@@ -128,7 +128,7 @@ def read_before_saving(save: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def in_f32(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    """A product of halves, by way of floats."""
+    """A function of halves, by way of floats."""
     kinds = {each.dtype for each in tensors_among([*args, *kwargs.values()]) if each.is_floating_point()}
     if len(kinds) != 1 or (kind := kinds.pop()) not in _HALVES:
         return function(*args, **kwargs)
@@ -170,7 +170,7 @@ class Operators(TorchDispatchMode):  # type: ignore[misc]
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         __tracebackhide__ = True
         kwargs = kwargs or {}
-        if any(each is not torch.Tensor for each in types):
+        if any(each.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ for each in types):
             return NotImplemented  # a subclass goes first, and we see what it does with its inner tensors
         with torch._C.DisableTorchFunction():
             if getattr(func, "namespace", None) == "aten":

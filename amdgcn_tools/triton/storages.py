@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakSet
 
 _ATTRIBUTE = "_amdgcn_facts"  # torch keeps a storage's Python object for as long as the storage lives
-_MOST_FLAGGED_BYTES = 256 << 20  # flags take as much memory again, also for a pool that is hardly used
 
 _exposed: WeakSet[Any] = WeakSet()
 
@@ -16,8 +16,8 @@ _exposed: WeakSet[Any] = WeakSet()
 @dataclass
 class Facts:
     is_host: bool = False  # the program keeps it on the CPU; all others claim to be on the GPU
-    # For `torch.empty`: a NumPy array with a flag for each byte that nothing has written, or True for all.
-    unwritten: Any = None
+    # For `torch.empty`: a NumPy array with a flag for each byte that is written, or False while none is.
+    written: Any = None
 
 
 def facts(storage: Any) -> Facts:
@@ -27,7 +27,7 @@ def facts(storage: Any) -> Facts:
 
 def expose(storage: Any) -> None:
     """The program has its address, so from now on it may read and write it with no call to torch."""
-    facts(storage).unwritten = None
+    facts(storage).written = None
     _exposed.add(storage)
 
 
@@ -40,22 +40,22 @@ def is_exposed(storage: Any) -> bool:
     return storage in _exposed or not storage.resizable() or storage.is_shared()
 
 
-def unwritten_flags(storage: Any) -> Any:
+def written_flags(storage: Any) -> Any:
     """One for each byte, or None if all count as written."""
     import numpy as np
 
     own = facts(storage)
-    if own.unwritten is True:
-        own.unwritten = np.ones(storage.nbytes(), bool)
-    if own.unwritten is not None and len(own.unwritten) != storage.nbytes():  # it was resized
-        own.unwritten = None
-    return own.unwritten
+    if own.written is False:
+        own.written = np.zeros(storage.nbytes(), bool)  # which takes memory only where it is set
+    if own.written is not None and len(own.written) != storage.nbytes():  # it was resized
+        own.written = None
+    return own.written
 
 
 def copy_of(storage: Any) -> Any:
-    copy, unwritten = storage.clone(), facts(storage).unwritten
-    facts(copy).unwritten = unwritten if unwritten is None or unwritten is True else unwritten.copy()
-    return copy
+    other = storage.clone()
+    facts(other).written = copy(facts(storage).written)
+    return other
 
 
 def span_bytes(tensor: Any) -> int:
@@ -70,21 +70,21 @@ def fills_storage(tensor: Any) -> bool:
 
 
 def mark_unwritten(tensor: Any) -> None:
-    if (storage := storage_of(tensor)) is not None and storage.nbytes() <= _MOST_FLAGGED_BYTES:
-        facts(storage).unwritten = True
+    if (storage := storage_of(tensor)) is not None:
+        facts(storage).written = False
 
 
 def mark_written(tensor: Any) -> None:
     from numpy.lib.stride_tricks import as_strided
 
     storage, item = tensor.untyped_storage(), tensor.element_size()
-    if facts(storage).unwritten is None or not tensor.numel():
+    if facts(storage).written is None or not tensor.numel():
         return
     if fills_storage(tensor):
-        facts(storage).unwritten = None
-    elif (flags := unwritten_flags(storage)) is not None:
+        facts(storage).written = None
+    elif (flags := written_flags(storage)) is not None:
         strides = (*(stride * item for stride in tensor.stride()), 1)
-        as_strided(flags[tensor.storage_offset() * item :], (*tensor.shape, item), strides)[...] = False
+        as_strided(flags[tensor.storage_offset() * item :], (*tensor.shape, item), strides)[...] = True
 
 
 def tensors_among(values: Iterable[Any]) -> Iterator[Any]:

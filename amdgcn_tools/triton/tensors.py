@@ -33,6 +33,8 @@ _CLAIMS = {
     torch.Tensor.get_device: 0,
 }
 _MOVES = ("to", "cuda", "cpu", "type_as", "as_tensor", "asarray")  # these copy only if they have to
+# For halves, the CPU's code for these or their gradients is slow, or rounds sums that a GPU keeps in f32.
+_SUMMED_IN_F32 = ("scaled_dot_product_attention", "layer_norm", "group_norm", "rms_norm")
 
 _watched_threads: WeakSet[threading.Thread] = WeakSet()
 
@@ -110,8 +112,8 @@ class _CpuAsGpu(TorchFunctionMode):  # type: ignore[misc]
             with self:
                 return torch.overrides.redispatch_function(func, types, args, kwargs)
         reads.before_call(name, args, kwargs)
-        if name == "scaled_dot_product_attention":
-            func = lambda *args, func=func, **kwargs: reads.in_f32(func, args, kwargs)  # noqa: E731
+        if name in _SUMMED_IN_F32:
+            return self._placed(lambda *args, **kwargs: reads.in_f32(func, args, kwargs), name, args, kwargs)
         return func(*args, **kwargs) if name == "__get__" else self._placed(func, name, args, kwargs)
 
     def _placed(self, func: Any, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:

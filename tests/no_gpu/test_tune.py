@@ -8,14 +8,10 @@ import pytest
 from support import PROGRAMS
 
 
-def test_a_launch_sized_by_an_output_stops_the_script_and_keeps_the_rest(run, tmp_path):
-    pytest.importorskip("amdgcn_tools.emulator")
+def test_a_training_step_runs_and_its_launches_are_recorded(run, tmp_path):
     script = PROGRAMS / "training_step.py"
     done = run("3.5", "amdgcn-occ", "--gpu", "mi355x", "--keep", tmp_path, script, "compact")
-    line = script.read_text().splitlines().index("    positive = count.item()") + 1
-    assert done.returncode == 1 and "ZeroDivisionError" in done.stderr
-    assert f"training_step.py:{line}: this reads the output of a kernel that did not run" in done.stderr
-    assert "no kernel ran" in done.stderr
+    assert done.returncode == 0, done.stderr
     assert done.stdout.startswith("gfx950 256\n") and "2 kernels" in done.stdout
     (direct,) = (json.loads(each.read_text()) for each in tmp_path.rglob("count_positive.launches.json"))
     assert [each["grid"] for each in direct["launches"]] == [[3, 1, 1], [1, 1, 1]]
@@ -29,6 +25,7 @@ def test_a_launch_sized_by_an_output_stops_the_script_and_keeps_the_rest(run, tm
     ] == [
         ([4, 1, 1], 3.0, 2 * 4 * 1024),
         ([16, 1, 1], 0.5, 2 * 4 * 4096),
+        ([1, 1, 1], 7.0, 2 * 4 * 256),
     ]
 
 
@@ -39,7 +36,17 @@ def test_capture_restores_all_and_stores_no_timing(run):
 
 def test_the_pytest_option_and_the_pruning_hook(run):
     tests = PROGRAMS / "no_gpu_tests.py"
-    done = run("3.5", "python", "-m", "pytest", "-p", "no:cacheprovider", "--amdgcn-target=gfx942", tests)
+    done = run(
+        "3.5",
+        "python",
+        "-m",
+        "pytest",
+        "-p",
+        "no:cacheprovider",
+        "--amdgcn-target=gfx942",
+        "--amdgcn-time-limit=0.1",
+        tests,
+    )
     assert "4 passed" in done.stdout, done.stdout + done.stderr
 
 

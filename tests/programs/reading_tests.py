@@ -90,7 +90,7 @@ READS = {
     "buffer": lambda y: memoryview(y.numpy())[0],
     "dlpack": lambda y: np.from_dlpack(y)[0],
     "data_ptr": lambda y: ctypes.c_float.from_address(y.data_ptr()).value,
-    "storage": lambda y: np.frombuffer(bytes(y.untyped_storage().tolist()), np.float32)[0],
+    "storage": lambda y: np.frombuffer(bytes(y.untyped_storage()[:4].tolist()), np.float32)[0],
     "pickle": lambda y: pickle.loads(pickle.dumps(y))[0],
     "deepcopy": lambda y: copy.deepcopy(y)[0],
     "save": lambda y: saved({"weights": [y]})["weights"][0][0],
@@ -181,7 +181,19 @@ def capture():
 
 
 def hasty_capture():
-    return amdgcn_tools.capture(target="gfx942", time_limit=0.05)
+    return amdgcn_tools.capture(target="gfx942", time_limit=0.01)
+
+
+def test_each_read_gives_the_true_value(program):
+    with capture():
+        assert program(1) == 6
+
+
+@pytest.mark.parametrize("name", READS)
+def test_a_large_result_runs_when_it_is_read_after_the_capture(name):
+    with capture():
+        y = doubled(1, torch.zeros(1 << 22, device="cuda")[:64])
+    assert READS[name](y) == 6
 
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")

@@ -11,6 +11,7 @@ import torch
 import triton
 import triton.language as tl
 from triton.backends.amd.driver import HIPDriver
+from triton.runtime.cache import get_cache_manager
 
 import amdgcn_tools
 
@@ -117,7 +118,7 @@ def inductor_launch(kernel):
 
 def test_inductors_kernels_are_collected_or_nothing_passes():
     compiled = triton.jit(scale)[(1,)](X, len(X), 0, 128)
-    binary = compiled.metadata_group["scale.hsaco"]
+    binary = get_cache_manager(compiled.hash).get_file("scale.hsaco")
     for kernel in (compiled, SimpleNamespace(name="scale", hash=compiled.hash, cubin_path=binary)):
         with amdgcn_tools.capture() as kernels:
             inductor_launch(kernel)
