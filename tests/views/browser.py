@@ -5,6 +5,10 @@ import shutil
 
 import pytest
 
+from support import snippet
+
+LAPTOP_PIXELS = (1280, 720)
+CHOSEN = ".row.chosen .instruction"
 # By browser: its driver, and the names that its program goes by.
 PROGRAMS = {
     "chromium": ("chromedriver", ["chromium"]),
@@ -42,17 +46,28 @@ class Page:
 
     def __init__(self, driver):
         self.driver, self.run, self.errors = driver, driver.execute_script, []
-        driver.set_window_size(1440, 1000)
         driver.script.add_javascript_error_handler(lambda error: self.errors.append(error.text))
 
-    def open(self, url):
-        """Firefox may return from `get` while the last page is still there."""
+    def resize(self, width, height):
+        """Of the page, without the window's own bars."""
+        if (inner := self.run("return [innerWidth, innerHeight]")) != [width, height]:
+            outer = self.driver.get_window_size()
+            self.driver.set_window_size(
+                outer["width"] + width - inner[0], outer["height"] + height - inner[1]
+            )
+            self.until(f"innerWidth === {width}")
+
+    def until(self, condition, *arguments):
         from selenium.common import JavascriptException
         from selenium.webdriver.support.wait import WebDriverWait
 
+        wait = WebDriverWait(self.driver, 60, 0.05, [JavascriptException])
+        wait.until(lambda _: self.run(f"return {condition}", *arguments))
+
+    def open(self, url):
+        """Firefox may return from `get` while the last page is still there."""
         self.driver.get(url)
-        is_loaded = "return location.href === arguments[0] && document.readyState === 'complete'"
-        WebDriverWait(self.driver, 60, 0.05, [JavascriptException]).until(lambda _: self.run(is_loaded, url))
+        self.until("location.href === new URL(arguments[0]).href && document.readyState === 'complete'", url)
 
     def all(self, selector, text=""):
         self.settle()
@@ -107,6 +122,18 @@ class Page:
         field.clear()
         field.send_keys(query)
 
+    def copied(self):
+        """What Ctrl+C takes."""
+        self.press("c", holding="CONTROL")
+        field = self.run("return document.body.appendChild(document.createElement('textarea'))")
+        self.run("arguments[0].focus({preventScroll: true})", field)
+        self.press("v", holding="CONTROL")
+        return self.run("arguments[0].remove(); return arguments[0].value", field)
+
+    def overflow(self, selector):
+        """By how many pixels what it holds is too wide for it."""
+        return self.run("return arguments[0].scrollWidth - arguments[0].clientWidth", self.one(selector))
+
     def is_drawn(self, selector):
         script = """
             const [image, done] = arguments;
@@ -116,3 +143,12 @@ class Page:
 
     def column(self, heading):
         return self.texts(f".kernels td:nth-child({self.texts('.kernels th').index(heading) + 1})")
+
+
+def explore(page):
+    page.run("document.querySelector('.explorer').scrollIntoView()")
+    return page
+
+
+def many_kernels(write, names):
+    return write("".join(snippet("v_nop\ns_endpgm", name=name) for name in names), "many.s")

@@ -107,6 +107,8 @@ def _chain(sources: Sequence[Source]) -> str:
 
 def title(kernel: Kernel, timed: TimedLoop) -> str:
     """`Main loop at gemm.py:75 (line 340)`."""
+    if timed.loop is None and kernel.code_problems and not kernel.nest.loops:
+        return "The code that could be read, run once"
     if timed.loop is None:
         return "Outside the loops" if kernel.nest.loops else "No loop: the whole function"
     name = "Main loop" if timed.loop == kernel.main_loop else "Loop"

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from base64 import b64encode
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from hashlib import sha256
@@ -18,7 +17,7 @@ from amdgcn_tools.causes import Unknown
 from amdgcn_tools.errors import AmdgcnError
 from amdgcn_tools.finding import cost_words
 from amdgcn_tools.findings import find, unchecked
-from amdgcn_tools.inputs.sources import Sources
+from amdgcn_tools.inputs.sources import read_sources
 from amdgcn_tools.isa.timing import LOADED_LATENCY_CYCLES
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.layout.kernel import read_kernel
@@ -44,12 +43,14 @@ from amdgcn_tools.views import block_words
 from amdgcn_tools.views.cfg_column import draw_column, lay_out
 from amdgcn_tools.views.page import plots
 from amdgcn_tools.views.page.listing import cited_lines, column_chars, listing_data
-from amdgcn_tools.views.page.margins import Column, access_groups, finding_position, margin_columns
+from amdgcn_tools.views.page.margins import Column, access_groups, margin_columns
+from amdgcn_tools.views.page.notes import Notes
 from amdgcn_tools.views.page.pictures import Pictures
-from amdgcn_tools.views.page.table import Cell, build_hash, table_cells
-from amdgcn_tools.views.table import Query, Summary, summarize, table_rows
+from amdgcn_tools.views.page.rows import page_rows
+from amdgcn_tools.views.page.table import Facts, table_facts
+from amdgcn_tools.views.table import Query, summarize
 
-_SCRIPTS = ("common.js", "graph.js", "listing.js", "explorer.js", "page.js")
+_SCRIPTS = ("common.js", "graph.js", "listing.js", "search.js", "explorer.js", "page.js")
 
 _CHECK_LABELS = {
     "missing_waits": "Missing waits", "hazards": "Wait states", "lds_races": "LDS races",
@@ -61,9 +62,7 @@ _CHECK_LABELS = {
 class KernelPage:
     """One kernel's part of the page. Unlike the kernel, it is small enough to keep, and it pickles."""
 
-    summary: Summary
-    build: str
-    cells: Mapping[str, Cell]
+    facts: Facts
     html: Markup
     pictures: Mapping[str, str]
 
@@ -88,7 +87,6 @@ def _environment() -> Environment:
     environment.globals |= {
         "cost_words": cost_words,
         "count_lines": block_words.count_lines,
-        "finding_position": finding_position,
         "full_name": full_name,
         "short_name": short_name,
         "words": cycle_words,
@@ -120,7 +118,10 @@ def _layouts(ttgir: str | None, pictures: Pictures) -> tuple[list[tuple[str, str
     return [(title, pictures.add(svg)) for title, svg in kernel_pictures(kernel)], kernel.problems
 
 
-def _explorer(kernel: Kernel, sources: Sources, columns: Sequence[Column]) -> Markup:
+def _explorer(
+    kernel: Kernel, source_folders: Sequence[str], margin: Sequence[Column], *, is_callee: bool
+) -> Markup:
+    sources, columns = read_sources(kernel.function, source_folders), [each for each in margin if each.cells]
     cited = cited_lines(sources)
     code = listing_data(kernel, sources, cited, columns)
     html = (
@@ -133,31 +134,41 @@ def _explorer(kernel: Kernel, sources: Sources, columns: Sequence[Column]) -> Ma
             column_chars=column_chars(code, columns),
             sources=sources,
             cited=cited,
+            is_callee=is_callee,
         )
     )
     return Markup(html)
 
 
-def kernel_section(kernel: Kernel, sources: Sources, query: Query) -> KernelPage:
-    function, pictures, summary = kernel.function, Pictures(), summarize(query, kernel)
-    cells = table_cells(kernel, summary)
+def kernel_section(source_folders: Sequence[str], query: Query, kernel: Kernel) -> KernelPage:
+    function, pictures, facts = kernel.function, Pictures(), table_facts(kernel, summarize(query, kernel))
     has_code = bool(function.instructions) and not function.code_missing
     shown = cycles_of(kernel).shown if has_code else ()
-    columns = margin_columns(kernel, pictures) if has_code else []
+    notes = Notes(kernel, ())
+    columns = (
+        [*(each for each in margin_columns(kernel, pictures) if each.name != "note"), notes.column(0)]
+        if has_code
+        else []
+    )
     layouts, layout_problems = _layouts(function.build.ttgir, pictures)
     html = (
         _environment()
         .get_template("kernel.html")
         .render(
             kernel=kernel,
-            cells=cells,
+            cells=facts.cells,
+            notes=notes,
             findings=find(kernel),
             unchecked=unchecked(kernel),
             headline=occupancy.headline(occupancy_of(kernel)).plain,
-            notes=occupancy.occupancy_notes(
+            occupancy_notes=occupancy.occupancy_notes(
                 resources_of(kernel), occupancy_of(kernel), live_vgprs_of(kernel)
             ),
-            explorer=_explorer(kernel, sources, columns) if has_code else None,
+            explorer=_explorer(kernel, source_folders, columns, is_callee=False) if has_code else None,
+            callees=[
+                (callee.function, _explorer(callee, source_folders, [notes.column(index)], is_callee=True))
+                for index, callee in enumerate(notes.functions[1:], 1)
+            ],
             line_cells=(lines := next((each.cells for each in columns if each.name == "lines"), {})),
             access_groups=access_groups(kernel, lines) if lines else [],
             loops=[(timed, pictures.add(timeline_svg(kernel, timed))) for timed in shown],
@@ -165,27 +176,16 @@ def kernel_section(kernel: Kernel, sources: Sources, query: Query) -> KernelPage
             layout_problems=layout_problems,
         )
     )
-    return KernelPage(summary, build_hash(function), cells, Markup(html), pictures.packed)
-
-
-def _builds(sections: Sequence[KernelPage]) -> Iterator[str]:
-    """Copies of one build are numbered."""
-    copies: Counter[tuple[str, str]] = Counter()
-    for section in sections:
-        key = (section.summary.function.name, section.build)
-        copies[key] += 1
-        yield section.build + (f"-{copies[key]}" if copies[key] > 1 else "")
+    return KernelPage(facts, Markup(html), pictures.packed)
 
 
 def page(sections: Sequence[KernelPage], errors: Sequence[AmdgcnError], query: Query) -> str:
-    by_summary = {
-        id(each.summary): (each, build) for each, build in zip(sections, _builds(sections), strict=True)
-    }
-    rows = table_rows([section.summary for section in sections], query)
+    rows = page_rows([section.facts for section in sections], query)
     script = "\n".join(map(_asset, _SCRIPTS))
     template = _environment().get_template("page.html")
     return template.render(
-        kernels=[(row.label, *by_summary[id(row.summary)]) for row in rows],
+        rows=rows,
+        kernels=[sections[row.index].html for row in rows],
         errors=[str(error) for error in errors],
         pictures={key: data for section in sections for key, data in section.pictures.items()},
         style=Markup(_asset("page.css")),

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 from amdgcn_tools.document.common import Json
 from amdgcn_tools.inputs.sources import Sources
-from amdgcn_tools.isa.matrix import is_matrix
+from amdgcn_tools.isa.families import families
+from amdgcn_tools.isa.matrix import is_matrix, matrix_instruction
 from amdgcn_tools.isa.opcodes import access
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.model import Operation, Source
@@ -52,6 +53,12 @@ def _text_and_group(op: Operation) -> tuple[str, str]:
     return printable(" ".join(op.text.split())), group or ""
 
 
+def _names(op: Operation) -> tuple[str, ...]:
+    """What the page's counts and the rules call an instruction, such as `lds_read_b128`."""
+    matrix = matrix_instruction(op) if is_matrix(op.mnemonic) else None
+    return (*families(op), *([f"{matrix.unit} {matrix.shape} {matrix.source_types[0]}"] if matrix else []))
+
+
 def _blocks(kernel: Kernel) -> list[Json]:
     cfg = kernel.cfg
     main_blocks = set() if kernel.main_loop is None else set(kernel.nest.blocks(kernel.main_loop))
@@ -74,13 +81,16 @@ def listing_data(kernel: Kernel, sources: Sources, cited: list[CitedLine], colum
     function, code, cfg = kernel.function, kernel.function.instructions, kernel.cfg
     ops = {item.op.text: item.op for item in code}
     texts = {text: index for index, text in enumerate(ops)}
+    names: dict[tuple[str, ...], int] = {}
+    described = [(*_text_and_group(op), names.setdefault(_names(op), len(names))) for op in ops.values()]
     places = {line.source: index for index, line in enumerate(cited)}
     live: list[int | None] = list(pressure_of(kernel).totals)
     for position in cfg.positions(cfg.unreachable):
         live[position] = None
     opening = 0 if kernel.main_loop is None else kernel.nest.loops[kernel.main_loop].header
     return {
-        "texts": [_text_and_group(op) for op in ops.values()],
+        "texts": described,
+        "names": list(names),
         "sources": [_source(line, cited[0].source.file) for line in cited],
         "text": [texts[item.op.text] for item in code],
         "source": [source and places[source] for source in sources.of_instructions],
@@ -96,11 +106,10 @@ def listing_data(kernel: Kernel, sources: Sources, cited: list[CitedLine], colum
 
 
 def column_chars(code: Json, columns: Sequence[Column]) -> list[int]:
-    """The width of each column of the listing. Each is as wide as its text, so that nothing is cut off."""
+    """The width of each column of the margin. Each is as wide as its text, so that nothing is cut off."""
     return [
         max(len(str(max(code["line"]))), len("line")),
         max((max(len(source["brief"]), len("source")) for source in code["sources"]), default=0),
         len("live"),
         *(column.chars for column in columns),
-        max(len(text) for text, _ in code["texts"]),
     ]

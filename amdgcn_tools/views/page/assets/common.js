@@ -10,6 +10,10 @@ function clamp(value, least, most) {
   return Math.min(Math.max(value, least), most);
 }
 
+function isSelectAll({ key, ctrlKey, metaKey }) {
+  return (ctrlKey || metaKey) && key.toLowerCase() === "a";
+}
+
 // Calls `onMove` with the distance from `start`, until the pointer is released.
 function followPointer(node, start, onMove) {
   node.setPointerCapture(start.pointerId);

@@ -30,11 +30,21 @@ function setUpSources(list, onSource) {
   const lines = [...list.querySelectorAll(".cited")];
   let chosen = null;
   lines.forEach((line, source) => (line.onclick = () => onSource(source)));
+  const isInView = (line) => {
+    const [own, frame] = [line.getBoundingClientRect(), list.getBoundingClientRect()];
+    return own.bottom > frame.top && own.top < frame.bottom;
+  };
   list.onkeydown = (event) => {
     const direction = { ArrowDown: 1, ArrowUp: -1, Enter: 0 }[event.key];
-    if (direction === undefined || !lines.length) return;
+    if (isSelectAll(event)) {
+      getSelection().selectAllChildren(list);
+    } else if (direction !== undefined && lines.length) {
+      // Once the chosen line is scrolled away, the arrows go on from what is in view.
+      const goesOn = lines[chosen] && (!direction || isInView(lines[chosen]));
+      const nearest = direction < 0 ? lines.findLastIndex(isInView) : lines.findIndex(isInView);
+      onSource(clamp(goesOn ? chosen + direction : nearest, 0, lines.length - 1));
+    } else return;
     event.preventDefault();
-    onSource(clamp((chosen ?? -1) + direction, 0, lines.length - 1));
   };
   return (source) => {
     lines[chosen]?.classList.remove("chosen");
@@ -44,14 +54,12 @@ function setUpSources(list, onSource) {
   };
 }
 
-// Returns a function that shows an instruction, and the details of its cell in a column if one is named.
+// Returns a function that goes where a link points: to the matches of `search`, or else to the instruction at
+// `position`, with the details of its cell in `column` if that is given.
 function setUpExplorer(explorer, onDetails) {
   const code = JSON.parse(explorer.querySelector("script").textContent);
   explorer.querySelectorAll(".splitter").forEach(setUpSplitter);
-  const chooseSource = setUpSources(explorer.querySelector(".sources"), (source) => {
-    listing.markSource(source);
-    listing.step(1);
-  });
+  const chooseSource = setUpSources(explorer.querySelector(".sources"), (source) => search.findSource(source));
   const graph = new Graph(explorer.querySelector(".graph-pane"), (index) => {
     listing.show(code.blocks.find((block) => block.index === index).start);
   });
@@ -62,10 +70,13 @@ function setUpExplorer(explorer, onDetails) {
     },
     onDetails,
   });
+  const search = new Search(explorer.querySelector(".listing-pane"), listing);
   listing.show(code.opening);
-  return (position, column) => {
+  return (link) => {
     explorer.scrollIntoView({ block: "nearest" });
-    listing.show(position);
-    if (column) explorer.querySelector(`.row.chosen .of-${column}`).click();
+    listing.view.focus({ preventScroll: true });
+    if (link.search) return search.find(link.search);
+    listing.show(Number(link.position));
+    if (link.column) explorer.querySelector(`.row.chosen .of-${link.column}`).click();
   };
 }

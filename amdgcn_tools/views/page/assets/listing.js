@@ -2,7 +2,15 @@
 
 const ROW_HEIGHT = 20; // as --row-height
 const SPARE_ROWS = 10;
+const MIN_INSTRUCTION_CHARS = 30; // a narrower pane scrolls sideways
+const HANGING_CHARS = 2; // as the indent of .instruction
 const CURVE_COLUMNS = 500; // as the curve's viewBox
+
+// The lines of an instruction that has room for so many characters. It breaks after a space where it can.
+function wrapped(text, chars) {
+  const room = chars - HANGING_CHARS;
+  return text.length <= chars ? [text] : text.match(new RegExp(`.{1,${room - 1}}(?: |$)|.{1,${room}}`, "g"));
+}
 
 class Listing {
   // `code` is what listing.py writes. A position is the index of an instruction.
@@ -19,68 +27,62 @@ class Listing {
     }
     this.view = pane.querySelector(".listing");
     this.body = pane.querySelector(".rows");
-    this.body.style.height = `${this.rows.length * ROW_HEIGHT}px`;
+    this.ruler = pane.querySelector(".captions .instruction");
+    this.drawCurve(pane.querySelector(".curve"));
     this.view.onscroll = () => this.draw();
     this.view.onkeydown = (event) => this.press(event);
     this.view.oncopy = (event) => this.copy(event);
-    new ResizeObserver(() => this.draw()).observe(this.view);
-    this.setUpSearch(pane);
-    this.drawCurve(pane.querySelector(".curve"));
+    this.body.onmousedown = (event) => this.startSelecting(event);
+    this.layOut();
+    new ResizeObserver(() => this.layOut()).observe(this.view);
   }
 
-  setUpSearch(pane) {
-    this.search = pane.querySelector("input");
-    this.tally = pane.querySelector("output");
-    this.search.oninput = () => this.find(this.search.value.trim().toLowerCase().replace(/\s+/g, " "));
-    this.search.onkeydown = (event) => {
-      if (event.key === "Enter") this.step(event.shiftKey ? -1 : 1);
-    };
-    pane.querySelector(".previous").onclick = () => this.step(-1);
-    pane.querySelector(".next").onclick = () => this.step(1);
-  }
-
-  find(query) {
-    if (!query) return this.mark(null);
-    const { code } = this;
-    const holds = (text) => text.toLowerCase().replace(/\s+/g, " ").includes(query);
-    const inText = code.texts.map(([text]) => holds(text));
-    const inSource = code.sources.map(({ name, text }) => holds(`${name} ${text}`));
-    const labelled = code.labels.filter(([name]) => holds(`${name}:`));
-    const named = new Set(labelled.map(([, position]) => position));
-    // What the query names exactly is shown first. A line with no instruction stands for the next one.
-    const line = Number(/^(?:line )?(\d+)$/.exec(query)?.[1]);
-    const exact =
-      (line >= code.first_line ? [...this.rowOf.keys()].find((at) => code.line[at] >= line) : undefined) ??
-      labelled.find(([name]) => [query, query.replace(/:$/, "")].includes(name.toLowerCase()))?.[1] ??
-      code.blocks.find(({ index }) => `b${index}` === query)?.start;
-    this.mark((at) => at === exact || named.has(at) || inText[code.text[at]] || inSource[code.source[at]]);
-    this.step(1, (exact ?? this.chosen) - 1);
-  }
-
-  mark(isMatch) {
-    this.matches = new Set(isMatch ? [...this.rowOf.keys()].filter(isMatch) : []);
-    this.tally.value = isMatch ? `${this.matches.size} found` : "";
+  // Long instructions wrap, so the rows' heights follow the pane's width. `tops` ends with the last row's bottom.
+  layOut() {
+    const caption = new Range();
+    caption.selectNodeContents(this.ruler);
+    const charPixels = caption.getBoundingClientRect().width / this.ruler.textContent.length;
+    if (!charPixels) return;
+    const chars = Math.max(Math.floor((this.view.clientWidth - this.ruler.offsetLeft) / charPixels) - 1, MIN_INSTRUCTION_CHARS);
+    if (chars !== this.chars) {
+      const first = this.tops ? this.rowAt(this.view.scrollTop) : 0;
+      this.chars = chars;
+      this.lines = this.code.texts.map(([text]) => wrapped(text, chars));
+      this.tops = [0];
+      for (const { position } of this.rows) {
+        this.tops.push(this.tops.at(-1) + ROW_HEIGHT * (this.lines[this.code.text[position]]?.length ?? 1));
+      }
+      this.drawn.clear();
+      this.body.replaceChildren();
+      this.body.style.height = `${this.tops.at(-1)}px`;
+      this.view.scrollTop = this.tops[first];
+    }
     this.draw();
   }
 
-  markSource(source) {
-    this.search.value = "";
-    this.mark((position) => this.code.source[position] === source);
+  rowAt(pixels) {
+    let [first, last] = [0, this.rows.length - 1];
+    while (first < last) {
+      const middle = Math.ceil((first + last) / 2);
+      [first, last] = this.tops[middle] <= pixels ? [middle, last] : [first, middle - 1];
+    }
+    return first;
   }
 
-  step(direction, from = this.chosen) {
-    const matches = [...this.matches];
-    if (!matches.length) return;
-    const beyond = direction > 0 ? matches.findIndex((at) => at > from) : matches.findLastIndex((at) => at < from);
-    const index = beyond >= 0 ? beyond : direction > 0 ? 0 : matches.length - 1;
-    this.tally.value = `${index + 1} of ${matches.length}`;
-    this.show(matches[index]);
+  // The height that the captions leave to the rows.
+  get height() {
+    return this.view.clientHeight - ROW_HEIGHT;
+  }
+
+  mark(positions) {
+    this.matches = new Set(positions);
+    this.draw();
   }
 
   show(position) {
-    const top = this.rowOf.get(position) * ROW_HEIGHT;
+    const top = this.tops[this.rowOf.get(position)];
     const offset = top - this.view.scrollTop;
-    if (offset < ROW_HEIGHT || offset > (this.view.clientHeight * 2) / 3) this.view.scrollTop = top - 4 * ROW_HEIGHT;
+    if (offset < ROW_HEIGHT || offset > (this.height * 2) / 3) this.view.scrollTop = top - 4 * ROW_HEIGHT;
     this.choose(position);
   }
 
@@ -90,28 +92,75 @@ class Listing {
     this.onChoose(position, this.rows[this.rowOf.get(position)].block);
   }
 
+  // The row that a key moves to. Once the chosen row is scrolled away, the keys go on from what is in view.
+  rowAfter(key, row) {
+    const { scrollTop } = this.view;
+    const isInView = this.tops[row + 1] > scrollTop && this.tops[row] < scrollTop + this.height;
+    const from = isInView ? this.tops[row] : scrollTop;
+    return {
+      ArrowDown: isInView ? row + 1 : this.rowAt(scrollTop + ROW_HEIGHT - 1),
+      ArrowUp: isInView ? row - 1 : this.rowAt(scrollTop + this.height) - 1,
+      PageDown: this.rowAt(from + this.height - ROW_HEIGHT),
+      PageUp: this.rowAt(from - this.height + ROW_HEIGHT),
+      Home: 0,
+      End: this.rows.length - 1,
+    }[key];
+  }
+
+  moveTo(wanted, from, turnsPage) {
+    const beside = wanted + (wanted < from ? -1 : 1); // a heading is passed over
+    const row = [wanted, beside, wanted + 1].find((each) => this.rows[each]?.position !== undefined) ?? from;
+    const top = this.view.scrollTop + (turnsPage ? Math.sign(row - from) * (this.height - ROW_HEIGHT) : 0);
+    this.view.scrollTop = clamp(top, this.tops[row + 1] - this.height, this.tops[row] - ROW_HEIGHT);
+    this.choose(this.rows[row].position);
+  }
+
   press(event) {
-    const direction = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     const row = this.rowOf.get(this.chosen);
-    if (direction) {
-      const next = this.rows[row + direction]?.position ?? this.rows[row + 2 * direction]?.position;
-      this.show(next ?? this.chosen);
+    const next = this.rowAfter(event.key, row);
+    if (next !== undefined) {
+      this.moveTo(next, row, event.key.startsWith("Page"));
     } else if (event.key === "Enter") {
       this.show(this.chosen);
       this.drawn.get(row).querySelector(".target, button")?.click();
+    } else if (isSelectAll(event)) {
+      this.select(0, this.rows.length - 1);
     } else return;
     event.preventDefault();
+  }
+
+  select(from, to) {
+    const [first, last] = [Math.min(from, to), Math.max(from, to)].map((row) => this.drawn.get(row) ?? this.addRow(row));
+    getSelection().setBaseAndExtent(first, 0, last, last.childNodes.length);
+  }
+
+  // A drag that leaves its row selects whole rows, up to the pane's edge. The browser would take the page beyond.
+  startSelecting(start) {
+    if (start.button !== 0) return;
+    const rowUnder = ({ clientY }) => {
+      const offset = clientY - this.view.getBoundingClientRect().top - ROW_HEIGHT;
+      return this.rowAt(this.view.scrollTop + clamp(offset, 0, this.height - 1));
+    };
+    if (!start.shiftKey || this.anchor === undefined) this.anchor = rowUnder(start);
+    document.body.classList.add("selecting");
+    const finish = (end) => {
+      document.body.classList.remove("selecting");
+      if (rowUnder(end) !== this.anchor || !this.view.contains(end.target)) this.select(this.anchor, rowUnder(end));
+    };
+    addEventListener("mouseup", finish, { once: true });
   }
 
   // The rows between the ends of a selection may not exist, so their text comes from the data.
   copy(event) {
     const ends = this.selectionEnds();
-    if (ends.length < 2) return;
+    if (!ends.length) return;
     const lines = this.rows.slice(Math.min(...ends), Math.max(...ends) + 1).map(({ block, position }) => {
       if (position !== undefined) return `\t${this.code.texts[this.code.text[position]][0]}\n`;
       return block.label ? `${block.label}:\n` : "";
     });
-    event.clipboardData.setData("text/plain", lines.join(""));
+    // Within one instruction it is the selected words, without the breaks of its wrapping.
+    const isPart = ends.length === 1 && getSelection().anchorNode !== this.drawn.get(ends[0]);
+    event.clipboardData.setData("text/plain", isPart ? getSelection().toString().replace(/[\r\n]/g, "") : lines.join(""));
     event.preventDefault();
   }
 
@@ -139,7 +188,7 @@ class Listing {
 
   instructionCell({ block, position }, text, kind) {
     if (block.target === null || position !== block.end - 1) return element("span", `instruction ${kind}`, text);
-    const cut = text.lastIndexOf(" ") + 1;
+    const cut = text.search(/[^ \n][^ ]*$/);
     const link = Object.assign(element("a", "target", text.slice(cut)), { title: "Go to the branch's target" });
     link.onclick = (event) => {
       event.stopPropagation();
@@ -162,7 +211,7 @@ class Listing {
       Object.assign(element("span", "margin source", source?.brief ?? ""), { title: source?.name ?? "" }),
       live,
       ...code.columns.map((column) => this.marginCell(column, position, text)),
-      this.instructionCell(row, text, kind),
+      this.instructionCell(row, this.lines[code.text[position]].join("\n"), kind),
     );
     node.onclick = () => this.choose(position);
     return node;
@@ -172,18 +221,19 @@ class Listing {
     const row = this.rows[index];
     const node = row.position === undefined ? element("div", "row heading", row.block.title) : this.instructionRow(row);
     if (row.block.loop) node.classList.add(row.block.loop);
-    node.style.top = `${index * ROW_HEIGHT}px`;
+    Object.assign(node.style, { top: `${this.tops[index]}px`, height: `${this.tops[index + 1] - this.tops[index]}px` });
     const next = Math.min(...[...this.drawn.keys()].filter((other) => other > index));
     this.body.insertBefore(node, this.drawn.get(next) ?? null);
     this.drawn.set(index, node);
+    return node;
   }
 
   // Rows that stay in view are kept, and so are the ends of a selection, which would be lost with them.
   draw() {
-    const top = this.view.scrollTop / ROW_HEIGHT;
-    const count = this.view.clientHeight / ROW_HEIGHT;
-    const first = Math.max(Math.floor(top) - SPARE_ROWS, 0);
-    const end = Math.min(Math.ceil(top + count) + SPARE_ROWS, this.rows.length);
+    const top = this.rowAt(this.view.scrollTop);
+    const count = this.rowAt(this.view.scrollTop + this.height) + 1 - top;
+    const first = Math.max(top - SPARE_ROWS, 0);
+    const end = Math.min(top + count + SPARE_ROWS, this.rows.length);
     const held = this.selectionEnds();
     for (const [index, node] of this.drawn) {
       if ((index < first || index >= end) && !held.includes(index) && this.drawn.delete(index)) node.remove();
@@ -215,7 +265,7 @@ class Listing {
     curve.onpointerdown = curve.onpointermove = (event) => {
       if (!event.buttons) return;
       const share = (event.clientX - curve.getBoundingClientRect().left) / curve.clientWidth;
-      this.view.scrollTop = share * this.view.scrollHeight - this.view.clientHeight / 2;
+      this.view.scrollTop = this.tops[Math.round(clamp(share, 0, 1) * this.rows.length)] - this.height / 2;
     };
   }
 }

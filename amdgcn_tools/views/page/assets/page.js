@@ -7,6 +7,7 @@ const main = document.querySelector("main");
 const dialog = document.querySelector("dialog");
 const pictures = JSON.parse(document.getElementById("pictures").textContent);
 const sortSetting = `sort ${location.pathname}`;
+let explorers = []; // the kernel's, and then those of the functions that it calls
 
 function setUpTheme() {
   const root = document.documentElement;
@@ -46,7 +47,7 @@ function setUpTable() {
   for (const header of headers) {
     header.onclick = () => {
       sortTable(header, header.getAttribute("aria-sort") === "ascending" ? -1 : 1);
-      revealCurrentRow();
+      table.parentNode.scrollTop = 0;
     };
   }
   for (const row of rows) row.onclick = () => (location.hash = row.querySelector("a").hash);
@@ -64,25 +65,51 @@ async function addPicture(parent, key, description) {
   image.src = URL.createObjectURL(svg);
 }
 
-function showDetails(text, { words, picture }) {
+function follow(link) {
+  explorers[link.function ?? 0](link);
+}
+
+// The dialog has an entry in the browser's history, so that Back closes it and stays on the page.
+function showDetails(text, { words, picture, links = [] }) {
   const body = dialog.querySelector("div");
   body.replaceChildren(element("p", "instruction", text), ...words.map((each) => element("p", "", each)));
+  for (const link of links) {
+    const button = element("button", "link", link.words);
+    button.onclick = () => {
+      // Going back restores the scroll position, so the link is followed after that.
+      addEventListener("popstate", () => setTimeout(follow, 0, link), { once: true });
+      dialog.close();
+    };
+    body.append(element("p", "", button));
+  }
   if (picture) addPicture(body, picture, words[0]);
+  if (history.state !== "dialog") history.pushState("dialog", "");
   dialog.showModal();
 }
 
-// A link has the kernel's name and a hash of its build. After a rebuild, the name alone may still settle it.
+function setUpDialog() {
+  dialog.onclick = ({ clientX, clientY, target }) => {
+    const { left, right, top, bottom } = dialog.getBoundingClientRect();
+    if (target === dialog && (clientX < left || clientX > right || clientY < top || clientY > bottom)) dialog.close();
+  };
+  dialog.onclose = () => history.state === "dialog" && !dialog.open && history.back();
+  addEventListener("popstate", () => dialog.close());
+}
+
+// A link has one of the kernel's names, and the start of its build's hash. The name alone may settle it.
 function linkedRow() {
   if (!location.hash) return [rows[0], ""];
-  const wanted = new URLSearchParams(location.hash.slice(1));
-  const [name, build] = [wanted.get("kernel"), wanted.get("build")];
-  const namesakes = rows.filter(({ dataset }) => dataset.name === name);
-  const exact = namesakes.find(({ dataset }) => dataset.build === build);
-  if (exact || namesakes.length === 1) {
-    return exact || !build ? [exact ?? namesakes[0], ""] : [namesakes[0], "The link is to another build of this kernel."];
-  }
-  const what = namesakes.length ? `The link fits none of the builds of ${name}` : `This report has no kernel ${name ?? location.hash}`;
-  return [null, `${what}. Choose one in the table.`];
+  const wanted = new URLSearchParams(location.hash.slice(1).replace(/&(?!kernel=|build=)/g, "%26")); // as in `T const&`
+  const [name, build] = [wanted.get("kernel") ?? location.hash, wanted.get("build")];
+  const bare = (text) => text.replace(/[\s+]/g, "");
+  const named = (kind) => rows.filter(({ dataset }) => JSON.parse(dataset.names)[kind].some((each) => bare(each) === bare(name)));
+  const namesakes = ["own", "shared"].map(named).find((each) => each.length) ?? [];
+  const builds = namesakes.filter(({ dataset }) => build && dataset.build.startsWith(build));
+  const exact = builds.find(({ dataset }) => dataset.build === build) ?? builds[0];
+  if (exact) return [exact, ""];
+  if (namesakes.length === 1) return [namesakes[0], build ? "The link is to another build of this kernel." : ""];
+  const what = build ? `The link fits none of the builds of ${name}` : `${namesakes.length} kernels are named ${name}`;
+  return [null, `${namesakes.length ? what : `This report has no kernel ${name}`}. Choose one in the table.`];
 }
 
 function showKernel() {
@@ -93,11 +120,8 @@ function showKernel() {
   revealCurrentRow();
   if (!row) return main.replaceChildren();
   main.replaceChildren(document.querySelectorAll("template")[rows.indexOf(row)].content.cloneNode(true));
-  const explorer = main.querySelector(".explorer");
-  const show = explorer && setUpExplorer(explorer, showDetails);
-  for (const link of main.querySelectorAll("[data-position]")) {
-    link.onclick = () => show(Number(link.dataset.position), link.dataset.column);
-  }
+  explorers = [...main.querySelectorAll(".explorer")].map((each) => setUpExplorer(each, showDetails));
+  for (const link of main.querySelectorAll("[data-position], [data-search]")) link.onclick = () => follow(link.dataset);
   for (const fold of main.querySelectorAll("details[data-picture]")) {
     fold.addEventListener("toggle", () => addPicture(fold, fold.dataset.picture, fold.textContent), { once: true });
   }
@@ -105,9 +129,6 @@ function showKernel() {
 
 setUpTheme();
 setUpTable();
-dialog.onclick = ({ clientX, clientY, target }) => {
-  const { left, right, top, bottom } = dialog.getBoundingClientRect();
-  if (target === dialog && (clientX < left || clientX > right || clientY < top || clientY > bottom)) dialog.close();
-};
+setUpDialog();
 addEventListener("hashchange", showKernel);
 showKernel();

@@ -1,0 +1,56 @@
+"""Where the page's findings lead, and what it says in place of what it lacks, in a browser."""
+
+import shutil
+
+from views.browser import CHOSEN
+
+from support import CASES, corpus_file, llvm_tool, snippet
+
+EARLY_USE = "global_load_dword v1, v2, s[0:1]\n" + "v_nop\n" * 80 + "v_mov_b32 v3, v1\ns_endpgm"
+
+
+def test_a_finding_in_a_callee_leads_to_its_code(visit):
+    file = CASES / "reported" / "callee-spill.s"
+    page = visit(file)
+    assert "accumulate" in page.text("h2.called")
+    link = page.one(".finding", "spills-in-loop").find_element("tag name", "button")
+    link.click()
+    line = int(page.text(".callee .row.chosen .line"))
+    assert (f"line {line}" in link.text, page.is_in_view(f".callee {CHOSEN}")) == (True, True)
+    assert (
+        page.text(f".callee {CHOSEN}").split()
+        == file.read_text().splitlines()[line - 1].split(";")[0].split()
+    )
+    page.click(".callee .row.chosen .of-note")
+    assert "spills-in-loop" in page.text("dialog[open]")
+
+
+def test_a_missing_wait_leads_to_its_load(visit, write):
+    page = visit(write(snippet(EARLY_USE)))
+    page.click(".finding .other-side button", "global_load_dword at line 5")
+    assert (page.text(".row.chosen .line"), page.is_in_view(CHOSEN)) == ("5", True)
+    page.click(".hazards button", "line 86")
+    page.click("dialog button", "global_load_dword at line 5")
+    page.until("document.querySelector('.row.chosen .line')?.textContent === '5'")
+    assert (page.all("dialog[open]"), page.is_in_view(CHOSEN)) == ([], True)
+
+
+def test_the_load_is_found_among_the_instructions_of_a_macro(visit, write):
+    llvm_tool("llvm-mc")
+    page = visit(write(snippet(f".macro BODY\nv_nop\n{EARLY_USE}\n.endm\nBODY")))
+    page.click(".finding .other-side button")
+    assert page.text(CHOSEN) == "global_load_dword v1, v2, s[0:1]"
+
+
+def test_a_race_leads_to_its_other_side_and_its_barrier(visit):
+    page = visit(CASES / "hazards" / "dma-barrier.s", "--workgroup-size", 128)
+    for words, line in [("global_load_lds_dwordx4", "23"), ("s_barrier", "25")]:
+        page.click(".finding .other-side button", words)
+        assert page.text(".row.chosen .line") == line
+
+
+def test_missing_layouts_have_a_reason(visit, tmp_path):
+    entry = corpus_file("gluon_gemm_plain-gfx942-t39").parent
+    bare = shutil.copytree(entry, tmp_path / "bare", ignore=shutil.ignore_patterns("*.ttgir"))
+    assert "its TTGIR is not at hand" in visit(bare).text(".layouts")
+    assert "only Triton's kernels have them" in visit(CASES / "reported" / "flat.s").text(".layouts")
