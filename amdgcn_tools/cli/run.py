@@ -257,7 +257,7 @@ def _screen(result: _Result, is_checked: bool) -> str:
     clean = plain(f"none in {ran}", GOOD) if is_checked else plain(f"not looked for in {ran}")
     faults = [line for each in result.findings for line in finding_lines(each)]
     values = [section("Values", *result.printed)] if result.printed else []
-    return rendered(heading(result.kernel.function), *values, section("Faults", *faults or [clean]))
+    return rendered(heading(result.kernel), *values, section("Faults", *faults or [clean]))
 
 
 def _entry(result: _Result, is_checked: bool) -> Json:
