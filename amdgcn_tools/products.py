@@ -19,6 +19,10 @@ from dataclasses import dataclass, replace
 from amdgcn_tools.targets import KIB
 
 _MIB = KIB * KIB
+# On MI300X at 750 W, packed multiply-adds alone settle at 1,401 MHz with the VALU 88% busy ([rrze],
+# `gpu-roofline`). Against [maf], such a cycle takes 0.76 of a matrix cycle's energy, and a plain one half
+# that.
+_VECTOR_ENERGY = 0.38
 
 
 @dataclass(frozen=True)
@@ -54,13 +58,22 @@ class Product:
     launch_ns: int  # what the smallest kernel takes
 
     @property
+    def vector_energy(self) -> float:
+        """Of a busy cycle of the VALU, where one of the matrix pipe takes 1.
+
+        gfx950's pipe does twice the work.
+        """
+        return _VECTOR_ENERGY / (2 if self.target == "gfx950" else 1)
+
+    @property
     def streamed_gb_per_second(self) -> float:
         return self.memory_gb_per_second * self.memory.streamed_share
 
 
 _CDNA1 = Memory(64, 16 * KIB, 64, 8 * _MIB, 2048, None, 0.64, 133, 265, None, 636)
 _CDNA2 = Memory(64, 16 * KIB, 64, 8 * _MIB, 4096, None, 0.83, 130, 249, None, 690)
-_CDNA3 = Memory(128, 32 * KIB, 64, 4 * _MIB, 16384, 17200, 0.78, 120, 213, 457, 890)
+_CDNA3 = Memory(128, 32 * KIB, 64, 4 * _MIB, 16384, 11700, 0.78, 120, 213, 457, 890)
+_CDNA4 = replace(_CDNA3, fabric_cycles=522, dram_cycles=1017)  # the same nanoseconds, at a higher clock
 _MI300A = replace(_CDNA3, l2_bytes_per_cycle=12288, streamed_share=0.57, dram_cycles=830)
 _MI308X = replace(_CDNA3, l2_bytes_per_cycle=8192)
 _RDNA3 = Memory(128, 64 * KIB, 128, 6 * _MIB, 2048, 2700, 0.89, 73, 221, 423, 700)
@@ -78,8 +91,8 @@ PRODUCTS = {
         Product("MI325X", "gfx942", 304, 8, 2100, 1447, 6000, 8192, _CDNA3, 2100),
         Product("MI300A", "gfx942", 228, 6, 2100, 1190, 5325, 8192, _MI300A, 2100),
         Product("MI308X", "gfx942", 80, 4, 1800, None, 5325, 8192, _MI308X, 2100),
-        Product("MI355X", "gfx950", 256, 8, 2400, 1600, 8000, 8192, _CDNA3, 2100),
-        Product("MI350X", "gfx950", 256, 8, 2200, 1295, 8000, 8192, _CDNA3, 2100),
+        Product("MI355X", "gfx950", 256, 8, 2400, 1600, 8000, 8192, _CDNA4, 2100),
+        Product("MI350X", "gfx950", 256, 8, 2200, 1295, 8000, 8192, _CDNA4, 2100),
         Product("RX7900XTX", "gfx1100", 48, 1, 2500, None, 960, 384, _RDNA3, 3300),
         Product(
             "W7800", "gfx1100", 35, 1, 2525, None, 576, 256, replace(_RDNA3, fabric_gb_per_second=1800), 3300

@@ -3,6 +3,7 @@
 `docs/cycles.md` gives the evidence for each figure. The marks here name its kind:
 
     [trace]  read from public thread traces of gfx942 and gfx950
+    [navi]   read from ROCm/rocm-systems, `rocprof-trace-decoder/test/control`: navi3_float and navi4_float
     [calc]   ROCm/amd_matrix_instruction_calculator
     [tut]    ROCm/gfx950-gluon-tutorials: `lds_throughput.md`, `tcp_bound_tile_model.md`
     [pyhip]  tingqli/pyhip: `mfma-valu-coissue.md`, `mem_latency.md`
@@ -76,11 +77,12 @@ _CDNA4 = replace(
 _CDNA2 = Timing(matrix_unit="mfma")
 _CDNA1 = replace(_CDNA2, multiply_slots=4, double_slots=2)
 # A SIMD of 32 lanes issues in every cycle, and each half of a WGP has an LDS array and an L0 cache.
+# The distances and the latencies are those of [navi].
 _RDNA1 = Timing(
-    slot_cycles=1, lanes_per_slot=32, scalar_result_cycles=2, vector_to_scalar_cycles=0,
-    vector_to_memory_cycles=0, vector_result_cycles=5, transcendental_result_cycles=10, multiply_slots=4,
+    slot_cycles=1, lanes_per_slot=32, scalar_result_cycles=9, vector_to_scalar_cycles=18,
+    vector_to_memory_cycles=17, vector_result_cycles=5, transcendental_result_cycles=10, multiply_slots=4,
     double_slots=16, has_transcendental_unit=True, vgpr_banks=4, matrix_unit="none", simds_per_memory_unit=2,
-    vmem_bytes_per_cycle=128,
+    vmem_bytes_per_cycle=128, lds_latency_cycles=33, smem_latency_cycles=20,
 )  # fmt: skip
 _RDNA3 = replace(_RDNA1, double_slots=32, has_dual_issue=True, matrix_unit="wmma", wmma_cycles=(32, 32, 16))
 

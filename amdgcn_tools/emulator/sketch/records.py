@@ -39,6 +39,7 @@ class Sketch:
     weights: list[float] = field(default_factory=list)
     touches: list[Touch] = field(default_factory=list)
     has_all_touches: bool = True
+    buffer_addresses: list[int] = field(default_factory=list)  # in order
     # What rests on the contents of memory that was not given.
     guessed_loops: set[int] = field(default_factory=set)  # each ran a few times
     guessed_branches: set[int] = field(default_factory=set)  # by position, as are the next two

@@ -216,6 +216,10 @@ def sketch_launch(
         (descriptor.group_segment_fixed_size or 0) + dynamic_lds_bytes, scratch_bytes_of(descriptor),
         discards_stores=True, arguments=start.arguments, missing=missing,
     )  # fmt: skip
+    pointers = (
+        each for each in values.values() if isinstance(each, int) and each >> BUFFER_SHIFT >= FIRST_BUFFER
+    )
+    notebook.sketch.buffer_addresses = sorted([*pointers, *(each.address for each in start.buffers)])
     program.graph.spread(program.graph.products, notebook.blind)
     for number, offset_bytes in start.preloaded().items():
         notebook.lack(program.graph, (ENTRY, number), offset_bytes)

@@ -111,14 +111,25 @@ class LaunchModel:
         kernel, sums = self._kernel, ([0.0] * len(Totals._fields), [0.0] * len(Totals._fields))
         for position in self._paths.runs.keys() - change.dropped:
             op = change.replaced.get(position) or self._code.instructions[position].op
-            cost, moved = self._costs.of(op), (0.0, 0.0, 0.0)
+            cost, moved = self._costs.of(op), (0.0, 0.0, 0.0, 0.0)
             if own := self.traffic.get(position):
                 most = own.asked_bytes if position in change.unconflicted else own.l2_bytes + own.fabric_bytes
-                moved = own.asked_bytes, min(own.l2_bytes, most), min(own.fabric_bytes, most)
+                fabric_bytes = min(own.fabric_bytes, most)
+                is_result = own.is_store and self._code.instructions[position].op.mnemonic[:7] != "scratch"
+                moved = (
+                    own.asked_bytes,
+                    min(own.l2_bytes, most),
+                    fabric_bytes,
+                    fabric_bytes
+                    * (
+                        is_result
+                        and self.runs(position) <= self._workgroups * self._residents.waves_per_workgroup
+                    ),
+                )
             is_vector = cost.unit in (Unit.VALU, Unit.TRANSCENDENTAL)
             values = (
                 cost.flops, _vector_flops(op) * self._costs.wave_size, cost.busy_cycles * bool(cost.flops),
-                cost.busy_cycles * is_vector, 1, *moved,
+                cost.busy_cycles * is_vector * (1 + op.mnemonic.startswith("v_pk_")), 1, *moved,
             )  # fmt: skip
             is_own = bool(self._guessed_loops) and position < len(kernel.function.instructions)
             found, runs = sums[is_own and self._is_guessed(kernel.loop_at(position))], self.runs(position)
@@ -130,37 +141,27 @@ class LaunchModel:
     def _miss_cycles(self) -> float:
         """Of a load that misses L2. What has come from DRAM once is then found in the Infinity Cache."""
         memory, fabric_bytes = self._product.memory, sum(each.fabric_bytes for each in self._totals(Change()))
-        new_share = min((self._footprint_bytes or fabric_bytes) / (fabric_bytes or 1), 1)
+        # Dies that ask for a line at one time all wait for DRAM.
+        new_share = min(self._product.dies * (self._footprint_bytes or fabric_bytes) / (fabric_bytes or 1), 1)
         near_cycles = memory.fabric_cycles or memory.dram_cycles
         return near_cycles + new_share * (memory.dram_cycles - near_cycles)
 
-    def _service(self, position: int, own: Traffic, stretch: float) -> Service:
-        memory, timing = self._product.memory, self._costs.timing
-        hit_cycles = timing.smem_latency_cycles if own.is_scalar else memory.l1_cycles
-        # L2 answers a store without a fetch. Where it has to make room, it is held up as much as a load is.
-        far_cycles = own.fabric_share * (
-            self._miss_cycles * stretch - (self._miss_cycles if own.is_store else memory.l2_cycles)
+    def _service(self, own: Traffic, stretch: float) -> Service:
+        memory, miss_cycles = self._product.memory, self._miss_cycles
+        cycles: float = self._costs.timing.smem_latency_cycles if own.is_scalar else memory.l1_cycles
+        # What all workgroups read stays in the scalar cache, once the first round has fetched it.
+        cold_share = self._sample.round_shares[0] if own.is_scalar and own.is_shared else 1
+        # L2 answers a store without a fetch, but has to make room for it, and that queues as a load does.
+        beyond_cycles = miss_cycles * stretch - (miss_cycles if own.is_store else memory.l2_cycles)
+        cycles += cold_share * (
+            own.l2_share * (memory.l2_cycles - memory.l1_cycles) + own.fabric_share * beyond_cycles
         )
-        cycles = hit_cycles + own.l2_share * (memory.l2_cycles - memory.l1_cycles) + far_cycles
-        if own.is_scalar and position not in self._loops_or_buffers:
-            cycles = hit_cycles
-        fill_cycles = own.l2_bytes / memory.l1_fill_bytes_per_cycle
-        return Service(
-            round(max(own.address_cycles, fill_cycles)), round(max(own.l2_bytes, own.asked_bytes)), cycles
-        )
-
-    @cached_property
-    def _loops_or_buffers(self) -> set[int]:
-        """The scalar loads that not all workgroups share."""
-        return {
-            at
-            for at, own in self.traffic.items()
-            if own.fabric_bytes * self._residents.waves_per_workgroup > 16
-        }
+        busy_cycles = max(own.address_cycles, own.l2_bytes / memory.l1_fill_bytes_per_cycle)
+        return Service(round(busy_cycles), round(max(own.l2_bytes, own.asked_bytes)), cycles)
 
     def _code_with(self, stretch: float) -> Code:
         return replace(
-            self._code, services={at: self._service(at, own, stretch) for at, own in self.traffic.items()}
+            self._code, services={at: self._service(own, stretch) for at, own in self.traffic.items()}
         )
 
     def _run(self, place: int, size: int, stretch: float, change: Change) -> Run:

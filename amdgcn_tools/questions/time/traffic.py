@@ -6,6 +6,7 @@ that run at one time are taken to keep in step, so those that share a line fetch
 
 from __future__ import annotations
 
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from amdgcn_tools.emulator.arrays import Array
-from amdgcn_tools.emulator.sketch.records import BUFFER_SHIFT, Sketch, Touch
+from amdgcn_tools.emulator.formulas import PRIVATE_HIGH_WORD
+from amdgcn_tools.emulator.sketch.records import Sketch, Touch
 from amdgcn_tools.isa.banks import bank_rule, conflict_cycles
 from amdgcn_tools.isa.costs import DWORD_BYTES, Costs
 from amdgcn_tools.isa.describe import describe
@@ -34,6 +36,7 @@ class Traffic:
 
     is_scalar: bool
     is_store: bool
+    is_shared: bool  # all workgroups have the same address, as for the arguments
     address_cycles: float
     asked_bytes: float
     l2_bytes: float
@@ -116,7 +119,7 @@ class Caches:
     def __init__(
         self, sketch: Sketch, listing: Listing, costs: Costs, product: Product, sample: Sample
     ) -> None:
-        self._memory, self._sample = product.memory, sample
+        self._memory, self._dies, self._sample = product.memory, product.dies, sample
         self._touches = touches = [each for each in sketch.touches if each.space != "lds"]
         self._positions = [listing.position(each.site) for each in touches]
         self._weights = np.array([sketch.weights[each.entry] for each in touches], float)
@@ -124,9 +127,11 @@ class Caches:
             _lines_of(each, self._memory.line_bytes, costs.of(each.site.instruction.op).busy_cycles)
             for each in touches
         ]
-        self.footprint_bytes = self._footprint_bytes() if sketch.has_all_touches else None
+        self.footprint_bytes = (
+            self._footprint_bytes(sketch.buffer_addresses) if sketch.has_all_touches else None
+        )
 
-    def _footprint_bytes(self) -> int:
+    def _footprint_bytes(self, starts: Sequence[int]) -> int:
         """From the first to the last byte that is touched in each buffer."""
         spans = sorted(
             (
@@ -138,8 +143,9 @@ class Caches:
         )
         by_buffer: dict[int, tuple[int, int]] = {}
         for first, last in spans:
-            low, high = by_buffer.get(first >> BUFFER_SHIFT, (first, last))
-            by_buffer[first >> BUFFER_SHIFT] = low, max(high, last)
+            buffer = -1 if first >> 32 >= PRIVATE_HIGH_WORD else bisect(starts, last)
+            low, high = by_buffer.get(buffer, (first, last))
+            by_buffer[buffer] = low, max(high, last)
         return sum(high - low + self._memory.line_bytes for low, high in by_buffer.values())
 
     def _l1_misses(self) -> Array:
@@ -211,6 +217,8 @@ class Caches:
             lines_each, missed = max(asked / waves, 1), l1_misses[place] / max(len(own.addresses), 1)
             l2_share = 1 - (1 - min(missed, 1)) ** lines_each
             fabric_share = min(1 - (1 - new_shares[place]) ** lines_each, l2_share)
+            if touch.action == "atomic" and self._dies > 1:  # the dies meet only behind their L2s
+                l2_share, fabric_share, l2_misses[place] = 1, 1, l1_misses[place]
             sums[self._positions[place]] += self._weights[place] * np.array(
                 (
                     waves, own.address_cycles, np.count_nonzero(touch.lanes) * touch.size_bytes,
@@ -219,7 +227,7 @@ class Caches:
                 )
             )  # fmt: skip
         kinds = {
-            at: (each.is_scalar, each.action == "store")
+            at: (each.is_scalar, each.action == "store", not each.offsets_bytes.any())
             for at, each in zip(self._positions, self._touches, strict=True)
         }
         units = np.array([1, 1, self._memory.line_bytes, self._memory.line_bytes, 1, 1])

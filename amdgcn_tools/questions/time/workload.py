@@ -12,7 +12,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from math import ceil
+from math import ceil, inf
 from operator import mul
 from typing import NamedTuple
 
@@ -36,11 +36,12 @@ class Totals(NamedTuple):
     matrix_flops: float = 0
     vector_flops: float = 0
     matrix_cycles: float = 0  # for which a SIMD's pipe is busy
-    vector_cycles: float = 0
+    vector_cycles: float = 0  # likewise of the VALU. A packed instruction counts twice
     instructions: float = 0
     asked_bytes: float = 0  # by the instructions
     l2_bytes: float = 0
     fabric_bytes: float = 0
+    result_bytes: float = 0  # those of the stores that a wave makes once
 
     def plus(self, other: Totals, times: float = 1) -> Totals:
         return Totals(*(own + times * more for own, more in zip(self, other, strict=True)))
@@ -134,7 +135,7 @@ def transfer_times(workload: Workload) -> dict[Bound, float]:
     memory = product.memory
     return {
         "l2": totals.l2_bytes / memory.l2_bytes_per_cycle / product.clock_mhz,
-        "fabric": totals.fabric_bytes / (memory.fabric_gb_per_second or product.streamed_gb_per_second) / 1e3,
+        "fabric": totals.fabric_bytes / (memory.fabric_gb_per_second or inf) / 1e3,
         "dram": _dram_bytes(workload, totals) / product.streamed_gb_per_second / 1e3,
     }
 
@@ -153,9 +154,10 @@ def stretch_at(load: float) -> float:
 
 def _clock_mhz(workload: Workload, totals: Totals, time_us: float) -> float:
     product = workload.product
-    if not product.sustained_mhz or not totals.matrix_cycles:
+    if not product.sustained_mhz or not totals.matrix_cycles + totals.vector_cycles:
         return product.clock_mhz
-    busy_mhz = totals.matrix_cycles / (product.units * workload.simds) / time_us
+    vector_cycles = totals.vector_cycles * product.vector_energy
+    busy_mhz = (totals.matrix_cycles + vector_cycles) / (product.units * workload.simds) / time_us
     allowed = product.sustained_mhz * (_SUSTAINED_BUSY * product.sustained_mhz / busy_mhz) ** (
         1 / _ENERGY_EXPONENT
     )
@@ -165,18 +167,21 @@ def _clock_mhz(workload: Workload, totals: Totals, time_us: float) -> float:
 def launch_time(workload: Workload) -> LaunchTime:
     product, totals = workload.product, workload.totals.plus(workload.guessed_totals)
     start_us, transfers = product.launch_ns / 1000, transfer_times(workload)
-    level = max(transfers, key=transfers.__getitem__)
+    level, rounds = max(transfers, key=transfers.__getitem__), sum(workload.rounds.values())
+    # Nothing is left to run beside the results of the last round.
+    tail_us = min(totals.result_bytes / rounds / product.streamed_gb_per_second / 1e3, transfers["dram"])
+    transfer_us = max(transfers["l2"], transfers["fabric"], transfers["dram"] - tail_us)
     idle, stretched = compute_cycles(workload, False), compute_cycles(workload, True)
 
     def progress(busy_us: float) -> float:
         """From the idle paces, at 0, to the stretched ones, at 1."""
-        return (stretch_at(transfers[level] / busy_us) - 1) / (workload.stretch - 1 or 1)
+        return (stretch_at(transfer_us / busy_us) - 1) / (workload.stretch - 1 or 1)
 
     def needed_us(busy_us: float) -> float:
         cycles = idle + max(stretched - idle, 0) * progress(busy_us)
-        return cycles / _clock_mhz(workload, totals, start_us + busy_us)
+        return cycles / _clock_mhz(workload, totals, start_us + busy_us + tail_us)
 
-    low = high = max(transfers[level], idle / product.clock_mhz, 1e-6)
+    low = high = max(transfer_us, idle / product.clock_mhz, 1e-6)
     while needed_us(high) > high:
         high *= 2
     for _ in range(_BISECTIONS):
@@ -185,8 +190,8 @@ def launch_time(workload: Workload) -> LaunchTime:
 
     size, time_us, clock_mhz = (
         max(workload.rounds),
-        start_us + high,
-        _clock_mhz(workload, totals, start_us + high),
+        start_us + high + tail_us,
+        _clock_mhz(workload, totals, start_us + high + tail_us),
     )
     bounds, by_loop, passes = (
         defaultdict[Bound, float](float),
@@ -205,12 +210,17 @@ def launch_time(workload: Workload) -> LaunchTime:
         totals.matrix_flops / totals.matrix_cycles if totals.matrix_flops else workload.vector_flops_per_cycle
     )
     is_memory_bound = (
-        transfers[level] > _BINDING_LOAD * high and transfers[level] > idle / clock_mhz * _BINDING_LOAD
+        transfers[level] > _BINDING_LOAD * (high + tail_us)
+        and transfers[level] > idle / clock_mhz * _BINDING_LOAD
     )
     return LaunchTime(
         product,
         time_us,
-        "launch" if start_us > high else level if is_memory_bound else max(bounds, key=bounds.__getitem__),
+        "launch"
+        if start_us > high + tail_us
+        else level
+        if is_memory_bound
+        else max(bounds, key=bounds.__getitem__),
         clock_mhz,
         totals.matrix_flops or totals.vector_flops,
         per_cycle * workload.simds * product.units * product.clock_mhz / 1e6 or None,
@@ -222,7 +232,7 @@ def launch_time(workload: Workload) -> LaunchTime:
         max(transfers["l2"], transfers["fabric"]),
         transfers["dram"],
         workload.workgroups,
-        ceil(sum(workload.rounds.values())),
+        ceil(rounds),
         size * workload.waves_per_workgroup / workload.simds,
         None if main is None else workload.trips.get(main),
         None if main is None else round(by_loop[main] / passes[main]),
