@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from operator import is_
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -24,6 +24,12 @@ T = TypeVar("T")
 # What memory and registers hold before they are written. It is no zero, which would hide the mistake.
 JUNK_BYTE = 0x5A
 JUNK = uniform(JUNK_BYTE * 0x0101_0101)
+
+
+class Promise(Protocol):
+    """Registers that are worked out only when one of them is read."""
+
+    def word(self, crew: Crew, number: int) -> Array: ...
 
 
 class Batch:
@@ -56,6 +62,7 @@ class Batch:
         return narrowed(narrowed(found, 0), 1) if is_whole else found
 
     def take_back(self, crew: Crew) -> None:
+        crew.keep_promises()
         for key, value in crew.items():
             if crew.fetched.get(key) is value:
                 continue
@@ -92,6 +99,7 @@ class Crew(dict[int, Array]):
         self.has_whole_workgroups = self.shape[1] == batch.shape[1]
         self.spans_all_workgroups = len(rows) == batch.shape[0] and self.index[1].shape[0] == 1
         self.fetched: dict[int, Array] = {}
+        self.promised: dict[int, Promise] = {}  # it counts only for a register that is not here
         # For each shadow, the registers in which it may not be zero.
         self.marks, self.marked = list(marks), 0
         self.gather_marks()
@@ -101,8 +109,29 @@ class Crew(dict[int, Array]):
         self.read_exec()
 
     def __missing__(self, key: int) -> Array:
-        found = self[key] = self.fetched[key] = self.batch.fetch(key, self)
+        if promise := self.promised.pop(key, None):
+            found = self[key] = promise.word(self, key)
+        else:
+            found = self[key] = self.fetched[key] = self.batch.fetch(key, self)
         return found
+
+    def promise(self, numbers: range, promise: Promise) -> None:
+        for number in numbers:
+            self.pop(number, None)
+            self.promised[number] = promise
+
+    def promise_of(self, numbers: range) -> Promise | None:
+        """The one that all these registers still wait for."""
+        first = self.promised.get(numbers[0])
+        return (
+            first if all(self.promised.get(each) is first and each not in self for each in numbers) else None
+        )
+
+    def keep_promises(self) -> None:
+        self.update(
+            {key: promise.word(self, key) for key, promise in self.promised.items() if key not in self}
+        )
+        self.promised.clear()
 
     def gather_marks(self) -> None:
         self.marked = 0

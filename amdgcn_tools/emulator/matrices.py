@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import cache, partial
 from math import gcd
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from amdgcn_tools.isa.semantics.floats import Format
 from amdgcn_tools.targets import Target
 
 _XF32_BITS = 0xFFFF_E000
+_WORDS_IN_A_SUM = 16  # of A in each lane. A longer sum no longer fits the CPU's cache
 
 
 class _Source(NamedTuple):
@@ -57,25 +59,44 @@ class _Plan(NamedTuple):
     order: Array | None
 
 
+def _repeated(places: Places, per_lane: int, count: int) -> Places:
+    """For the registers of `count` instructions, one after the other."""
+    return Places(
+        np.tile(places.lanes, count),
+        np.concatenate([places.slots + each * per_lane for each in range(count)], axis=-1),
+    )
+
+
 @cache
 def _plan(
     instruction: MatrixInstruction,
     sizes: tuple[int, int, int],
+    count: int,
     broadcast: tuple[int, int, int],
     target: Target,
     wave_size: int,
 ) -> _Plan:
-    """`sizes` are the words of A, of B, and of the scales of either."""
+    """`sizes` are the words of A, of B, and of the scales of either. `count` instructions go as one."""
     a, b, result = operand_places(instruction, broadcast, target, wave_size)
     order: Array = np.argsort((result.slots * wave_size + result.lanes).ravel())
     rows = order[:: instruction.n] // instruction.n if instruction.blocks == 1 else np.arange(instruction.m)
     a, scales = a.of_rows(rows), []
+    widths = [TYPE_BITS[kind] for kind in instruction.source_types]
+    if count > 1:
+        a, b = (
+            _repeated(*each, count)
+            for each in zip(
+                (a, b), (32 * size // bits for size, bits in zip(sizes, widths, strict=False)), strict=True
+            )
+        )
+        # Any order of K will do. That of the lanes gives the longest runs.
+        by_lane = np.lexsort((a.slots[0, 0], a.lanes[0, 0]))
+        a, b = (Places(each.lanes[..., by_lane], each.slots[..., by_lane]) for each in (a, b))
     if sizes[2]:
         scales = [scale_places(instruction, side, 4 * sizes[2]) for side in range(2)]
         scales[0] = scales[0].of_rows(rows)
-    widths = (TYPE_BITS[kind] for kind in instruction.source_types)
     return _Plan(
-        tuple(map(_Source.of, (a, b), widths, sizes)),
+        tuple(map(_Source.of, (a, b), widths, (count * each for each in sizes))),
         tuple(_Source.of(each, 8, sizes[2]) for each in scales),
         _Source.of(a, 2, 1) if instruction.is_sparse else None,
         None if instruction.blocks == 1 else order,
@@ -104,21 +125,26 @@ def _values(patterns: Array, kind: str, is_signed: bool, target: Target) -> Arra
 class Multiplier:
     """For one instruction. `words` are those of `effect.a`, `b`, `c`, `scales` and `indexes`, in turn."""
 
-    def __init__(self, effect: Matrix, target: Target, wave_size: int) -> None:
+    def __init__(self, effect: Matrix, target: Target, wave_size: int, count: int = 1) -> None:
         self._effect, self._target, self._wave_size = effect, target, wave_size
         self._plan = _plan(
             effect.instruction,
             (len(effect.a), len(effect.b), len(effect.scales) // 2),
+            count,
             effect.broadcast,
             target,
             wave_size,
         )
+        self._count = count
         self._result_type = effect.instruction.result_type
         self._has_two_halves = TYPE_BITS.get(self._result_type) == 16 and target.architecture != "RDNA3"
 
     def _matrix(self, side: int, crew: Crew, words: Words) -> Array:
         effect = self._effect
-        bundle = crew.derived((effect.a, effect.b)[side][0].number, words, side_by_side)
+        first_register = (effect.a, effect.b)[side][0].number
+        bundle = (
+            crew.derived(first_register, words, side_by_side) if self._count == 1 else side_by_side(words)
+        )
         patterns = self._plan.sources[side].patterns(bundle, self._wave_size)
         return _values(patterns, effect.instruction.source_types[side], effect.signed[side], self._target)
 
@@ -159,9 +185,16 @@ class Multiplier:
             return tuple(low | high << 16 for low, high in zip(halves[::2], halves[1::2], strict=True))
         return tuple(halves)
 
+    def times(self, count: int) -> Multiplier:
+        """For so many such instructions in one sum. Their words of A come first, then those of B."""
+        return self if count == 1 else Multiplier(self._effect, self._target, self._wave_size, count)
+
+    def is_like(self, other: Multiplier) -> bool:
+        return self._plan is other._plan
+
     def multiply(self, crew: Crew, first_result: int, words: Words) -> Words:
         effect, kind = self._effect, self._result_type
-        b_start, c_start = len(effect.a), len(effect.a) + len(effect.b)
+        b_start, c_start = self._count * len(effect.a), self._count * (len(effect.a) + len(effect.b))
         c, extras = words[c_start : c_start + len(effect.c)], words[c_start + len(effect.c) :]
         a = self._source(0, crew, words[:b_start], extras)
         b = self._source(1, crew, words[b_start:c_start], extras)
@@ -182,3 +215,32 @@ class Multiplier:
         results = tuple(total.view(np.uint32).transpose(2, 0, 1, 3))
         crew.remember((first_result, kind), results, total)
         return results
+
+
+@dataclass(eq=False)
+class Sum:
+    """Instructions that add to one accumulator, and wait until it is read. One long `matmul` is several times
+    as fast as many short ones.
+    """
+
+    multiplier: Multiplier
+    registers: range
+    a: Words
+    b: Words
+    c: Words
+    count: int = 1
+    _results: Words | None = None
+
+    def plus(self, multiplier: Multiplier, registers: range, a: Words, b: Words) -> Sum | None:
+        """None if this sum is better finished first."""
+        if self._results or not multiplier.is_like(self.multiplier) or len(self.a) >= _WORDS_IN_A_SUM:
+            return None
+        return Sum(multiplier, registers, self.a + a, self.b + b, self.c, self.count + 1)
+
+    def word(self, crew: Crew, number: int) -> Array:
+        if self._results is None:
+            self._results = self.multiplier.times(self.count).multiply(
+                crew, self.registers[0], self.a + self.b + self.c
+            )
+            self.a = self.b = self.c = ()
+        return self._results[number - self.registers[0]]

@@ -11,8 +11,8 @@ from amdgcn_tools.emulator.context import Context, Shades
 from amdgcn_tools.emulator.crews import Crew
 from amdgcn_tools.emulator.faults import Site, Stop
 from amdgcn_tools.emulator.formulas import Formula
-from amdgcn_tools.emulator.matrices import Multiplier
-from amdgcn_tools.isa.registers import EXEC, V0
+from amdgcn_tools.emulator.matrices import Multiplier, Sum
+from amdgcn_tools.isa.registers import EXEC, V0, span_mask
 from amdgcn_tools.isa.semantics.effects import Assign, Atomic, Effects, Load, Matrix, Store, Tile
 from amdgcn_tools.targets import Target
 
@@ -112,8 +112,27 @@ class Product:
             (*matrix.a, *matrix.b, *matrix.c, *matrix.scales, *matrix.indexes), wave_size, 0
         )
         self._multiplier = Multiplier(matrix, target, wave_size)
+        self._matrix, first = matrix, self.assignments.targets[0][0]
+        self._results = range(first, first + len(self.assignments.targets))
+        self._touched = self._sources.uses | span_mask(self._results)
+        is_plain = all(each.operator == "vector" for each in matrix.a + matrix.b)
+        is_plain &= all(each.operator in ("vector", "constant") for each in matrix.c)
+        self._can_wait = (
+            is_plain and matrix.instruction.result_type == "f32" and not (matrix.scales or matrix.indexes)
+        )
+
+    def _add_to_sum(self, crew: Crew) -> None:
+        matrix, first = self._matrix, self._matrix.c[0]
+        a, b = (tuple(crew[each.number] for each in own) for own in (matrix.a, matrix.b))
+        earlier = crew.promise_of(range(first.number, first.number + len(matrix.c))) if first.uses else None
+        found = earlier.plus(self._multiplier, self._results, a, b) if isinstance(earlier, Sum) else None
+        c = () if found else self._sources.evaluate(crew, ())[len(a) + len(b) :]
+        crew.promise(self._results, found or Sum(self._multiplier, self._results, a, b, c))
 
     def run(self, context: Context, crew: Crew) -> None:
+        if self._can_wait and not crew.marked & self._touched and not context.follows_everything:
+            self._add_to_sum(crew)
+            return
         sources, first_result = self._sources.evaluate(crew, ()), self.assignments.targets[0][0]
         results, shades = self._multiplier.multiply(crew, first_result, sources), None
         if crew.marked & self._sources.uses or context.follows_everything:
