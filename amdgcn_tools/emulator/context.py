@@ -14,6 +14,7 @@ from amdgcn_tools.emulator.formulas import Formula
 from amdgcn_tools.emulator.image import Image
 from amdgcn_tools.emulator.memory import Buffer, Buffers, LocalMemory
 from amdgcn_tools.isa.registers import END
+from amdgcn_tools.isa.semantics.effects import Atomic
 from amdgcn_tools.launch.start import Size
 
 Space: TypeAlias = Literal["global", "lds", "scratch"]
@@ -38,7 +39,7 @@ class Access(NamedTuple):
     is_coherent: bool = False
     is_scalar: bool = False
     returns: bool = False  # an atomic whose old value is kept
-    is_swap: bool = False  # an atomic whose new value does not depend on the old
+    atomic: Atomic | None = None
     outcomes: Array | None = None  # of a store, where an observer `compares_stores`
 
 

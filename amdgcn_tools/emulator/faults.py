@@ -46,6 +46,14 @@ class Site(NamedTuple):
         return f"{op.mnemonic} at {source} (line {line})" if source else f"{op.mnemonic} at line {line}"
 
 
+def cannot_run(site: Site, reason: str, mnemonic: str | None = None) -> Stop:
+    op, line, source, _ = site.instruction
+    origin = f", from {source}," if source else ""
+    return Stop(
+        f"{mnemonic or op.mnemonic}{origin} {reason}, so the kernel cannot run", site.function.file, line
+    )
+
+
 class Who(NamedTuple):
     workgroup: Size
     wave: int

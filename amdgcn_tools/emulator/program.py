@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from amdgcn_tools.emulator.faults import Site, Stop
+from amdgcn_tools.emulator.faults import Site, cannot_run
 from amdgcn_tools.emulator.formulas import Formula
 from amdgcn_tools.emulator.image import Code, Image
 from amdgcn_tools.emulator.steps import Step, step_of
@@ -95,14 +95,6 @@ def _moved_up(operand: Operand, distance: int) -> Operand:
     if isinstance(operand, Expression):
         return replace(operand, arguments=tuple(_moved_up(each, distance) for each in operand.arguments))
     return operand._replace(first=operand.first + distance) if isinstance(operand, Register) else operand
-
-
-def cannot_run(site: Site, reason: str, mnemonic: str | None = None) -> Stop:
-    op, line, source, _ = site.instruction
-    origin = f", from {source}," if source else ""
-    return Stop(
-        f"{mnemonic or op.mnemonic}{origin} {reason}, so the kernel cannot run", site.function.file, line
-    )
 
 
 class Program:

@@ -9,7 +9,7 @@ from amdgcn_tools.emulator.arithmetic import blend
 from amdgcn_tools.emulator.arrays import ZEROS, Words, apart
 from amdgcn_tools.emulator.context import Context, Shades
 from amdgcn_tools.emulator.crews import Crew
-from amdgcn_tools.emulator.faults import Site, Stop
+from amdgcn_tools.emulator.faults import Site, cannot_run
 from amdgcn_tools.emulator.formulas import Formula
 from amdgcn_tools.emulator.matrices import Multiplier, Sum
 from amdgcn_tools.isa.registers import EXEC, V0, span_mask
@@ -164,11 +164,10 @@ class TileCopy:
     def run(self, context: Context, crew: Crew) -> None:
         sizes, units, is_modelled = self._plan.evaluate(crew, ())
         if not is_modelled.all() or sizes.max() > context.lds_bytes:
-            op, line, _, _ = self.site.instruction
             reason = (
                 "a tile that is larger than its LDS" if is_modelled.all() else "a mode that is not modelled"
             )
-            raise Stop(f"{op.mnemonic} has {reason}, so the kernel cannot run", self.site.function.file, line)
+            raise cannot_run(self.site, f"has {reason}")
         unit_bytes, crew.active = int(units.min()), None
         for number in range(-(-int(sizes.max()) // (unit_bytes * self._wave_size))):
             self._turn(unit_bytes, number).run(context, crew)

@@ -228,7 +228,7 @@ class Unwritten(Shadow):
                     flags,
                     f"stores a value to {access.buffer.name if access.buffer else 'LDS'}",
                 )
-        if access.action == "atomic" and not access.is_swap:
+        if access.atomic and access.atomic.operation != "swap":
             self._check_atomic(access)
         if (
             access.buffer
