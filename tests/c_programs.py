@@ -77,7 +77,7 @@ void k(const u8 *in, u64 *out, u32 *words) {
 """ % {"size": WORKGROUP_SIZE, "threads": THREADS}  # noqa: UP031
 
 # In these, a, b and c have the result's type T, with W bits and the unsigned twin U. n is a u32.
-# The product of 24 bits stays in a word, since clang 22 drops its masks where the sum has 64 bits.
+# Factors of 24 bits come from shifts, since clang 22 drops a mask from them where the sum has 64 bits.
 INTEGER_FORMS = """
 a + b; a - b; a * b; a & b; a | b; a ^ b; ~a; -a; a * b + c; a + b + c; (a & b) | (~a & c); ~(a ^ b) | c
 (U)a << (n & W - 1); a >> (n & W - 1); ((U)a << 3) + b; (a >> (n & 7)) & 31; (T)((U)a << 3) >> 5
@@ -85,7 +85,7 @@ b == 0 || b == (T)-1 ? a : a / b; b == 0 || b == (T)-1 ? a : a % b; a / 7; a % 1
 a < b ? a : b; a < b ? b : a; a < b ? b - a : a - b; a < 3 ? 3 : a > 99 ? 99 : a; (a & 0xff00) | (b & 0xff)
 __builtin_popcountll((U)a); a ? __builtin_clzll((U)a) : W; a ? __builtin_ctzll(a) : -1
 __builtin_bitreverseW(a); __builtin_rotateleftW(a, n); __builtin_bswap64(a) >> 64 - W
-(__int128)a * b >> W; (u32)(a & 0xffffff) * (u16)b + c; (u64)(u32)a * (u32)b + c; (i64)(i32)a * (i32)b + c
+(__int128)a * b >> W; ((u32)a >> 8) * ((u32)b >> 9) + c; (u64)(u32)a * (u32)b + c; (i64)(i32)a * (i32)b + c
 __builtin_elementwise_add_sat(a, b); __builtin_elementwise_sub_sat(a, b)
 __builtin_add_overflow(a, b, &c) + a; __builtin_sub_overflow(a, b, &c) + a; __builtin_mul_overflow(a, b, &c)
 (u8)a * (u8)b + (u8)(a >> 7) * (u8)(b >> 7) + c; (i32)((u32)a << 8) / 256 * (i16)b
@@ -339,7 +339,9 @@ def results(case, clang, folder):
     data, shape = inputs(case.seed), (STATEMENTS + len(TYPES), THREADS)
     found, expected = ((np.zeros(shape, np.uint64), np.arange(THREADS, dtype=np.uint32)) for _ in range(2))
     ctypes.CDLL(str(library)).k(*(ctypes.c_void_p(each.ctypes.data) for each in (data, *expected)))
-    kernel = compiled(clang, source, case.gpu, case.level, is_linked=case.is_linked)
+    # At -O0, clang 22 copies some words as halves where registers have named halves.
+    flags = ["-Xclang", "-target-feature", "-Xclang", "-real-true16"] * (case.level == "-O0")
+    kernel = compiled(clang, source, case.gpu, case.level, *flags, is_linked=case.is_linked)
     kernel.run(data, *found, grid=WORKGROUPS, workgroup_size=WORKGROUP_SIZE)
     return np.vstack(found), np.vstack(expected)
 
