@@ -56,9 +56,9 @@ def _block_scale(op: Operation, source: Format) -> Term:
     scales, own_row = from_lane(word(op.operands[-1]), (LANE & 15) | 16 * row), LANE >> 4
     if source.bits < 8:
         return scales >> (((own_row << 1) + second if third else own_row + 2 * second) << 3)
-    if fourth:
-        raise NoMeaning("scales blocks of 16 values, which is not modelled")
-    return scales >> 8 * (2 * second + third)
+    if fourth and (row or second or third):
+        raise NoMeaning("has a value of scale_sel that is not modelled")
+    return scales >> (own_row << 3 if fourth else 8 * (2 * second + third))
 
 
 def _scale(found: re.Match[str], op: Operation, form: Format) -> Term:

@@ -104,6 +104,7 @@ SAME_TYPE = _ORDERINGS | {f"{name}_num": formula for name, formula in _ORDERINGS
     "mul": lambda a, b: times(a, b),
     "mul_legacy mul_dx9_zero": _legacy_product,
     "fma fmac fmaak fmamk": fused,
+    "fma_dx9_zero fmac_dx9_zero": lambda a, b, c: select(is_equal(a, 0) | is_equal(b, 0), c, fused(a, b, c)),
     "med3 med3_num": _median,
     "minimum": _minimum,
     "maximum": _maximum,

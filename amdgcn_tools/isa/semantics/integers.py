@@ -122,6 +122,11 @@ def _look_up_nibbles(high: Term, low: Term, indexes: Term) -> Term:
     return packed([shift_pair_right((low, high), each << 2)[0] for each in _parts(indexes, 4)], 4)
 
 
+def _quads(a: Term) -> Term:
+    """The lowest bit of each four says whether any of them is set."""
+    return (a | a >> 1 | a >> 2 | a >> 3) & 0x1111_1111
+
+
 def _magnitude(a: Term) -> Term:
     return select(less(a, ZERO), ZERO - a, a)
 
@@ -196,6 +201,8 @@ WORDS = {f"{name}_b32": formula for name, formula in BITWISE.items()} | named({
     "lshlrev_b32": lambda count, a: a << count,
     "lshrrev_b32": lambda count, a: a >> count,
     "ashrrev_i32": lambda count, a: signed_shift(a, count),
+    "wqm_b32": lambda a: _quads(a) * 15,
+    "quadmask_b32": lambda a: packed(_parts(_quads(a), 4), 1),
     "abs_i32": _magnitude,
     "absdiff_i32": lambda a, b: _magnitude(a - b),
     "bcnt1_i32_b32": count_ones,
@@ -315,6 +322,11 @@ MIXED: dict[str, Formula] = {
     "bfe_i64: b64 b64 b32": partial(_wide_field, signed=True),
     "bfm_b64: b64 b32 b32": lambda width, offset: shift_pair_left(
         subtract_pairs(shift_pair_left((ONE, ZERO), width), (ONE, ZERO)), offset
+    ),
+    "wqm_b64: b64 b64": lambda a: (_quads(a[0]) * 15, _quads(a[1]) * 15),
+    "quadmask_b64: b64 b64": lambda a: (packed(_parts(_quads(a[0]), 4) + _parts(_quads(a[1]), 4), 1), ZERO),
+    "bitreplicate_b64_b32: b64 b32": lambda a: tuple(
+        packed([each * 3 for each in _parts(a, 1)[first : first + 16]], 2) for first in (0, 16)
     ),
     "brev_b64: b64 b64": lambda a: (_reversed(a[1]), _reversed(a[0])),
     "bcnt1_i32_b64: b32 b64": lambda a: count_ones(a[0]) + count_ones(a[1]),

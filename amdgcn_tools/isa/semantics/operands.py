@@ -73,11 +73,9 @@ def word(operand: Operand, index: int = 0) -> Term:
 
 
 def half_word(operand: Operand, kind: str) -> Term:
-    """A word whose low half is an operand of 16 bits. A float constant takes the operand's format."""
-    if not isinstance(operand, float) or kind not in ("f16", "bf16"):
+    """A word whose low half is an operand of 16 bits. For a bf16, a float constant stays an f32."""
+    if not isinstance(operand, float) or kind != "f16":
         return word(operand)
-    if kind == "bf16":
-        return word(operand) >> 16
     if abs(operand) > _LARGEST_HALF:
         return UNKNOWN_UNIFORM
     return constant(int.from_bytes(struct.pack("<e", operand), "little"))

@@ -29,6 +29,12 @@ def _sources(op: Operation, kinds: tuple[str, ...], is_high: bool, dialect: Dial
     operands = (*op.operands[1:], op.operands[0])  # the result is the last source of `v_pk_fmac_f16`
     for place, kind in enumerate(kinds):
         part = flag(op, "op_sel_hi", place, default=1) if is_high else flag(op, "op_sel", place)
+        if (
+            kind == "f32"
+            and dialect.target.architecture == "CDNA5"
+            and word(operands[place]).operator != "vector"
+        ):
+            part = 0  # there, one scalar word serves both
         bits = word(operands[place], part) if kind == "f32" else half_word(operands[place], kind) >> 16 * part
         if flag(op, "neg_hi" if is_high else "neg_lo", place):
             bits = bits ^ (SIGN if kind == "f32" else 0x8000)
@@ -67,7 +73,9 @@ def _dot(found: re.Match[str], op: Operation, dialect: Dialect) -> Effects:
         raise NoMeaning("selects halves of its sources, which is not modelled")
     operands = (*op.operands[1:], op.operands[0])
     a, b = (
-        half_word(operand, kind) if isinstance(operand, float) else selectors.source(operand, place, "b32")
+        half_word(operand, kind) >> (16 if kind == "bf16" else 0)
+        if isinstance(operand, float)
+        else selectors.source(operand, place, "b32")
         for place, operand in enumerate(operands[:2])
     )
     if "f" not in result:

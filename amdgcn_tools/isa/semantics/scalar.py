@@ -35,7 +35,7 @@ _COMPARE = re.compile(
     r"cmp(?P<short>k?)_(?P<relation>n?(?:eq|lg|lt|le|gt|ge)|[ou])_(?P<kind>[iuf](?:16|32|64))"
 )
 _MASK_OPERATION = re.compile(r"(?P<verb>\w+?)(?P<exec>_saveexec|_wrexec)?_b(?P<bits>32|64)")
-_SETS_SCC_IF_NONZERO = ("lshl_b", "lshr_b", "ashr_i", "bfe_", "abs", "bcnt")
+_SETS_SCC_IF_NONZERO = ("lshl_b", "lshr_b", "ashr_i", "bfe_", "abs", "bcnt", "wqm", "quadmask")
 
 
 def _any_set(values: list[Term]) -> Assign:
