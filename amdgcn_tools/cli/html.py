@@ -1,4 +1,4 @@
-"""`amdgcn report --html FILE`."""
+"""`--html FILE`, of `amdgcn report` and of `amdgcn run`."""
 
 from __future__ import annotations
 
@@ -6,9 +6,12 @@ from collections.abc import Sequence
 from functools import partial
 
 from amdgcn_tools.cli.batch import Batch
-from amdgcn_tools.cli.output import write_or_print
+from amdgcn_tools.cli.output import write_file, write_or_print
+from amdgcn_tools.errors import AmdgcnError
+from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.reading import Options
 from amdgcn_tools.views.page import kernel_section, page
+from amdgcn_tools.views.page.notes import CheckedRun
 from amdgcn_tools.views.page.table import page_query
 
 
@@ -19,3 +22,12 @@ def write_html(file: str, paths: Sequence[str], options: Options, sort: str | No
     if sections := list(batch):
         write_or_print(file, page(sections, list(batch.errors.values()), query))
     return batch.status
+
+
+def write_run_html(
+    file: str, runs: Sequence[tuple[Kernel, CheckedRun]], stops: Sequence[str], source_folders: Sequence[str]
+) -> None:
+    """`stops` says why other launches could not run. With no kernel at all, `file` is left as it is."""
+    query = page_query(None)
+    if sections := [kernel_section(source_folders, query, kernel, run) for kernel, run in runs]:
+        write_file(file, page(sections, [AmdgcnError(each) for each in stops], query))

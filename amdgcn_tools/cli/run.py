@@ -21,7 +21,16 @@ from typing import Any
 
 from amdgcn_tools.cli import buffers, options
 from amdgcn_tools.cli.batch import Batch
-from amdgcn_tools.cli.output import EXIT_FAILED, EXIT_OK, EXIT_UNDECIDED, complain, print_apart, rendered
+from amdgcn_tools.cli.output import (
+    EXIT_FAILED,
+    EXIT_OK,
+    EXIT_UNDECIDED,
+    OutputFile,
+    complain,
+    guard_outputs,
+    print_apart,
+    rendered,
+)
 from amdgcn_tools.cli.program import STANDARD_ERROR, Run, add_keep_and_time_limit, run_program
 from amdgcn_tools.document.common import FileError, Json
 from amdgcn_tools.document.finding import finding_record
@@ -91,6 +100,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(parser=parser)
     parser.add_argument("program", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     options.add_json(parser)
+    parser.add_argument(
+        "--html", type=OutputFile, metavar="FILE", help="also write a page with the faults in the code"
+    )
     parser.add_argument("--save", type=Path, metavar="DIR", help="write each buffer to this folder, as .npy")
     parser.add_argument(
         "--nan", action="store_true", help="find what makes a NaN or an infinity that is stored"
@@ -273,6 +285,14 @@ def _show(results: Sequence[_Result], args: argparse.Namespace, stops: Sequence[
         print(json.dumps(Document(SCHEMA_VERSION, entries, [], errors).to_json()))
     else:
         print_apart(_screen(each, not args.no_check) for each in results)
+    if args.html is not None:
+        from amdgcn_tools.cli.html import write_run_html
+        from amdgcn_tools.views.page.notes import CheckedRun
+
+        runs = [
+            (each.kernel, CheckedRun(each.findings, each.launches, not args.no_check)) for each in results
+        ]
+        write_run_html(args.html, runs, [each.splitlines()[0] for each in stops], args.include)
     if any(each.findings for each in results):
         return EXIT_FAILED
     if args.print and not any(each.printed for each in results):
@@ -288,6 +308,10 @@ def run(args: argparse.Namespace) -> int:
     is_program = _is_program(word, [*rest, "--grid"] if args.grid else rest)
     if not is_program and args.parser.parse_args(rest, args).program:
         raise UsageError(f"give one file, and no '{args.program[0]}'; see 'amdgcn run --help'")
+    if args.html == "-":
+        raise UsageError("--html does not go to standard output here; name a file")
+    # Options that follow a file have only now been read.
+    guard_outputs({"html": args.html, "paths": [word, *rest * is_program, *(text for _, text in args.arg)]})
     if args.save and args.save.exists() and not args.save.is_dir():
         raise UsageError("it is not a folder; give --save another path", str(args.save))
     return _run_scripts(args) if is_program else _run_file(args, word)

@@ -167,3 +167,12 @@ def test_the_table_and_the_plot_count_agprs_alike(html, write):
         text = re.sub(rf"{name}\s+\d+", f"{name} {value}", text)
     page = html(write(text.replace(".agpr_count:     0", ".other: 0")))
     assert (">480</td>" in page, ">480 VGPRs</text>" in page, ">256</td>" in page) == (True, True, False)
+
+
+def test_a_runs_page_replaces_no_input(cli, write):
+    text = (CASES / "running" / "hand.s").read_text()
+    file, values = write(text), write("not replaced", "x.npy")
+    for output in (file, values):
+        run = cli("run", file, "--grid", 1, "--arg", f"1={values}", "--html", output)
+        assert (run.status, "it is an input" in run.err) == (2, True)
+    assert (file.read_text(), values.read_text()) == (text, "not replaced")

@@ -2,6 +2,7 @@
 
 import shutil
 
+import pytest
 from views.browser import CHOSEN
 
 from support import CASES, corpus_file, llvm_tool, snippet
@@ -54,3 +55,34 @@ def test_missing_layouts_have_a_reason(visit, tmp_path):
     bare = shutil.copytree(entry, tmp_path / "bare", ignore=shutil.ignore_patterns("*.ttgir"))
     assert "its TTGIR is not at hand" in visit(bare).text(".layouts")
     assert "only Triton's kernels have them" in visit(CASES / "reported" / "flat.s").text(".layouts")
+
+
+def run_by_hand(visit, write, old, new, *flags, status):
+    file = write((CASES / "running" / "hand.s").read_text().replace(old, new))
+    arguments = ["--arg=0=u32[3072]", "--arg=1=u32[3072]", "--arg=2=3"]
+    return visit(file, "--grid", 1, *arguments, *flags, command="run", status=status)
+
+
+@pytest.mark.parametrize(
+    ("removed", "fault", "line", "other_line"),
+    [("s_barrier ; B1", "lds-race", "19", "16"), ("s_waitcnt vmcnt(0) ; W1", "missing-wait", "16", "14")],
+)
+def test_a_runs_fault_leads_to_both_its_sides(visit, write, removed, fault, line, other_line):
+    page = run_by_hand(visit, write, removed, "", status=1)
+    assert (page.column("Faults"), page.text(".faults b"), page.is_in_view(".faults")) == (
+        ["1"],
+        f"error: {fault}",
+        True,
+    )
+    page.click(".faults .other-side button")
+    assert (page.text(".row.chosen .line"), page.is_in_view(CHOSEN)) == (other_line, True)
+    page.click(".faults button")
+    assert page.text(".row.chosen .line") == line
+    page.click(".row.chosen .of-note")
+    assert page.text(".faults .finding p:first-of-type") in page.text("dialog[open]")
+
+
+def test_a_run_with_no_checks_is_not_called_clean(visit, write):
+    assert "None in 1 launch" in run_by_hand(visit, write, "", "", status=0).text(".faults")
+    page = run_by_hand(visit, write, "s_barrier ; B1", "", "--no-check", status=0)
+    assert (page.column("Faults"), "not looked for" in page.text(".faults")) == (["≥ 0"], True)

@@ -44,7 +44,7 @@ from amdgcn_tools.views.cfg_column import draw_column, lay_out
 from amdgcn_tools.views.page import plots
 from amdgcn_tools.views.page.listing import cited_lines, column_chars, listing_data
 from amdgcn_tools.views.page.margins import Column, access_groups, margin_columns
-from amdgcn_tools.views.page.notes import Notes
+from amdgcn_tools.views.page.notes import CheckedRun, Notes
 from amdgcn_tools.views.page.pictures import Pictures
 from amdgcn_tools.views.page.rows import page_rows
 from amdgcn_tools.views.page.table import Facts, table_facts
@@ -140,11 +140,17 @@ def _explorer(
     return Markup(html)
 
 
-def kernel_section(source_folders: Sequence[str], query: Query, kernel: Kernel) -> KernelPage:
-    function, pictures, facts = kernel.function, Pictures(), table_facts(kernel, summarize(query, kernel))
+def kernel_section(
+    source_folders: Sequence[str], query: Query, kernel: Kernel, run: CheckedRun | None = None
+) -> KernelPage:
+    function, pictures, facts = (
+        kernel.function,
+        Pictures(),
+        table_facts(kernel, summarize(query, kernel), run),
+    )
     has_code = bool(function.instructions) and not function.code_missing
     shown = cycles_of(kernel).shown if has_code else ()
-    notes = Notes(kernel, ())
+    notes = Notes(kernel, run.faults if run else ())
     columns = (
         [*(each for each in margin_columns(kernel, pictures) if each.name != "note"), notes.column(0)]
         if has_code
@@ -158,6 +164,7 @@ def kernel_section(source_folders: Sequence[str], query: Query, kernel: Kernel) 
             kernel=kernel,
             cells=facts.cells,
             notes=notes,
+            run=run,
             findings=find(kernel),
             unchecked=unchecked(kernel),
             headline=occupancy.headline(occupancy_of(kernel)).plain,

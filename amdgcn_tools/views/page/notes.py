@@ -13,6 +13,18 @@ from amdgcn_tools.show.text import place, printable
 from amdgcn_tools.views.page.margins import Column, cell
 
 
+class CheckedRun(NamedTuple):
+    """What running a kernel's launches on the CPU showed."""
+
+    faults: Sequence[Finding]
+    launches: int
+    is_checked: bool  # if not, only a fault that ends a run was found
+
+    @property
+    def launch_words(self) -> str:
+        return "1 launch" if self.launches == 1 else f"{self.launches:,} launches"
+
+
 class Link(NamedTuple):
     function: int  # its place in `Notes.functions`
     position: int

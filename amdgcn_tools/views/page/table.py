@@ -19,6 +19,7 @@ from amdgcn_tools.questions.occupancy.ask import occupancy_of
 from amdgcn_tools.show.causes import worded
 from amdgcn_tools.show.text import number
 from amdgcn_tools.views.page.margins import ASSUMED
+from amdgcn_tools.views.page.notes import CheckedRun
 from amdgcn_tools.views.table import Query, Summary
 
 LOOP_CYCLES, TIME = "Loop cycles", "Time"
@@ -130,12 +131,20 @@ def _findings_cell(kernel: Kernel) -> Cell:
     )
 
 
+def _faults_cell(run: CheckedRun) -> Cell:
+    count, title = (
+        len(run.faults),
+        f"In {run.launch_words} on the CPU" if run.is_checked else "Most were not looked for",
+    )
+    return Cell(("" if run.is_checked else "≥ ") + str(count), count, title, "bad faulty" if count else "")
+
+
 def page_query(sort: str | None) -> Query:
     """A figure that is sorted by gets a column."""
     return Query(tuple(dict.fromkeys([*_HEADINGS, *([sort] if sort and sort != "name" else [])])), sort)
 
 
-def table_facts(kernel: Kernel, summary: Summary) -> Facts:
+def table_facts(kernel: Kernel, summary: Summary, run: CheckedRun | None) -> Facts:
     is_bad = {
         "waves_per_simd": occupancy_of(kernel).at_most == 0,
         "spills": summary.figures["spills"].low > 0,
@@ -147,6 +156,7 @@ def table_facts(kernel: Kernel, summary: Summary) -> Facts:
     cycles, rate = _cycles_cells(kernel)
     cells = {
         "Target": Cell(kernel.function.target or "?", style="words"),
+        **({"Faults": _faults_cell(run)} if run else {}),
         "Findings": _findings_cell(kernel),
         **dict([waves]),
         "Limit": Cell(occupancy_of(kernel).limiter or "?", style="words"),

@@ -98,7 +98,7 @@ function setUpDialog() {
 
 // A link has one of the kernel's names, and the start of its build's hash. The name alone may settle it.
 function linkedRow() {
-  if (!location.hash) return [rows[0], ""];
+  if (!location.hash) return [rows.find((row) => row.querySelector(".faulty")) ?? rows[0], ""];
   const wanted = new URLSearchParams(location.hash.slice(1).replace(/&(?!kernel=|build=)/g, "%26")); // as in `T const&`
   const [name, build] = [wanted.get("kernel") ?? location.hash, wanted.get("build")];
   const bare = (text) => text.replace(/[\s+]/g, "");
