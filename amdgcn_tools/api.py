@@ -299,13 +299,14 @@ def _per_kernel(key: str, value: object) -> list[tuple[Selector, Given]]:
     ]
 
 
-def _options(target: str | None, **launch: object) -> Options:
+def _options(target: str | None, compiler: str | None = None, **launch: object) -> Options:
     processor = target and processor_name(target)
     if target is not None and not processor:
         raise UsageError(f"target {target!r} is not a GPU name such as gfx942")
     per_kernel = tuple(each for key, value in launch.items() for each in _per_kernel(key, value))
     return Options(
-        ReadOptions(processor, target_features=target_features(target or "")), per_kernel=per_kernel
+        ReadOptions(processor, target_features=target_features(target or ""), compiler=compiler),
+        per_kernel=per_kernel,
     )
 
 
@@ -337,15 +338,23 @@ def load(
     arguments: _Arguments | Mapping[str, _Arguments] | None = None,
     grid: _Grid | Mapping[str, _Grid] | None = None,
     gpu: str | Mapping[str, str] | None = None,
+    compiler: str | None = None,
 ) -> Kernels:
     """The kernels of a file or a directory. The options supply what the input lacks.
 
-    Each but `target` is for all kernels, or maps globs over their names to values.
+    A source file is compiled for `target`, by the command `compiler`, or else by hipcc or clang.
+    Each other option is for all kernels, or maps globs over their names to values.
     Raises InputError if a file is bad, or if there is no kernel.
     """
     name = os.fspath(path)
     options = _options(
-        target, lds_bytes=lds_bytes, workgroup_size=workgroup_size, arguments=arguments, grid=grid, gpu=gpu
+        target,
+        compiler,
+        lds_bytes=lds_bytes,
+        workgroup_size=workgroup_size,
+        arguments=arguments,
+        grid=grid,
+        gpu=gpu,
     )
     return _kernels(
         (item for file in find_files(name) for item in read_file(file, options.read)), name, options

@@ -38,6 +38,11 @@ class Finding:
         """Whether other work in the loop covers its cost, so that it is folded away."""
         return self.cost_share is not None and self.cost_share < _HIDDEN_SHARE
 
+    def position_in(self, kernel: Kernel) -> int | None:
+        """None for one about the whole kernel, or in a function that it calls."""
+        code = kernel.function.instructions
+        return code.index(self.instruction) if self.instruction in code else None
+
 
 @dataclass(frozen=True)
 class Finder:

@@ -165,6 +165,7 @@ class BuildFacts:
     ttgir: str | None = None  # the text, if it is at hand
     constants: Mapping[str, int | float | str | None] = field(default_factory=dict)  # Triton's constexprs
     signature: Mapping[str, str] = field(default_factory=dict)  # what Triton specialised each argument to
+    compiled_by: str | None = None  # where the input is a source file, whose assembly the lines count
 
 
 class RecordedLaunch(NamedTuple):

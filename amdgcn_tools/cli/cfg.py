@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import argparse
 from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -19,18 +20,21 @@ from amdgcn_tools.cli.screens import print_framed
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.show.text import printable
-from amdgcn_tools.views.cfg import FORMATS, cfg_picture
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
+
+_FORMATS = ("dot", "svg", "pdf", "png")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_paths(parser, "*")
     parser.add_argument("-i", "--input", action="append", default=[], metavar="PATH", help="the same as PATH")
     parser.add_argument("-o", "--output", type=OutputPrefix, metavar="PREFIX", help="where the pictures go")
-    parser.add_argument("-f", "--format", choices=FORMATS, help="default: dot")
-    parser.add_argument("-v", "--verbose", action="store_true", help="list each block's instructions")
+    parser.add_argument("-f", "--format", choices=_FORMATS, help="default: dot")
+    parser.add_argument(
+        "-v", "--verbose", action="count", default=0, help="list each block's instructions; -vv folds none"
+    )
     parser.add_argument("--functions", action="store_true", help="device functions too, as PREFIX.function-N")
     options.add_json(parser)
     options.add_input_options(parser)
@@ -42,9 +46,16 @@ def _listing(kernel: Kernel) -> list[RenderableType]:
     return [flow_section(kernel), block_table(kernel)]
 
 
-def _picture(file_format: str, verbose: bool, kernel: Kernel) -> tuple[str, str, bytes | None]:
+def _picture(
+    file_format: str, folders: Sequence[str], verbosity: int, kernel: Kernel
+) -> tuple[str, str, bytes | None]:
+    from amdgcn_tools.views.cfg import cfg_picture
+    from amdgcn_tools.views.cfg_notes import Notes
+
     function = kernel.function
-    picture = None if function.code_missing else cfg_picture(kernel, file_format, verbose=verbose)
+    picture = (
+        None if function.code_missing else cfg_picture(kernel, file_format, Notes(kernel, folders, verbosity))
+    )
     return "kernel" if function.is_kernel else "function", function.demangled_name or function.name, picture
 
 
@@ -61,7 +72,8 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         raise UsageError("--json prints the graph and -o draws it; pass only one of them")
     file_format = args.format or "dot"
-    batch = Batch(paths, chosen, partial(_picture, file_format, args.verbose), with_functions=args.functions)
+    view = partial(_picture, file_format, chosen.read.include_folders, args.verbose)
+    batch = Batch(paths, chosen, view, with_functions=args.functions)
     written: Counter[str] = Counter()
     for kind, name, picture in batch:
         path = args.output.file(f"{kind}-{written[kind]}.{file_format}")

@@ -90,6 +90,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     output = parser.add_argument_group("output", "A FILE of - is standard output, in place of the text.")
     output.add_argument("--json", action="store_true", help="print JSON")
     output.add_argument("--github", action="store_true", help="also print GitHub Actions annotations")
+    output.add_argument("--diagnostics", action="store_true", help="print failures as a compiler does")
     for name, description in _FILE_FORMATS.items():
         output.add_argument(f"--{name}", type=OutputFile, metavar="FILE", help=f"write {description}")
     options.add_input_options(parser)
@@ -185,6 +186,10 @@ def _formatted(name: str, outcome: CheckRun) -> str:
 def _publish(args: argparse.Namespace, outcome: CheckRun) -> None:
     if args.json:
         print(_json(outcome))
+    if args.diagnostics:
+        from amdgcn_tools.gate.ci.diagnostics import check_diagnostics
+
+        print(check_diagnostics(outcome), end="")
     if args.github:
         from amdgcn_tools.gate.ci.github import github_annotations
 
@@ -195,7 +200,7 @@ def _publish(args: argparse.Namespace, outcome: CheckRun) -> None:
 
 
 def _prints_text(args: argparse.Namespace) -> bool:
-    documents = args.json + sum(getattr(args, name) == "-" for name in _FILE_FORMATS)
+    documents = args.json + args.diagnostics + sum(getattr(args, name) == "-" for name in _FILE_FORMATS)
     if documents + args.github > 1:
         raise UsageError("only one format can go to standard output; write the others to files")
     return not documents

@@ -49,12 +49,34 @@ def add_paths(parser: argparse.ArgumentParser, nargs: str = "+") -> None:
         "paths",
         nargs=nargs,
         metavar="PATH",
-        help="assembly, a log, a code object, a directory, or - for stdin",
+        help="assembly, a source file, a log, a code object, a directory, or - for stdin",
     )
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def add_compiler_options(group: argparse._ArgumentGroup) -> None:
+    group.add_argument(
+        "-I",
+        dest="include",
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="where includes and sources are",
+    )
+    group.add_argument(
+        "-D",
+        dest="macros",
+        action="append",
+        default=[],
+        metavar="NAME[=VALUE]",
+        help="a macro of a source file",
+    )
+    group.add_argument(
+        "--compiler", metavar="COMMAND", help="what compiles a source file; default: hipcc or clang"
+    )
 
 
 def add_input_options(parser: argparse.ArgumentParser) -> None:
@@ -65,7 +87,12 @@ def add_input_options(parser: argparse.ArgumentParser) -> None:
         metavar="GLOB",
         help="only the kernels whose name matches; may be repeated",
     )
-    group.add_argument("--target", type=target_name, metavar="GFX", help="the GPU, for input that names none")
+    group.add_argument(
+        "--target",
+        type=target_name,
+        metavar="GFX",
+        help="the GPU to compile for, or for input that names none",
+    )
     group.add_argument("--lds", type=count, metavar="BYTES", help="dynamic LDS per workgroup")
     group.add_argument(
         "--workgroup-size",
@@ -94,9 +121,7 @@ def add_input_options(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="more launches than the nearest amdgcn.toml has: such a file, or rocprofv3's kernel_trace.csv",
     )
-    group.add_argument(
-        "-I", dest="include", action="append", default=[], metavar="DIR", help="where .include looks"
-    )
+    add_compiler_options(group)
     group.add_argument(
         "--defsym", type=assignment, action="append", default=[], metavar="NAME=N", help="an assembler symbol"
     )
@@ -110,6 +135,8 @@ def flag_options(args: argparse.Namespace) -> Options:
         tuple(args.include),
         dict(args.defsym),
         target_features=target_features(target),
+        compiler=args.compiler,
+        macros=tuple(args.macros),
     )
     return Options(
         read, args.kernel, Given(args.lds, args.workgroup_size, dict(args.arg), args.grid, args.gpu)

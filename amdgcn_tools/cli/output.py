@@ -70,7 +70,9 @@ def print_apart(blocks: Iterable[str]) -> None:
 
 
 def complain(message: object) -> None:
-    """One line on standard error."""
+    """One line on standard error. An error's notes, such as a compiler's own messages, come before it."""
+    for line in "\n".join(getattr(message, "__notes__", ())).splitlines():
+        print(printable(line.expandtabs()), file=sys.stderr)
     print("amdgcn: " + printable(" ".join(str(message).splitlines())), file=sys.stderr)
 
 

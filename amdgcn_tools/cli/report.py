@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -16,6 +17,7 @@ from itertools import islice
 from pathlib import Path
 
 from amdgcn_tools.cli import options
+from amdgcn_tools.cli.batch import Batch
 from amdgcn_tools.cli.json_report import print_json
 from amdgcn_tools.cli.output import OutputFile, print_apart, rendered
 from amdgcn_tools.cli.stored import add_stored_options, is_stored, save_report
@@ -33,6 +35,7 @@ from amdgcn_tools.cli.table import (
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.inputs.binaries import HEAD_BYTES, is_binary
 from amdgcn_tools.inputs.folders import has_several_files
+from amdgcn_tools.inputs.formats import is_database
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.reading import Options, read_kernels
 from amdgcn_tools.views.table import Query
@@ -45,6 +48,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_paths(parser)
     options.add_json(parser)
     parser.add_argument("--html", type=OutputFile, metavar="FILE", help="write one page that works offline")
+    parser.add_argument("--source", action="store_true", help="show the source, with each line's costs")
+    parser.add_argument("--diagnostics", action="store_true", help="print the findings as a compiler does")
     parser.add_argument(
         "-v", "--verbose", action="store_true", help="also show hidden findings, and full counts"
     )
@@ -53,10 +58,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_input_options(parser)
 
 
-def _screen(verbose: bool, in_full: bool, kernel: Kernel) -> str:
+def _screen(args: argparse.Namespace, kernel: Kernel) -> str:
+    from amdgcn_tools.views.annotated import source_screen
     from amdgcn_tools.views.report import report_screen
 
-    return rendered(report_screen(kernel, verbose=verbose), *(whole_name(kernel.function) if in_full else []))
+    screen = (source_screen if args.source else report_screen)(kernel, args.include, verbose=args.verbose)
+    return rendered(screen, *(whole_name(kernel.function) if args.details else []))
 
 
 def _is_binary(path: str) -> bool:
@@ -106,21 +113,49 @@ def _print_with_table(screens: Iterable[str], listing: Listing, query: Query) ->
 
 
 def _show(args: argparse.Namespace, chosen: Options) -> int:
-    screen, query = partial(_screen, args.verbose, args.details), table_query(args, with_code=True)
+    screen, query = partial(_screen, args), table_query(args, with_code=True)
     is_table = asks_for_table(args) or any(map(is_stored, args.paths))
-    if is_table and args.details:
+    if (is_table and args.details) or args.source:
         return print_screens(args.paths, chosen, query, screen)
     if is_table or (not args.details and not args.kernel and any(map(_is_cache, args.paths))):
         return _show_library(args, chosen, None)
-    if not args.details and any(map(_is_binary, args.paths)):
+    if not args.details and any(_is_binary(path) or is_database(path) for path in args.paths):
         return _show_library(args, chosen, screen)
     listing = Listing(args.paths, chosen, query, screen)
     _print_with_table((text for _, text in listing), listing, query)
     return listing.status
 
 
+def _print_diagnostics(args: argparse.Namespace, chosen: Options) -> int:
+    """Kernels that share a source line may have one finding there, which is printed once."""
+    from amdgcn_tools.views.diagnostics import diagnostics
+
+    batch, printed = Batch(args.paths, chosen, partial(diagnostics, args.include, args.verbose)), set()
+    for found in batch:
+        for stream, lines in ((sys.stdout, found.findings), (sys.stderr, found.gaps)):
+            stream.writelines(f"{line}\n" for line in dict.fromkeys(lines) if line not in printed)
+            printed.update(lines)
+    return batch.status
+
+
+def _check_forms(args: argparse.Namespace) -> None:
+    forms = [name for name in ("source", "diagnostics", "html", "save", "json", "csv") if getattr(args, name)]
+    if args.source or args.diagnostics:
+        if len(forms) > 1:
+            raise UsageError(
+                f"--{forms[0]} and --{forms[1]} are two forms of the report; pass only one of them"
+            )
+        if stored := next(filter(is_stored, args.paths), None):
+            raise UsageError(
+                f"--{forms[0]} needs the code, which a stored report lacks; give the build", stored
+            )
+
+
 def run(args: argparse.Namespace) -> int:
     asks_for_table(args)
+    _check_forms(args)
+    if args.diagnostics:
+        return _print_diagnostics(args, options.input_options(args))
     if args.html is not None:
         from amdgcn_tools.cli.html import write_html
 

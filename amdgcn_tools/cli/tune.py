@@ -1,7 +1,8 @@
-"""Rank the candidates of each autotuned launch of a Triton script, with no GPU.
+"""Rank the configurations of a Triton script, or a source's macros, with no GPU.
 
   amdgcn tune --target gfx942 matmul.py --size 4096
   amdgcn tune --gpu MI355X --set BLOCK_M=64,128,256 --set num_warps=4,8 matmul.py
+  amdgcn tune --gpu MI300X --set B=16,32 --grid 4096/B,4096/B --workgroup-size B,B k.hip
 
 It is a ranking, not a promise of time: measure the best few. Options come before the script.
 """
@@ -20,14 +21,17 @@ from typing import Any
 
 from amdgcn_tools.causes import Unknown
 from amdgcn_tools.cli import options, workers
+from amdgcn_tools.cli.macro_sweep import add_source_options, as_flags, has_source_options, sweep_macros
 from amdgcn_tools.cli.output import EXIT_OK, EXIT_UNDECIDED, print_apart, rendered
 from amdgcn_tools.cli.program import Event, Run, add_program_options, run_program
 from amdgcn_tools.document.common import Json
 from amdgcn_tools.errors import AmdgcnError, InputError, UsageError
 from amdgcn_tools.gate.report import SCHEMA_VERSION, function_json
+from amdgcn_tools.inputs import is_source
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.products import PRODUCTS, Product
 from amdgcn_tools.questions.occupancy.resources import resources_of
+from amdgcn_tools.questions.time.ask import model_of
 from amdgcn_tools.questions.time.document import ranked_json
 from amdgcn_tools.questions.time.profile import Profile
 from amdgcn_tools.questions.time.ranking import Workload, rank
@@ -50,32 +54,34 @@ def _value(text: str) -> Any:
     return value if isinstance(value, int | float | str | None) else text
 
 
-def _sweep(text: str) -> tuple[str, list[Any]]:
+def _sweep(text: str) -> tuple[str, list[str]]:
     name, _, values = text.partition("=")
     if not name.isidentifier() or "" in values.split(","):
         raise argparse.ArgumentTypeError(f"'{text}' is not NAME=VALUE,VALUE,...")
-    return name, [_value(each.strip()) for each in values.split(",")]
+    return name, [each.strip() for each in values.split(",")]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "amdgcn tune --target GFX [OPTION...] SCRIPT [ARG...]"
+    parser.usage = "amdgcn tune --target GFX [OPTION...] (SCRIPT [ARG...] | SOURCE)"
     parser.add_argument(
         "--set",
         type=_sweep,
         action="append",
         default=[],
         metavar="NAME=A,B",
-        help="try each of these values for a constexpr, or for an option such as num_warps",
+        help="try each of these values for a constexpr, a macro, or an option such as num_warps",
     )
     parser.add_argument(
         "--top",
         type=options.count,
         default=5,
         metavar="N",
-        help="how many to print as triton.Config (default: 5)",
+        help="how many to print for pasting (default: 5)",
     )
     options.add_json(parser)
     add_program_options(parser)
+    add_source_options(parser)
+    parser.set_defaults(parse_again=parser.parse_args)
 
 
 def _devices(args: argparse.Namespace) -> Iterator[tuple[Device, Product]]:
@@ -127,7 +133,15 @@ def _read(file: str) -> Kernel:
 
 def _analyse(product: Product, item: tuple[Kernel, list[Json]]) -> _Analysed:
     kernel, launches = item
-    workloads = [*map(Profile(kernel, product).workload, launches)]
+    return _with_workloads(kernel, [*map(Profile(kernel, product).workload, launches)])
+
+
+def _analyse_as_given(kernel: Kernel) -> _Analysed:
+    model = model_of(kernel)
+    return _with_workloads(kernel, [model if isinstance(model, Unknown) else model.workload])
+
+
+def _with_workloads(kernel: Kernel, workloads: list[Workload | Unknown]) -> _Analysed:
     entry = function_json(kernel, ["occupancy"])
     return _Analysed(entry, kernel.function.build.configuration, resources_of(kernel).vgpr_spills, workloads)
 
@@ -204,24 +218,29 @@ def _print_json(tunings: list[tuple[Tuning, list[_Analysed]]], script: str) -> N
                 kernel.entry
                 | ranked_json(row, facts | {key: choice.launch[key] for key in ("grid", "arguments")})
             )
-        for settings, why in tuning.failures:
+        failed = [("does not compile", *each) for each in tuning.failures]
+        for verb, settings, why in failed + [("cannot launch", *each) for each in tuning.refusals]:
             given = " ".join(f"{name}={value}" for name, value in settings.items())
             errors.append(
                 {
                     "file": script,
                     "line": None,
-                    "message": f"{tuning.kernel} does not compile with {given}: {why}",
+                    "message": f"{tuning.kernel} {verb} with {given}: {why}",
                 }
             )
     print(json_text({"schema": SCHEMA_VERSION, "kernels": entries, "functions": [], "errors": errors}))
 
 
-def _screen(tuning: Tuning, top: int) -> str:
+def _screen(tuning: Tuning, top: int, ending: str) -> str:
     from amdgcn_tools.questions.time.screen import ranking
 
     best = [choice.config for choice, row in tuning.rows if row.time][:top]
     # These lines are for pasting, so they are not folded.
-    return rendered(ranking(tuning)) + "\n" * bool(best) + "".join(f"{printable(each)},\n" for each in best)
+    return (
+        rendered(ranking(tuning))
+        + "\n" * bool(best)
+        + "".join(f"{printable(each)}{ending}\n" for each in best)
+    )
 
 
 def _check_sweeps(args: argparse.Namespace, done: Run, launches: list[Json]) -> None:
@@ -236,12 +255,46 @@ def _check_sweeps(args: argparse.Namespace, done: Run, launches: list[Json]) -> 
         raise UsageError(message + ", or check --kernel" * bool(args.kernel), done.name)
 
 
+def _swept(args: argparse.Namespace) -> dict[str, list[str]]:
+    values: dict[str, list[str]] = {}
+    for name, own in args.set:
+        values.setdefault(name, []).extend(own)
+    return values
+
+
+def _source_tunings(
+    args: argparse.Namespace, file: str, product: Product
+) -> Iterator[tuple[Tuning, list[_Analysed]]]:
+    sweep = sweep_macros(args, file, _swept(args), product)
+    for name, builds in sweep.kernels.items():
+        kernels = [kernel for _, kernel in builds]
+        analysed = list(
+            workers.for_each_kernel(_analyse_as_given, kernels, lambda each: len(each.function.instructions))
+        )
+        choices = [
+            Choice(
+                settings,
+                as_flags(settings),
+                {
+                    "grid": kernel.launch.grid,
+                    "arguments": {str(key): value for key, value in kernel.launch.arguments.items()},
+                },
+                own.spills,
+            )
+            for (settings, kernel), own in zip(builds, analysed, strict=True)
+        ]
+        rows = rank([each.workloads[0] for each in analysed], product)
+        pairs = tuple((choices[row.place], row) for row in rows)
+        yield (
+            Tuning(name, product, pairs, sweep.failures, sweep.refusals),
+            [analysed[row.place] for row in rows],
+        )
+
+
 def _run_for(
     args: argparse.Namespace, device: Device, product: Product
 ) -> tuple[Run, list[tuple[Tuning, list[_Analysed]]]]:
-    values: dict[str, list[Any]] = {}
-    for name, own in args.set:
-        values.setdefault(name, []).extend(own)
+    values = {name: [*map(_value, own)] for name, own in _swept(args).items()}
     sweep = {"values": values, "globs": args.kernel or ["*"]}
     with (
         TemporaryFile() as output,
@@ -257,12 +310,33 @@ def _run_for(
         return done, [_tuning(each, kernels, product) for each in launches]
 
 
-def run(args: argparse.Namespace) -> int:
-    runs = [_run_for(args, device, product) for device, product in list(_devices(args))]
-    tunings = [tuning for _, own in runs for tuning in own]
+def _print(
+    args: argparse.Namespace, tunings: list[tuple[Tuning, list[_Analysed]]], name: str, ending: str
+) -> int:
     if args.json:
-        _print_json(tunings, runs[0][0].name)
+        _print_json(tunings, name)
     else:
-        print_apart(_screen(tuning, args.top) for tuning, _ in tunings)
+        print_apart(_screen(tuning, args.top, ending) for tuning, _ in tunings)
     is_whole = all(row.time or not row.can_launch for tuning, _ in tunings for _, row in tuning.rows)
-    return max(done.conclude(EXIT_OK if is_whole else EXIT_UNDECIDED) for done, _ in runs)
+    return EXIT_OK if is_whole else EXIT_UNDECIDED
+
+
+def _tune_source(args: argparse.Namespace) -> int:
+    file, *rest = args.program
+    args.parse_again(rest, args)  # a source has no arguments of its own, so options may follow it
+    if args.program or args.keep:
+        raise UsageError("give one source file, and leave out --keep, which is for a script", file)
+    tunings = [each for _, product in list(_devices(args)) for each in _source_tunings(args, file, product)]
+    return _print(args, tunings, file, "")
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.program and is_source(args.program[0]):
+        return _tune_source(args)
+    if has_source_options(args):
+        raise UsageError(
+            "a launch's sizes and a compiler's options are for a .hip, .cu or .cl file; name one"
+        )
+    runs = [_run_for(args, device, product) for device, product in list(_devices(args))]
+    status = _print(args, [tuning for _, own in runs for tuning in own], runs[0][0].name, ",")
+    return max(done.conclude(status) for done, _ in runs)

@@ -8,6 +8,7 @@ from rich.console import RenderableType
 
 from amdgcn_tools.causes import Unknown
 from amdgcn_tools.findings import Finding, find, unchecked
+from amdgcn_tools.inputs.sources import SourceFiles
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.banks.ask import banks_of
 from amdgcn_tools.questions.occupancy.ask import occupancy_of
@@ -20,7 +21,7 @@ from amdgcn_tools.show.text import listed
 _MAX_IN_FULL, _MAX_TITLES, _MAX_NAMED_IDS, _MAX_CAUSES = 3, 6, 3, 2
 
 
-def _folded(findings: Sequence[Finding]) -> list[Cell]:
+def _folded(findings: Sequence[Finding], files: SourceFiles) -> list[Cell]:
     """So that a report fits a screen: a few in full, a few by their title, and the rest by their id."""
     firsts: dict[str, Finding] = {}
     for each in findings:
@@ -29,8 +30,8 @@ def _folded(findings: Sequence[Finding]) -> list[Cell]:
     shown = list(firsts.values())
     repeats = [each for each in findings if not each.is_hidden and each is not firsts[each.id]]
     in_full = min(max(sum(each.severity != "note" for each in shown), 2), _MAX_IN_FULL)
-    lines = [line for finding in shown[:in_full] for line in finding_lines(finding)]
-    lines += map(finding_title, shown[in_full:_MAX_TITLES])
+    lines = [line for finding in shown[:in_full] for line in finding_lines(finding, files)]
+    lines += [finding_title(finding, files) for finding in shown[in_full:_MAX_TITLES]]
     rest = {
         "More": repeats + shown[_MAX_TITLES:],
         "Hidden by other work": [each for each in findings if each.is_hidden],
@@ -62,9 +63,12 @@ def _gap_lines(kernel: Kernel, *, in_full: bool) -> Iterator[Cell]:
         yield plain(f"Not checked in full for {names}: {words}.", WARNING)
 
 
-def findings_section(kernel: Kernel, *, in_full: bool = False) -> RenderableType:
-    found = find(kernel)
-    content = [line for each in found for line in finding_lines(each)] if in_full else _folded(found)
+def findings_section(kernel: Kernel, folders: Sequence[str] = (), *, in_full: bool = False) -> RenderableType:
+    """`folders` are searched for a source file that has moved."""
+    found, files = find(kernel), SourceFiles(kernel.function, folders)
+    content = (
+        [line for each in found for line in finding_lines(each, files)] if in_full else _folded(found, files)
+    )
     gaps = list(_gap_lines(kernel, in_full=in_full))
     nothing = plain("none in what could be checked") if gaps else plain("none", GOOD)
     return section("Findings", *content or [nothing], *gaps)

@@ -10,6 +10,8 @@ from pathlib import PurePath
 
 from amdgcn_tools.errors import AmdgcnError
 from amdgcn_tools.gate.evaluate import CheckedKernel, CheckResult
+from amdgcn_tools.inputs import is_source
+from amdgcn_tools.inputs.sources import own_frames
 from amdgcn_tools.model import Function
 from amdgcn_tools.names import full_name, short_names, varying_settings
 from amdgcn_tools.show.text import plural, printable
@@ -34,7 +36,8 @@ def place(result: CheckResult, *, with_file: bool = True) -> str:
     """`gemm.amdgcn:339, from gemm.py:21`."""
     if not result.line:  # a code object that was not disassembled
         return result.file
-    line = f"{result.file}:{result.line}" if with_file else f"line {result.line}"
+    is_in_file = with_file and not is_source(result.file)  # the lines are those of its assembly
+    line = f"{result.file}:{result.line}" if is_in_file else f"line {result.line}"
     return f"{line}, from {result.source}" if result.source else line
 
 
@@ -79,8 +82,9 @@ class CheckRun:
     def anchor(self, kernel: CheckedKernel, result: CheckResult) -> tuple[PurePath, int]:
         """The line to annotate: the result's source line, or with no debug information its assembly line.
 
-        Nobody sees a note on a library's line, so inlined library code gives way to the kernel's first line.
+        Nobody sees a note on a library's line, so that gives way to its caller, or the kernel's first line.
         """
-        places = [(self.path(each.file), each.line) for each in (result.source, kernel.source) if each]
+        sources = filter(None, (result.source, kernel.source))
+        places = [(self.path(each.file), each.line) for source in sources for each in own_frames(source)]
         inside = [(path, line) for path, line in places if not path.is_absolute()]
         return (*inside, *places, (self.path(result.file), max(result.line, 1)))[0]

@@ -8,12 +8,20 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import accumulate
+from pathlib import Path
 from typing import IO
 
 from amdgcn_tools.errors import AmdgcnError, InputError
 from amdgcn_tools.inputs.binaries import is_binary
 from amdgcn_tools.inputs.folders import files_in
-from amdgcn_tools.inputs.formats import HEAD_BYTES, why_binary_is_not_read
+from amdgcn_tools.inputs.formats import (
+    CPP_SUFFIXES,
+    HEAD_BYTES,
+    SOURCE_LANGUAGES,
+    is_database,
+    opens_as_assembly,
+    why_binary_is_not_read,
+)
 from amdgcn_tools.inputs.items import Deferred, Item, resolved
 from amdgcn_tools.inputs.lines import decoded
 from amdgcn_tools.inputs.options import ReadOptions
@@ -24,9 +32,29 @@ from amdgcn_tools.limits import MAX_BINARY_BYTES, MIB
 __all__ = ["ReadOptions", "find_files", "has_more_code_than", "read_file", "read_file_lazily", "read_text"]
 
 
+class SourceFile(str):
+    """A path that is to be compiled. Only one that the user named can be, never one found in a folder."""
+
+
+def is_source(path: str) -> bool:
+    file = Path(path)
+    is_cpp = file.suffix in CPP_SUFFIXES
+    if not (is_cpp or file.suffix in SOURCE_LANGUAGES or is_database(path)):
+        return False
+    with suppress(OSError):  # the reader will report it
+        if file.is_file():
+            with file.open("rb") as stream:
+                head = stream.read(MIB)
+            is_compiled = is_binary(head[:HEAD_BYTES]) or opens_as_assembly(head.decode(errors="replace"))
+            return not is_compiled and (not is_cpp or b"__global__" in head)
+    return False
+
+
 def find_files(path: str) -> list[str]:
     """The files to read for one path: itself, or those in a directory. Raises InputError if it has none."""
-    return files_in(path) if path != "-" and os.path.isdir(path) else [path]
+    if path != "-" and os.path.isdir(path):
+        return files_in(path)
+    return [SourceFile(path) if is_source(path) else path]
 
 
 def read_text(text: str, name: str, options: ReadOptions) -> Iterator[Item]:
@@ -70,6 +98,10 @@ def read_file_lazily(file: str, options: ReadOptions) -> Iterator[Item | Deferre
     try:
         if file == "-":
             yield from _read_stream(sys.stdin.buffer, file, options)
+        elif isinstance(file, SourceFile):
+            from amdgcn_tools.inputs.compiling.read import read_compiled
+
+            yield from read_compiled(str(file), options)
         else:
             with open(file, "rb") as stream:
                 yield from _read_stream(stream, file, options)

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import re
 
 from amdgcn_tools.parse.assembly import NOT_AMDGCN
 
 HEAD_BYTES = 4096  # that tell what a file is
+# By suffix, as clang's -x spells them. C++ is compiled only if it has a kernel.
+SOURCE_LANGUAGES = {".hip": "hip", ".cu": "hip", ".cl": "cl", ".ll": "ir"}
+CPP_SUFFIXES = (".cpp", ".cc", ".cxx")
 END_OF_METADATA = ".end_amdgpu_metadata"
 ARCHIVE = re.compile(
     rb"\x1f\x8b|\x28\xb5\x2f\xfd|\xfd7zXZ|BZh\d1AY|\x04\x22\x4d\x18|PK\x03\x04|7z\xbc\xaf|Rar!\x1a"
@@ -54,9 +58,9 @@ _OTHER_TEXTS = {
     ),
     r"// -----// IR Dump": f"it is a log with no AMDGCN dump; {_GET_A_DUMP}",
     r"\*\*\* SHADER STATS": "it has Mesa's statistics and no code; set RADV_DEBUG=shaders,shaderstats",
-    r"tt\.func |module attributes|target triple = ": "it is compiler IR; give the .amdgcn or .s file",
+    r"tt\.func |module attributes|target triple = ": "it is compiler IR; give the .amdgcn, .s or .ll file",
     r"(?:import|from) (?:triton|torch)\b": "it is a Python program; run it with amdgcn-occ",
-    r"#include [<\"]|__global__ ": "it is source code; give the .s file from hipcc --save-temps",
+    r"#include [<\"]|__global__ ": "it is source code; give it as a .hip, .cu or .cl file",
 }
 _TRACE_OPENING = (
     r'\s*(?:\{\s*(?:"\w+"\s*:\s*"[^"]*"\s*,\s*)*"code"\s*:\s*(?:\[\s*\[\s*"|(?:null|\[\s*\])\s*,\s*"(?:header|version))'
@@ -79,8 +83,13 @@ def _first_match(causes: dict[str, str], text: str) -> str | None:
     return None
 
 
+def is_database(path: str) -> bool:
+    return os.path.basename(path) == "compile_commands.json"
+
+
 def is_trace(head: str) -> bool:
-    return ("Hitcount" in head or '"code"' in head) and re.match(_TRACE_OPENING, head) is not None
+    is_likely = "hitcount" in head[:HEAD_BYTES].lower() or '"code"' in head
+    return is_likely and re.match(_TRACE_OPENING, head, re.IGNORECASE) is not None
 
 
 def is_diff(text: str) -> bool:

@@ -23,6 +23,11 @@ def plain(text: str, style: str = "") -> Text:
     return Text(printable(text), style, overflow="fold")
 
 
+def one_line(text: str, style: str = "") -> RenderableType:
+    """Cut at the edge of the screen, as code is hard to read when it is folded."""
+    return Group(Text(printable(text), style, overflow="ellipsis", no_wrap=True))
+
+
 def _renderable(cell: Cell) -> RenderableType:
     return plain(cell) if isinstance(cell, str) else cell
 
@@ -35,7 +40,9 @@ def heading(kernel: Kernel) -> RenderableType:
     title = plain(short_name(function), "bold cyan")
     title.append_text(plain(f"  {function.target or 'no target'}{kind}", "not bold default"))
     options = " ".join(f"{name}={value}" for name, value in settings(function).items())
-    details = [f"{function.file}:{function.line}" if function.line else function.file, options]
+    place = f"{function.file}:{function.line}" if function.line else function.file
+    compiler = function.build.compiled_by
+    details = [f"{function.file}, compiled by {compiler}" if compiler else place, options]
     details += launch_lines(function, kernel.launches)
     return Group(title, *(plain(detail, FAINT) for detail in details if detail))
 

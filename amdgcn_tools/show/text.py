@@ -18,6 +18,10 @@ def number(value: float | None) -> str:
     return "?" if value is None else f"{int(value):,}" if value == int(value) else f"{value:g}"
 
 
+def percent(share: float) -> str:
+    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
+
+
 def plural(count: float, noun: str) -> str:
     return f"{number(count)} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
 

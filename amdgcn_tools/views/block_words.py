@@ -2,12 +2,56 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
+from typing import NamedTuple
 
 from amdgcn_tools.flow.counts import Counts
+from amdgcn_tools.isa.describe import Unit, describe_opcode
 from amdgcn_tools.isa.families import access_families
-from amdgcn_tools.isa.opcodes import Access
+from amdgcn_tools.isa.opcodes import Access, access
 from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.model import Operation
+from amdgcn_tools.show import svg
+
+GROUP_COLOURS = {"matrix": svg.PURPLE, "LDS": svg.GREEN, "memory": svg.BLUE, "scratch": svg.VERMILION}
+# Of text on white, by a row's kind.
+INKS = {
+    "matrix": "#a23b80", "LDS": "#007a59", "memory": svg.BLUE, "scratch": svg.VERMILION, "FMA": "#6f42c1",
+    "wait": "#9a6700", "barrier": "#c01c28", "error": "#c01c28", "warning": "#b04a00",
+    **dict.fromkeys(["VALU", "branch", "source", "title"], svg.INK),
+    **dict.fromkeys(["scalar", "fold", "faint", "note"], svg.FAINT_INK),
+}  # fmt: skip
+_FMA = re.compile(
+    r"v_(?:dual_|pk_)?(?:fma(?:c|ak|mk)?|ma(?:c|d|dak|dmk))_(?:legacy_|dx9_zero_|mix\w*_)?b?f\d\d"
+)
+_KINDS = {
+    Unit.MATRIX: "matrix", Unit.VALU: "VALU", Unit.TRANSCENDENTAL: "VALU", Unit.LDS: "LDS",
+    Unit.VMEM: "memory", Unit.WAIT: "wait", Unit.BARRIER: "barrier", Unit.BRANCH: "branch",
+}  # fmt: skip
+
+
+class Row(NamedTuple):
+    kind: str  # a key of INKS
+    text: str
+
+
+def _opcode_kind(mnemonic: str) -> str:
+    return "FMA" if _FMA.match(mnemonic) else _KINDS.get(describe_opcode(mnemonic).unit, "scalar")
+
+
+def instruction_kind(op: Operation) -> str:
+    found = access(op)
+    return (found and space_group(found)) or _opcode_kind(op.mnemonic)
+
+
+def other_counts(counts: Counts) -> list[Row]:
+    """FMAs, waits and barriers. Where a barrier is a signal and a wait, the pair counts once."""
+    found: Counter[str] = Counter()
+    for mnemonic, count in counts.mnemonics.items():
+        if describe_opcode(mnemonic).barrier not in ("signal", "other"):
+            found[_opcode_kind(mnemonic)] += count
+    return [Row(kind, f"{found[kind]} x {kind}") for kind in ("FMA", "wait", "barrier") if found[kind]]
 
 
 def space_group(kind: Access) -> str | None:

@@ -6,7 +6,7 @@ import shutil
 from collections import defaultdict
 from collections.abc import Sequence
 from html import escape
-from itertools import accumulate
+from itertools import accumulate, groupby
 
 import graphviz
 
@@ -16,10 +16,17 @@ from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.model import Instruction
 from amdgcn_tools.show import svg
 from amdgcn_tools.show.text import plural, printable, source_lines
-from amdgcn_tools.views.block_words import block_title, count_groups, count_lines
-from amdgcn_tools.views.cfg_column import GROUP_COLOURS, LEGEND, column_svg
-
-FORMATS = ("dot", "svg", "pdf", "png")
+from amdgcn_tools.views.block_words import (
+    GROUP_COLOURS,
+    INKS,
+    Row,
+    block_title,
+    count_groups,
+    count_lines,
+    other_counts,
+)
+from amdgcn_tools.views.cfg_column import column_svg
+from amdgcn_tools.views.cfg_notes import Notes
 
 _FONT, _CODE_FONT = "Helvetica", "Courier"
 # Past this, dot takes seconds and its time grows with the square, so an SVG is laid out in one column.
@@ -33,6 +40,7 @@ _SHORT_EDGE_ROWS = 3
 # Graphviz refuses a longer run of text in a label.
 _MAX_TEXT_CHARS = 300
 _MAX_SOURCE_ROWS = 3
+_MAX_CODE_CHARS = 100
 
 
 def _text(text: str) -> str:
@@ -41,13 +49,35 @@ def _text(text: str) -> str:
     return escape(printable(shown)).replace("\\", "\\\\").replace("]", "&#93;") or " "
 
 
-def _row(content: str, background: str | None = None) -> str:
+def _row(content: str, background: str | None = None, padding: int = 4) -> str:
     shade = f' BGCOLOR="{background}"' if background else ""
-    return f'<TR><TD ALIGN="LEFT" BALIGN="LEFT"{shade}>{content}</TD></TR>'
+    return f'<TR><TD ALIGN="LEFT" BALIGN="LEFT" CELLPADDING="{padding}"{shade}>{content}</TD></TR>'
 
 
 def _faint(text: str) -> str:
     return f'<FONT COLOR="{svg.FAINT_INK}" POINT-SIZE="10">{_text(text)}</FONT>'
+
+
+def _inked(row: Row) -> str:
+    return f'<FONT COLOR="{INKS[row.kind]}">{_text(row.text)}</FONT>'
+
+
+def _finding(row: Row) -> str:
+    return _inked(row) if row.kind == "note" else f"<B>{_inked(row)}</B>"
+
+
+def _listing_rows(listing: Sequence[Row]) -> list[str]:
+    """Source lines are on grey."""
+    cut = (
+        row if len(row.text) <= _MAX_CODE_CHARS else Row(row.kind, row.text[: _MAX_CODE_CHARS - 3] + "...")
+        for row in listing
+    )
+    cells = []
+    for is_source, rows in groupby(cut, lambda row: row.kind == "source"):
+        text = "".join(f'{_inked(row)}<BR ALIGN="LEFT"/>' for row in rows)
+        content = f'<FONT FACE="{_CODE_FONT}" POINT-SIZE="10">{text}</FONT>'
+        cells.append(_row(content, "#eef1f4" if is_source else None, padding=1))
+    return cells
 
 
 def _source_rows(code: Sequence[Instruction]) -> list[str]:
@@ -57,51 +87,57 @@ def _source_rows(code: Sequence[Instruction]) -> list[str]:
     return rows if len(rows) <= _MAX_SOURCE_ROWS else [*rows[:_MAX_SOURCE_ROWS], "..."]
 
 
-def _label(kernel: Kernel, index: int, notes: Sequence[str], verbose: bool) -> str:
+def _label(kernel: Kernel, index: int, exits: Sequence[str], notes: Notes) -> str:
     block = kernel.cfg.blocks[index]
     code = kernel.function.instructions[block.start : block.end]
     facts = [f"{plural(len(code), 'instruction')}, line {code[0].line}", *_source_rows(code)]
-    facts += dict.fromkeys(notes)
+    facts += dict.fromkeys(exits)
     is_reachable = index in kernel.cfg.rank
+    share = f"   {_text(words)}" if (words := notes.share_words(index)) else ""
     rows = [
-        _row(f"<B>{_text(block_title(kernel, index))}</B>", "#dde3ea" if is_reachable else None),
+        _row(
+            f"<B>{_text(block_title(kernel, index))}</B>{share}",
+            notes.shade(index) or ("#dde3ea" if is_reachable else None),
+        ),
         _row("<BR/>".join(map(_faint, facts))),
         *(
             _row("<BR/>".join(map(_text, lines)), svg.tint(GROUP_COLOURS[group], 0.25))
             for group, lines in count_lines(kernel.block_counts[index]).items()
         ),
     ]
-    if verbose:
-        listing = "".join(f'{_text(" ".join(item.op.text.split()))}<BR ALIGN="LEFT"/>' for item in code)
-        rows.append(_row(f'<FONT FACE="{_CODE_FONT}" POINT-SIZE="10">{listing}</FONT>'))
-    frame = f'CELLBORDER="0" CELLSPACING="0" CELLPADDING="4" COLOR="{svg.FAINT_INK}"'
+    if others := other_counts(kernel.block_counts[index]):
+        rows.append(_row("<BR/>".join(map(_inked, others))))
+    if findings := notes.findings(index):
+        rows.append(_row("<BR/>".join(map(_finding, findings)), svg.tint(svg.YELLOW, 0.3)))
+    rows += _listing_rows(notes.listing(index))
+    frame = f'CELLBORDER="0" CELLSPACING="0" COLOR="{svg.FAINT_INK}"'
     style = 'BGCOLOR="#ffffff"' if is_reachable else 'STYLE="dashed"'
     return f"<<TABLE {frame} {style}>{''.join(rows)}</TABLE>>"
 
 
-def _loop_title(kernel: Kernel, index: int) -> str:
-    title = f"<B>loop {index + 1}{' (main loop)' if index == kernel.main_loop else ''}</B>"
-    loop = kernel.nest.loops[index]
-    if len(loop.own_blocks) == 1 and not loop.children:
-        return f"<{title}>"  # its one block shows the same counts
-    counts = kernel.loop_counts[index]
-    totals = [plural(counts.instruction_count, "instruction")]
-    totals += [f"{found.total()} {group}" for group, found in count_groups(counts).items()]
-    return f"<{title}  {_faint(', '.join(totals))}>"
+def _loop_title(kernel: Kernel, index: int, notes: Notes) -> str:
+    lines = [f"<B>loop {index + 1}{' (main loop)' if index == kernel.main_loop else ''}</B>"]
+    loop, counts = kernel.nest.loops[index], kernel.loop_counts[index]
+    if len(loop.own_blocks) > 1 or loop.children:  # else its one block shows the same counts
+        totals = [plural(counts.instruction_count, "instruction")]
+        totals += [f"{found.total()} {group}" for group, found in count_groups(counts).items()]
+        lines[0] += f"  {_faint(', '.join(totals))}"
+    lines += map(_text, notes.cycles(index))
+    return "<" + "".join(f'{line}<BR ALIGN="LEFT"/>' for line in lines) + ">"
 
 
-def _add_loop(graph: graphviz.Digraph, kernel: Kernel, index: int) -> None:
+def _add_loop(graph: graphviz.Digraph, kernel: Kernel, index: int, notes: Notes) -> None:
     loop, is_main = kernel.nest.loops[index], index == kernel.main_loop
     colour = svg.ORANGE if is_main else svg.BLUE
     with graph.subgraph(name=f"cluster_loop{index + 1}") as box:
-        box.attr(label=_loop_title(kernel, index), labeljust="l", fontsize="11", margin="12")
+        box.attr(label=_loop_title(kernel, index, notes), labeljust="l", fontsize="11", margin="12")
         box.attr(style="rounded,filled", color=colour, fillcolor=svg.tint(colour, 0.1))
         box.attr(penwidth="2" if is_main else "1")
         is_innermost_box = loop.depth == _MAX_BOXED_DEPTH
         for block in kernel.nest.blocks(index) if is_innermost_box else loop.own_blocks:
             box.node(f"B{block}")
         for child in () if is_innermost_box else loop.children:
-            _add_loop(box, kernel, child)
+            _add_loop(box, kernel, child, notes)
 
 
 def _overlong_edges(cfg: Cfg) -> set[Edge]:
@@ -141,7 +177,7 @@ def _add_edges(graph: graphviz.Digraph, kernel: Kernel, left_out: set[Edge]) -> 
         graph.edge(f"B{caller}", f"B{entry}", label=" call", style="dotted")
 
 
-def cfg_dot(kernel: Kernel, *, verbose: bool = False, every_edge: bool = True) -> str:
+def cfg_dot(kernel: Kernel, notes: Notes, *, every_edge: bool = True) -> str:
     """DOT source. Block N is the node `BN`, and loop N (from 1) is the cluster `cluster_loopN`.
 
     Without `every_edge`, a tangled graph names its longest edges in their blocks instead of drawing them.
@@ -149,7 +185,7 @@ def cfg_dot(kernel: Kernel, *, verbose: bool = False, every_edge: bool = True) -
     cfg, function = kernel.cfg, kernel.function
     left_out = set() if every_edge else _overlong_edges(cfg)
     graph = graphviz.Digraph("cfg")
-    legend = _faint(LEGEND)
+    legend = "<BR/>".join([*map(_faint, notes.legend()), *map(_finding, notes.findings(None))])
     title = _text(f"{function.demangled_name or function.name}  {function.target or ''}")
     graph.attr(label=f"<<B>{title}</B><BR/>{legend}<BR/> >", labelloc="t", fontname=_FONT)
     # `newrank` ranks all blocks at once. Without it, a block after a loop may be drawn beside its start.
@@ -159,25 +195,25 @@ def cfg_dot(kernel: Kernel, *, verbose: bool = False, every_edge: bool = True) -
     graph.attr("node", shape="plain", fontname=_FONT, fontsize="11")
     graph.attr("edge", fontname=_FONT, fontsize="10", arrowsize="0.7")
     graph.attr("edge", color=svg.FAINT_INK, fontcolor=svg.FAINT_INK)
-    notes: defaultdict[int, list[str]] = defaultdict(list)
+    exits: defaultdict[int, list[str]] = defaultdict(list)
     for call in cfg.calls:
-        notes[call.block].append(f"calls {call.callee or 'an address'}")
+        exits[call.block].append(f"calls {call.callee or 'an address'}")
     for edge in sorted(left_out):
-        notes[edge.source].append(f"goes to B{edge.target} (not drawn)")
+        exits[edge.source].append(f"goes to B{edge.target} (not drawn)")
     for index in (*cfg.order, *cfg.unreachable):
-        graph.node(f"B{index}", _label(kernel, index, notes[index], verbose))
+        graph.node(f"B{index}", _label(kernel, index, exits[index], notes))
     for index, loop in enumerate(kernel.nest.loops):
         if loop.parent is None:
-            _add_loop(graph, kernel, index)
+            _add_loop(graph, kernel, index, notes)
     _add_edges(graph, kernel, left_out)
     return str(graph.source)
 
 
-def cfg_picture(kernel: Kernel, file_format: str, *, verbose: bool = False) -> bytes:
+def cfg_picture(kernel: Kernel, file_format: str, notes: Notes) -> bytes:
     """Laid out by the system's `dot`, or else by the Graphviz inside pygraphviz."""
     if file_format == "svg" and len(kernel.cfg.blocks) > _MAX_GRAPHVIZ_SVG_BLOCKS:
-        return column_svg(kernel, verbose=verbose).encode()
-    source = cfg_dot(kernel, verbose=verbose, every_edge=file_format == "dot")
+        return column_svg(kernel, notes).encode()
+    source = cfg_dot(kernel, notes, every_edge=file_format == "dot")
     if file_format == "dot":
         return source.encode()
     if shutil.which("dot"):

@@ -8,23 +8,23 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from amdgcn_tools.flow.cfg import Edge
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.show import svg
 from amdgcn_tools.show.text import plural, source_lines
-from amdgcn_tools.views.block_words import block_title, count_lines
+from amdgcn_tools.views.block_words import GROUP_COLOURS, INKS, Row, block_title, count_lines, other_counts
 
-GROUP_COLOURS = {"matrix": svg.PURPLE, "LDS": svg.GREEN, "memory": svg.BLUE, "scratch": svg.VERMILION}
+if TYPE_CHECKING:
+    from amdgcn_tools.views.cfg_notes import Notes
+
 _ROW_HEIGHT, _CHAR_WIDTH, _MARGIN = 16, 6.6, 16
 _PADDING, _GAP, _LOOP_TITLE_HEIGHT, _INSET, _LANE_PITCH = 4, 20, 22, 5, 9
 _BRIEF_ROW_CHARS, _VERBOSE_ROW_CHARS = 32, 100
-LEGEND = "solid: branch taken;  dashed: falls through;  red: back edge"
 _ROW_STYLES: dict[str, dict[str, svg.Attribute]] = {
     "title": {"font_weight": "bold"},
     "faint": {"fill": svg.FAINT_INK},
-    "code": {"font_family": "monospace"},
 }
 _ARROWHEAD: dict[str, svg.Attribute] = {
     "markerUnits": "userSpaceOnUse", "markerWidth": 8, "markerHeight": 8, "refX": 7, "refY": 4,
@@ -38,16 +38,19 @@ _MAX_LANES, _MAX_INSETS = 16, 6
 class Box:
     block: int
     top: int
-    rows: tuple[tuple[str, str], ...]  # each as its kind and its text
+    rows: tuple[Row, ...]
+    listing: tuple[Row, ...] = ()
+    shade: str | None = None
 
     @property
     def height(self) -> int:
-        return len(self.rows) * _ROW_HEIGHT + 2 * _PADDING
+        return (len(self.rows) + len(self.listing)) * _ROW_HEIGHT + 2 * _PADDING
 
 
 @dataclass(frozen=True)
 class Outline:
     title: str
+    details: list[str]
     is_main: bool
     left: int
     top: int
@@ -100,22 +103,26 @@ def _walk(kernel: Kernel) -> Iterator[tuple[Literal["block", "open", "close"], i
         yield "block", following
 
 
-def _rows(kernel: Kernel, index: int, verbose: bool) -> tuple[tuple[str, str], ...]:
-    block = kernel.cfg.blocks[index]
+def _cut(rows: Sequence[Row], most: int) -> tuple[Row, ...]:
+    return tuple(
+        Row(kind, text if len(text) <= most else text[: most - 1] + "…") for kind, text in rows if text
+    )
+
+
+def _box(kernel: Kernel, index: int, top: int, notes: Notes | None) -> Box:
+    block, counts = kernel.cfg.blocks[index], kernel.block_counts[index]
     code = kernel.function.instructions[block.start : block.end]
     rows = [
-        ("title", block_title(kernel, index)),
-        ("faint", f"{plural(len(code), 'instruction')}, line {code[0].line}"),
-        ("faint", source_lines((item.source for item in code), most=2)),
-        *(
-            (group, line)
-            for group, lines in count_lines(kernel.block_counts[index]).items()
-            for line in lines
-        ),
-        *(("code", " ".join(item.op.text.split())) for item in code if verbose),
+        Row("title", f"{block_title(kernel, index)} {notes.share_words(index) if notes else ''}".rstrip()),
+        Row("faint", f"{plural(len(code), 'instruction')}, line {code[0].line}"),
+        Row("faint", source_lines((item.source for item in code), most=2)),
+        *(Row(group, line) for group, lines in count_lines(counts).items() for line in lines),
     ]
-    most = _VERBOSE_ROW_CHARS if verbose else _BRIEF_ROW_CHARS
-    return tuple((kind, text if len(text) <= most else text[: most - 1] + "…") for kind, text in rows if text)
+    if notes is None:
+        return Box(index, top, _cut(rows, _BRIEF_ROW_CHARS))
+    rows += other_counts(counts) + notes.findings(index)
+    listing = _cut(notes.listing(index), _VERBOSE_ROW_CHARS)
+    return Box(index, top, _cut(rows, _VERBOSE_ROW_CHARS), listing, notes.shade(index))
 
 
 def _ends(edge: Edge, boxes: dict[int, Box]) -> tuple[int, int]:
@@ -146,7 +153,7 @@ def _detour(edge: Edge, boxes: dict[int, Box], side: int, lane: int) -> str:
     )
 
 
-def _stack(kernel: Kernel, verbose: bool) -> tuple[dict[int, Box], dict[int, list[int]], int]:
+def _stack(kernel: Kernel, notes: Notes | None) -> tuple[dict[int, Box], dict[int, list[int]], int]:
     """The blocks, the top and bottom of each loop, and the height of it all."""
     boxes: dict[int, Box] = {}
     spans: dict[int, list[int]] = {}
@@ -154,19 +161,22 @@ def _stack(kernel: Kernel, verbose: bool) -> tuple[dict[int, Box], dict[int, lis
     for step, index in _walk(kernel):
         if step == "open":
             spans[index] = [top]
-            top += _LOOP_TITLE_HEIGHT
+            top += _LOOP_TITLE_HEIGHT + _ROW_HEIGHT * len(notes.cycles(index) if notes else ())
         elif step == "close":
             top += 2 * _PADDING
             spans[index].append(top - _GAP)
         else:
-            boxes[index] = Box(index, top, _rows(kernel, index, verbose))
+            boxes[index] = _box(kernel, index, top, notes)
             top += boxes[index].height + _GAP
     return boxes, spans, top
 
 
-def lay_out(kernel: Kernel, *, verbose: bool = False) -> Drawing:
-    boxes, spans, height = _stack(kernel, verbose)
-    chars = max((len(text) for box in boxes.values() for _, text in box.rows), default=0)
+def lay_out(kernel: Kernel, notes: Notes | None = None) -> Drawing:
+    """The page gives no `notes`, as it has them in its listing."""
+    boxes, spans, height = _stack(kernel, notes)
+    chars = max((len(text) for box in boxes.values() for _, text in (*box.rows, *box.listing)), default=0)
+    cycles = {index: notes.cycles(index) if notes else [] for index in spans}
+    chars = max([chars, *(len(line) for lines in cycles.values() for line in lines)])
     block_width = round(_CHAR_WIDTH * max(chars, _BRIEF_ROW_CHARS)) + 2 * _PADDING
     place = {block: place for place, block in enumerate(boxes)}
     edges = [edge for edge in kernel.cfg.edges if edge.source in boxes and edge.target in boxes]
@@ -190,7 +200,9 @@ def lay_out(kernel: Kernel, *, verbose: bool = False) -> Drawing:
         inset = _INSET * (min(kernel.nest.loops[index].depth, _MAX_INSETS) - 1)
         is_main = index == kernel.main_loop
         title = f"loop {index + 1}{' (main)' if is_main else ''}"
-        outlines.append(Outline(title, is_main, left + inset, top, right - left - 2 * inset, bottom - top))
+        outlines.append(
+            Outline(title, cycles[index], is_main, left + inset, top, right - left - 2 * inset, bottom - top)
+        )
     arrows = [
         Arrow(
             edge, (edge.source, edge.target) in kernel.nest.back_edges, path(edge), sorted(_ends(edge, boxes))
@@ -208,9 +220,18 @@ def _draw_box(canvas: svg.Canvas, box: Box, width: int, is_reachable: bool) -> N
     ):
         canvas.add("title", f"B{box.block}")
         canvas.rect(0, box.top, width, box.height, rx=4, fill="#ffffff", stroke=svg.FAINT_INK)
+        if box.shade:
+            canvas.rect(1, box.top + 1, width - 2, _ROW_HEIGHT + _PADDING - 1, rx=3, fill=box.shade)
         for place, (kind, text) in enumerate(box.rows, 1):
-            style = _ROW_STYLES.get(kind) or {"fill": GROUP_COLOURS[kind]}
+            style = _ROW_STYLES.get(kind) or {"fill": GROUP_COLOURS.get(kind, INKS[kind])}
             canvas.text(7, box.top + place * _ROW_HEIGHT, text, 11, class_=kind, **style)
+        for place, (kind, text) in enumerate(box.listing, len(box.rows) + 1):
+            bottom = box.top + place * _ROW_HEIGHT
+            if kind == "source":
+                canvas.rect(1, bottom - _ROW_HEIGHT + _PADDING, width - 2, _ROW_HEIGHT, fill="#eef1f4")
+            canvas.text(
+                7, bottom, text, 11, fill=INKS[kind], font_family="monospace", style="white-space:pre"
+            )
 
 
 def _draw_outline(canvas: svg.Canvas, outline: Outline) -> None:
@@ -222,6 +243,8 @@ def _draw_outline(canvas: svg.Canvas, outline: Outline) -> None:
         frame = (outline.left, outline.top, outline.width, outline.height)
         canvas.rect(*frame, rx=7, fill_opacity=0.09, stroke=colour)
         canvas.text(0, outline.top + 15, outline.title, 11, font_weight="bold")
+        for place, line in enumerate(outline.details, 1):
+            canvas.text(0, outline.top + 15 + place * _ROW_HEIGHT, line, 11, fill=svg.INK)
 
 
 def _draw_arrow(canvas: svg.Canvas, arrow: Arrow) -> None:
@@ -254,11 +277,14 @@ def draw_column(kernel: Kernel, drawing: Drawing) -> svg.Canvas:
     return canvas
 
 
-def column_svg(kernel: Kernel, *, verbose: bool) -> str:
-    function, drawing, canvas = kernel.function, lay_out(kernel, verbose=verbose), svg.Canvas()
+def column_svg(kernel: Kernel, notes: Notes) -> str:
+    function, drawing, canvas = kernel.function, lay_out(kernel, notes), svg.Canvas()
     title = f"{(function.demangled_name or function.name)[:_VERBOSE_ROW_CHARS]}  {function.target or ''}"
     canvas.text(_MARGIN, 24, title, 13, font_weight="bold")
-    canvas.text(_MARGIN, 42, LEGEND, 10, fill=svg.FAINT_INK)
-    canvas.place(_MARGIN - drawing.left, 50, draw_column(kernel, drawing))
-    width = max(drawing.width, 9 * len(title), 6 * len(LEGEND))
-    return canvas.svg(width + 2 * _MARGIN, drawing.height + 50)
+    legend = [*(Row("faint", line) for line in notes.legend()), *notes.findings(None)]
+    for place, (kind, text) in enumerate(legend):
+        canvas.text(_MARGIN, 42 + place * _ROW_HEIGHT, text, 10, fill=INKS[kind])
+    top = 34 + len(legend) * _ROW_HEIGHT
+    canvas.place(_MARGIN - drawing.left, top, draw_column(kernel, drawing))
+    width = max(drawing.width, 9 * len(title), *(6 * len(text) for _, text in legend))
+    return canvas.svg(width + 2 * _MARGIN, drawing.height + top)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from rich.console import Group, RenderableType
 
 from amdgcn_tools.findings.screen import findings_section
@@ -20,9 +22,9 @@ from amdgcn_tools.questions.pressure.screen import brief_pressure_section
 from amdgcn_tools.show.terminal import heading
 
 
-def report_screen(kernel: Kernel, *, verbose: bool = False) -> RenderableType:
+def report_screen(kernel: Kernel, folders: Sequence[str] = (), *, verbose: bool = False) -> RenderableType:
     function = kernel.function
-    parts = [heading(kernel), *headline_section(kernel), findings_section(kernel, in_full=verbose)]
+    parts = [heading(kernel), *headline_section(kernel), findings_section(kernel, folders, in_full=verbose)]
     if not function.code_missing and verdicts_of(kernel):
         parts.append(verdict_section(kernel, in_full=verbose))
     if not function.code_missing:

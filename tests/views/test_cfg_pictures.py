@@ -100,7 +100,7 @@ def test_bad_usage(cli, arguments, message):
 
 def test_blocks_show_their_sources_and_counts(picture):
     groups = picture(corpus_file("gemm_f16_kp2_n16-gfx942-t39"))
-    assert texts(groups["cluster_loop1"]) == ["loop 1 (main loop)"]
+    assert texts(groups["cluster_loop1"])[0] == "loop 1 (main loop)"
     (body,) = [texts(group) for group in groups.values() if "8 x lds_write_b128" in texts(group)][-1:]
     assert {"64 x mfma 16x16x16 f16", "16 x lds_read_b128", "8 x buffer_load_b128"} <= set(body)
     assert any(text.startswith("make_triton.py:73") for text in body)
@@ -108,7 +108,7 @@ def test_blocks_show_their_sources_and_counts(picture):
 
 def test_verbose_lists_instructions_flush_left(picture):
     listed = picture(HOT_LOOP, "-v")["B1"].findall(SVG + "text")[-8:]
-    assert (listed[0].text, listed[-1].text) == (
+    assert (listed[0].text.removesuffix("<-- finding").strip(), listed[-1].text) == (
         "global_load_dwordx2 v[4:5], v[0:1], off",
         "s_cbranch_scc1 .LBB0_1",
     )

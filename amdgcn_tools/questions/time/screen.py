@@ -39,7 +39,10 @@ def _notes(rows: list[Ranked]) -> Iterator[RenderableType]:
 
 
 def ranking(tuning: Tuning) -> RenderableType:
-    every = [*(choice.settings for choice, _ in tuning.rows), *(settings for settings, _ in tuning.failures)]
+    every = [
+        *(choice.settings for choice, _ in tuning.rows),
+        *(settings for settings, _ in (*tuning.failures, *tuning.refusals)),
+    ]
     names = dict.fromkeys(name for settings in every for name in settings)
     varied = [name for name in names if len({each.get(name) for each in every}) > 1] or list(names)
 
@@ -72,6 +75,7 @@ def ranking(tuning: Tuning) -> RenderableType:
         for choice, row in tuning.rows
         if row.unknown
     ]
+    others += [("-", settings, f"it cannot launch: {why}", BAD) for settings, why in tuning.refusals]
     others += [("-", settings, f"it does not compile: {why}", BAD) for settings, why in tuning.failures]
     lines = ((f"{rank:>4}", plain(f"{label(each)}: {why}", style)) for rank, each, why, style in others)
     parts += [table(("", ""), lines)] if others else []

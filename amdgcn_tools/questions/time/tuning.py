@@ -15,7 +15,7 @@ class Choice:
     """A candidate that compiled."""
 
     settings: Mapping[str, str]  # each value as Python spells it
-    config: str  # as a `triton.Config` in Python
+    config: str  # to paste: a `triton.Config` in Python, or a compiler's flags
     launch: Mapping[str, Any]
     spills: int | None
 
@@ -26,3 +26,4 @@ class Tuning:
     product: Product
     rows: tuple[tuple[Choice, Ranked], ...]  # the best first
     failures: tuple[tuple[Mapping[str, str], str], ...]  # the settings that did not compile, and why
+    refusals: tuple[tuple[Mapping[str, str], str], ...] = ()  # those whose sizes give no launch, and why

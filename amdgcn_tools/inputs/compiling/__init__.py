@@ -1,0 +1,1 @@
+"""Source files and compilation databases, which a compiler turns into assembly first."""
