@@ -27,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_input_options(parser)
 
 
-def _view(name: str, kernel: Kernel) -> list[RenderableType]:
+def screen_of(name: str, kernel: Kernel) -> list[RenderableType]:
     return [import_module(f"amdgcn_tools.questions.{name}.screen").screen(kernel)]
 
 
@@ -35,4 +35,4 @@ def run(args: argparse.Namespace) -> int:
     chosen = options.input_options(args)
     if args.json:
         return print_json(args.paths, chosen, [args.command])
-    return print_framed(args.paths, chosen, partial(_view, args.command))
+    return print_framed(args.paths, chosen, partial(screen_of, args.command))

@@ -2,7 +2,8 @@
 
 A wait state is any one instruction between the two; `s_nop N` is N + 1. Each row names its source:
 
-- ISA: "Manually Inserted Wait States", section 4.5 of the Vega and CDNA1 to CDNA4 manuals.
+- ISA: "Manually Inserted Wait States", section 4.5 of the Vega and CDNA1 to CDNA4 manuals, and
+  "Specific Dependency Cases", section 5.7.2 of the CDNA5 manual.
 - MATRIX: "Dependency Resolution" in their matrix chapters: CDNA1 and CDNA2 7.2, CDNA3 7.5, CDNA4 7.6.
 - WMMA: sections 5.7.2 and 7.12.1 of the RDNA4 and CDNA5 manuals.
 - LLVM: its `GCNHazardRecognizer.cpp`, for what no manual lists.
@@ -23,7 +24,7 @@ from amdgcn_tools.isa.opcodes import base_mnemonic
 from amdgcn_tools.isa.parts import EXEC_PAIR, SCALAR, VCC_PAIR, VECTOR
 from amdgcn_tools.isa.registers import AGPRS, VGPRS
 from amdgcn_tools.model import Operation
-from amdgcn_tools.targets import Target
+from amdgcn_tools.targets import TARGETS, Target
 
 ISA, MATRIX, WMMA, LLVM = "ISA manual", "ISA manual, matrix chapter", "ISA manual, WMMA chapter", "LLVM"
 _CDNA3_ON = "CDNA3 CDNA4"
@@ -33,7 +34,7 @@ _GFX9 = f"{_TO_CDNA2} {_CDNA3_ON}"
 _RDNA3_ON = "RDNA3 RDNA3.5 RDNA4"
 _COVERED = f"{_GFX9} RDNA1 RDNA2 {_RDNA3_ON} CDNA5".split()
 # Where a GPU's hazards are not its architecture's. gfx1251's WMMA is slower, by amounts in no manual.
-_FAMILIES = {f"gfx115{last}": "RDNA3.5" for last in range(5)} | {"gfx1251": "", "gfx12-5-generic": ""}
+_FAMILIES = {f"gfx115{last}": "RDNA3.5" for last in range(5)} | {"gfx1251": ""}
 
 
 def _passes_plus(extra: int, *, two_passes: int | None = None) -> dict[int, int]:
@@ -71,11 +72,16 @@ _MEMORY = "vmem lds export"
 _VALU, _CMPX, _NOTHING = side("valu"), side("cmpx"), side("")
 _RESULT, _SCALAR_RESULT, _TRANS = _writes("alu"), _writes("sets_scalar"), _writes("trans")
 _WIDE_STORE, _SHUFFLED = side("wide_store", parts.stored_data), side("dpp", parts.shuffled)
+_STORE_BY_SGPR = side("wide_store_by_sgpr", parts.stored_data)
 _SOME = range(1, 3)
 
 # fmt: off
 _GFX9_RULES = [
     Rule("setreg", _GFX9, side("setreg"), side("setreg getreg"), 2, ISA, relation=_same_register),
+    Rule("vskip", _GFX9, side("setvskip"), side("gets_mode"), 2, ISA),
+    Rule("vskip", _GFX9, side("sets_vskip"), side(f"valu {_MEMORY}"), 2, ISA),
+    Rule("trapsts-to-rfe", _GFX9, side("sets_trapsts"), side("rfe"), 1, ISA),
+    Rule("zero-flag", _GFX9, _SCALAR_RESULT, side("reads_zero_flag", parts.zero_flag_source), 5, ISA, SCALAR),
     Rule("sgpr-to-vmem", _GFX9, _SCALAR_RESULT, _reads("vmem"), 5, ISA, SCALAR),
     Rule("exec-to-vmem", _GFX9, _CMPX, side("vmem"), 5, LLVM, shipped=0),  # Mesa's ACO pads none
     Rule("sgpr-to-lane", _GFX9, _SCALAR_RESULT, side("picks_lane", parts.lane_number), 4, ISA, SCALAR),
@@ -89,6 +95,10 @@ _GFX9_RULES = [
     Rule("m0-to-dma", _GFX9, _writes("salu"), side("lds_dma", parts.m0), 1, ISA, SCALAR, shipped=0),
     Rule("store-data", _TO_CDNA2, _WIDE_STORE, _writes("valu"), 1, ISA),
     Rule("store-data", _CDNA3_ON, _WIDE_STORE, _writes("valu"), 2, ISA),
+    # The manuals exempt a store with an SGPR offset. Its data was seen to be corrupted on gfx950, and since
+    # llvm/llvm-project pull request 197267, LLVM pads it there and on gfx942.
+    Rule("store-data", "CDNA3", _STORE_BY_SGPR, _writes("valu"), 1, LLVM, note="llvm"),
+    Rule("store-data", "CDNA4", _STORE_BY_SGPR, _writes("valu"), 1, LLVM),
     *(
         Rule(name, _CDNA3_ON, first, second, 2, ISA, SCALAR, shipped=shipped)
         for name, first, shipped in (
@@ -218,6 +228,8 @@ _RDNA_RULES = [
                  across=(side("branch"), _SOME), cure="'s_waitcnt_vscnt null, 0'")
         for first, second in (("lds", "vmem -lds_dma"), ("vmem -lds_dma", "lds"))
     ),
+    Rule("atomic-to-denorm-mode", "RDNA1 RDNA2", side("float_atomic"), side("denorm_mode"), 3, LLVM,
+         ended_by=side("valu wait"), note="llvm"),
     _lasting("cmpx-to-permlane", f"RDNA1 {_RDNA3_ON}", _CMPX, side("permlane"), ended_by=side("valu -v_nop"),
              cure="a VALU instruction other than v_nop"),
     Rule("trans-result", "RDNA3", _TRANS, _reads("valu"), 6, LLVM, counts=_VALU,
@@ -232,7 +244,25 @@ _RDNA_RULES = [
 
 # The VALU instructions that have to follow each kind of WMMA before its registers are free.
 _WMMA_SHADOWS = {"dense_short": 1, "dense": 4, "dense_iu8": 8, "sparse": 2, "sparse_iu8": 4}
+_ARRIVE, _NOT_SOURCE_WAIT = side("async_arrive"), side("any -depctr_vm_vsrc=0")
 _CDNA5_RULES = [
+    Rule("mode-to-vgpr-msb", "CDNA5", side("sets_mode"), side("vgpr_msb"), 1, ISA),
+    Rule("state-to-getreg", "CDNA5", side("sets_state"), side("gets_status"), 1, ISA),
+    _lasting("valu-to-getreg", "CDNA5", _VALU, side("gets_status"), source=ISA,
+             ended_by=side("wait_idle depctr_va_vdst=0"), cure="'s_wait_idle'"),
+    Rule("valu-to-mode", "CDNA5", side("valu -v_nop"), side("sets_mode"), 2, LLVM, counts=side("v_nop"),
+         cure="v_nop", note="llvm"),
+    *(
+        Rule("async-arrive", "CDNA5", first, second, 1, LLVM, cure="'s_wait_alu depctr_vm_vsrc(0)'",
+             note="llvm")
+        for first, second in ((_NOT_SOURCE_WAIT, _ARRIVE), (_ARRIVE, _NOT_SOURCE_WAIT))
+    ),
+    Rule("scratch-base", "CDNA5", _writes("salu sets_scalar"),
+         side("reads_scratch_base", parts.scratch_base_alias), 10, LLVM, SCALAR,
+         counts=side("salu sets_scalar"), ended_by=side("depctr_sa_sdst=0"),
+         cure="'s_wait_alu depctr_sa_sdst(0) depctr_va_sdst(0)'"),
+    _lasting("tensor-depth", "CDNA5", side("tensor"), side("tensor"), ended_by=side("few_tensors tensor"),
+             cure="'s_wait_tensorcnt 10'", note="llvm"),
     _by_valu("trans-result", "CDNA5", _TRANS, _reads("valu -trans"), 1, registers=SCALAR | VECTOR, shipped=0),
     _by_valu("trans-source", "CDNA5", _reads("trans"), _writes("valu -trans"), 1, registers=SCALAR | VECTOR,
              shipped=0),
@@ -254,8 +284,24 @@ _CDNA5_RULES = [
 RULES = (*_GFX9_RULES, *_MFMA_RULES, *_RDNA_RULES, *_CDNA5_RULES)
 
 
+def _family(target: Target) -> str:
+    return _FAMILIES.get(target.name, target.architecture)
+
+
+@cache
+def distinct_members(target: Target) -> tuple[Target, ...]:
+    """Code for a generic target has to be right on each of its GPUs. These are one for each set of rules."""
+    members = [TARGETS[name] for name in target.members] or [target]
+    return tuple({_family(each): each for each in reversed(members)}.values())
+
+
+def misreads_last_vgpr(target: Target) -> bool:
+    """Whether a 64-bit shift gets a wrong amount from a wave's last VGPR (LLVM's `fixShift64HighRegBug`)."""
+    return target.architecture == "CDNA2"
+
+
 @cache
 def rules_for(target: Target) -> tuple[Rule, ...] | None:
     """None for a GPU that the table does not cover."""
-    family = _FAMILIES.get(target.name, target.architecture)
+    family = _family(target)
     return tuple(rule for rule in RULES if family in rule.families.split()) if family in _COVERED else None

@@ -11,7 +11,7 @@ from amdgcn_tools.isa.matrix import MatrixInstruction
 from amdgcn_tools.isa.opcodes import base_mnemonic
 from amdgcn_tools.isa.parts import stored_data
 from amdgcn_tools.isa.registers import mask
-from amdgcn_tools.isa.waits import decode_alu_waits
+from amdgcn_tools.isa.waits import Counter, decode_alu_waits
 from amdgcn_tools.model import Expression, Operand, Operation, Symbol
 from amdgcn_tools.targets import TARGETS
 
@@ -50,6 +50,17 @@ _BY_MNEMONIC = {
     "v_nop": r"v_nop",
     "setreg": r"s_setreg",
     "getreg": r"s_getreg",
+    "setvskip": r"s_setvskip",
+    "sets_state": r"s_set(halt|prio)",
+    "rfe": r"s_rfe",
+    "denorm_mode": r"s_denorm_mode",
+    "vgpr_msb": r"s_set_vgpr_msb",
+    "wait_idle": r"s_wait_idle",
+    "buffer": r"t?buffer_",
+    "float_atomic": r"(buffer|flat|global|image)_atomic_f",
+    "tensor": r"tensor_(load|store)",
+    "async_arrive": r"ds_atomic_async_barrier_arrive_b64",
+    "shift64": r"v_(lshlrev_b|lshrrev_b|ashrrev_i)64",
     "uses_m0": r"s_(movrel|sendmsg|ttracedata)|v_interp_p\d_f|v_interp_mov|ds_(\w+_addtid|gws|ordered)",
     "flat_encoding": r"(flat|global|scratch|cluster)_",
     "scalar_condition": r"s_cbranch_(scc|vcc)",
@@ -62,12 +73,20 @@ _HARDWARE_REGISTERS = {
     "MODE": 1,
     "STATUS": 2,
     "TRAPSTS": 3,
+    "STATE_PRIV": 4,
     "SH_MEM_BASES": 15,
+    "EXCP_FLAG_PRIV": 17,
+    "EXCP_FLAG_USER": 18,
     "FLAT_SCR_LO": 20,
     "FLAT_SCR_HI": 21,
     "SCHED_MODE": 26,
     "IB_STS2": 28,
 }
+_REGISTER_KINDS: dict[Operand, str] = {
+    1: "mode", 2: "status", 3: "trapsts", 4: "status", 17: "status", 18: "status",
+}  # fmt: skip
+_VSKIP_BIT = 28  # of MODE
+_MAX_TENSOR_COPIES = 10  # that LLVM leaves in flight as another starts
 # The manuals call these XDL, SGEMM and DGEMM. Before CDNA3, 32-bit floats ran on the XDL unit too.
 _HAS_SGEMM = ("CDNA3", "CDNA4")
 _WIDE_STORE_REGISTERS = 3
@@ -114,9 +133,20 @@ def _memory_kinds(op: Operation) -> list[str]:
     if found.unit is Unit.VMEM and found.memory.action in ("load", "store"):
         kinds.append(f"vmem_{found.memory.action}")
     if found.unit is Unit.VMEM and stored_data(op, 64).bit_count() >= _WIDE_STORE_REGISTERS:
-        kinds += (
-            ["wide_store"] if not mask(found.roles.offset or 0) else []
-        )  # an SGPR offset delays it enough
+        kinds.append("wide_store_by_sgpr" if mask(found.roles.offset or 0) else "wide_store")
+    return kinds
+
+
+def _register_kinds(op: Operation, verb: str) -> list[str]:
+    """Such as `sets_mode` and `gets_status`."""
+    if (field := hardware_field(op)) is None or (name := _REGISTER_KINDS.get(field[0])) is None:
+        return []
+    (_, first, width), value = field, op.operands[-1]
+    kinds = [f"{verb}_{name}"]
+    # A write of many bits changes VSKIP only if it is seen to set it.
+    if kinds == ["sets_mode"] and first <= _VSKIP_BIT < first + width:
+        is_set = isinstance(value, int) and value >> _VSKIP_BIT - first & 1
+        kinds += ["sets_vskip"] if is_set or width == 1 else []
     return kinds
 
 
@@ -134,6 +164,8 @@ def kinds_of(op: Operation, processor: str) -> Kinds:
         return frozenset({"padding"})
     kinds, more = _opcode_kinds(op.mnemonic), []
     if "alu" in kinds:
+        if "vccz" in op.text or "execz" in op.text:
+            more.append("reads_zero_flag")
         if op.modifiers:
             more += ["dpp"] if any(name.startswith(_DPP_CONTROLS) for name in op.modifiers) else []
             more += ["writes_part"] if _writes_part(op) else []
@@ -148,10 +180,16 @@ def kinds_of(op: Operation, processor: str) -> Kinds:
         waits = {**describe(op, TARGETS[processor]).waits, **decode_alu_waits(op)}
         more = [f"{counter.value}=0" for counter, count in waits.items() if not count]
         more += ["drains"] if op.mnemonic == "s_waitcnt" and len(more) > 2 else []
+        copies = waits.get(Counter.TENSOR)
+        more += ["few_tensors"] if copies is not None and copies <= _MAX_TENSOR_COPIES else []
+    elif "setreg" in kinds or "getreg" in kinds:
+        more = _register_kinds(op, "sets" if "setreg" in kinds else "gets")
     elif "uses_m0" in kinds and ("DEALLOC_VGPRS" in op.text or op.operands == (3,)):
         more = ["frees_vgprs"]
     elif "salu" not in kinds:
         more = _memory_kinds(op)
+    if "flat_scratch_base" in op.text:
+        more.append("reads_scratch_base")
     return _joined(kinds, tuple(more)) if more else kinds
 
 
@@ -162,6 +200,10 @@ def _joined(kinds: Kinds, more: tuple[str, ...]) -> Kinds:
 
 def is_graphics(mnemonic: str) -> bool:
     return "graphics" in _opcode_kinds(mnemonic)
+
+
+def is_wide_shift(mnemonic: str) -> bool:
+    return "shift64" in _opcode_kinds(mnemonic)
 
 
 def has_scalar_condition(mnemonic: str) -> bool:

@@ -35,6 +35,16 @@ def m0(_op: Operation, _wave_size: int) -> int:
     return 1 << M0
 
 
+def zero_flag_source(op: Operation, _wave_size: int) -> int:
+    """What the operands `vccz` and `execz` are computed from."""
+    return VCC_PAIR * ("vccz" in op.text) | EXEC_PAIR * ("execz" in op.text)
+
+
+def scratch_base_alias(op: Operation, _wave_size: int) -> int:
+    """On gfx1250, a recent result in s102 or s103 is forwarded in place of the scratch base."""
+    return ("scratch_base_lo" in op.text) << 102 | ("scratch_base_hi" in op.text) << 103
+
+
 def writes(op: Operation, wave_size: int) -> int:
     return half_effects(op, wave_size).written & _NOT_SCC
 

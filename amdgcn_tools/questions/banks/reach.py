@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from amdgcn_tools.budget import BUDGET, Work
 from amdgcn_tools.isa.opcodes import access
 from amdgcn_tools.isa.semantics.addresses import lds_offsets_bytes
+from amdgcn_tools.isa.semantics.terms import WORD
 from amdgcn_tools.lanes.interpreter import Sighting
 from amdgcn_tools.lanes.states import SPECULATIVE
 from amdgcn_tools.lanes.tracer import Trace
-from amdgcn_tools.lanes.words import largest
+from amdgcn_tools.lanes.words import each_lane, largest
 from amdgcn_tools.model import Function
 from amdgcn_tools.questions.banks.patterns import ADDRESS_LIMIT_BYTES, active_addresses, is_resolved
 
@@ -66,3 +67,24 @@ def lds_reaches_bytes(function: Function, addresses: Trace) -> dict[int, int]:
         if address >= 0:
             reaches[position] = address + (memory.width_bytes or 1)
     return reaches
+
+
+def negative_addresses(function: Function, addresses: Trace) -> Iterator[tuple[int, int]]:
+    """Each access that is sure to go below the start of LDS, with its lowest address.
+
+    The addresses that switch a lane off are -1, and those around 2^31.
+    """
+    negative = range(WORD + 1 - ADDRESS_LIMIT_BYTES, WORD)
+    for position, sightings in addresses.sightings.items():
+        for each in sightings:
+            base = each.address.base
+            if not each.address.is_exact or largest(base) not in negative or each.turn or each.widened:
+                continue
+            op = function.instructions[position].op
+            offsets = (memory := access(op)) and lds_offsets_bytes(op, memory)
+            lanes = each.certain_lanes & (each.wave == 0 if addresses.assumed_workgroup_size else -1)
+            starts = enumerate(each_lane(base, addresses.wave_size))
+            own = (start + by & WORD for lane, start in starts if lanes >> lane & 1 for by in offsets or ())
+            if not each.is_doubtful and (below := [start for start in own if start in negative]):
+                yield position, min(below) - WORD - 1
+                break

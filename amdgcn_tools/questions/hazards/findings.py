@@ -19,18 +19,23 @@ from amdgcn_tools.questions.hazards.records import (
     Doubt,
     Fault,
     Hazard,
+    LastVgprShift,
     MissingWait,
+    NegativeAddress,
     Overrun,
     Race,
+    SkippedBarrier,
     Unwritten,
 )
+from amdgcn_tools.show.text import plural
 
-IDS: dict[Check, str] = {
-    "missing_waits": "missing-wait",
-    "hazards": "hazard",
-    "lds_races": "lds-race",
-    "register_overruns": "register-overrun",
+IDS: dict[Check, tuple[str, ...]] = {
+    "missing_waits": ("missing-wait",),
+    "hazards": ("hazard",),
+    "lds_races": ("lds-race", "divergent-barrier"),
+    "register_overruns": ("register-overrun", "out-of-bounds", "uninitialized-read"),
 }
+FAULT_IDS = frozenset(name for names in IDS.values() for name in names)
 _SPECIALS = {"vcc": VCC_PAIR, "m0": 1 << M0, "exec": EXEC_PAIR}
 _SHOWN_ERRORS = 5
 _MAX_NOP_STATES = 16
@@ -44,7 +49,9 @@ _DOUBTS = {
     Doubt.LONG_START: "The load has had far longer than it usually takes, and shipped kernels rely on that.",
     Doubt.BRANCHES: "That is on a path which the conditions of its branches may rule out.",
     Doubt.CONVENTION: "Compiled callers leave that wait to the function that they call.",
-    Doubt.ONLY_A_READ: "The read has a long start, and shipped kernels rely on that.",
+    Doubt.HEAD_START: "It has a long start, and shipped kernels rely on that.",
+    Doubt.STAGGERED: "Ping-pong loops do that on purpose.",
+    Doubt.LAUNCH_MAY_ADD: "The launch may add dynamic LDS.",
     Doubt.ASSUMED_SIZE: "That assumes the largest workgroup that the kernel allows.",
     Doubt.SIDE_FILE: "That size is from a record of the launch, which may be older than the code.",
     Doubt.ROUNDED_UP: "The hardware rounds the amount up far enough.",
@@ -56,6 +63,7 @@ _DIRECTIVES = {
     "AGPRs": "Raise .amdhsa_next_free_vgpr.",
     "SGPRs": "Raise .amdhsa_next_free_sgpr.",
     "bytes of LDS": "Raise .amdhsa_group_segment_fixed_size, or the launch's dynamic LDS.",
+    "bytes of arguments": "Check the load's offset, and .amdhsa_kernarg_size.",
 }
 
 _Words = tuple[str, str, dict[str, int | str | None]]  # message, advice and evidence
@@ -133,6 +141,9 @@ def _race_words(kernel: Kernel, fault: Race, subject: str) -> _Words:
     (earlier_wave, wave), (first, last) = fault.waves, fault.span_bytes
     if earlier_wave == wave:
         gap, cure = "a wave does not wait for its own copy", f"{wait} before it"
+    elif fault.barrier is None and fault.lag:
+        gap = f"wave {earlier_wave} runs {plural(fault.lag, 'barrier')} behind, so too few lie between them"
+        cure = f"{wait + ' and ' if wait else ''}another barrier between them"
     elif fault.barrier is None:
         gap, cure = "no barrier lies between them", f"{wait + ' and ' if wait else ''}a barrier between them"
     else:
@@ -152,6 +163,40 @@ def _race_words(kernel: Kernel, fault: Race, subject: str) -> _Words:
     )
 
 
+def _barrier_words(kernel: Kernel, fault: SkippedBarrier, subject: str) -> _Words:
+    skipping, waiting = fault.waves
+    write, read = fault.accesses or (None, None)
+    outcome = "From there on, the two meet at different barriers."
+    if write is not None and read is not None:
+        outcome = (
+            f"After it, {_named(kernel, read)} reads what wave {skipping} stores at line {_line(kernel, write)}, "
+            "which HIP and OpenCL leave undefined."
+        )
+    return (
+        f"Wave {waiting} waits at this {subject}, and wave {skipping} skips it. {outcome}",
+        "Move the barrier out of the branch.",
+        {"skipping_wave": skipping, "write_line": _line(kernel, write), "read_line": _line(kernel, read)},
+    )
+
+
+def _shift_words(fault: LastVgprShift, subject: str) -> _Words:
+    register = register_names(fault.registers)
+    return (
+        f"{subject} takes its amount from {register}, the wave's last VGPR, which this GPU misreads "
+        "(shift-by-last-vgpr).",
+        "Keep the amount in another register, or raise .amdhsa_next_free_vgpr.",
+        {"rule": "shift-by-last-vgpr", "register": register, "source": "LLVM"},
+    )
+
+
+def _negative_words(fault: NegativeAddress, subject: str) -> _Words:
+    return (
+        f"{subject} uses the LDS address {fault.address_bytes:,}, where a read gives 0 and a write is lost.",
+        "Check how the address is computed.",
+        {"address": fault.address_bytes},
+    )
+
+
 def _overrun_words(fault: Overrun, subject: str) -> _Words:
     return (
         f"{subject} goes past the {fault.declared:,} {fault.resource} that the kernel has; "
@@ -163,6 +208,12 @@ def _overrun_words(fault: Overrun, subject: str) -> _Words:
 
 def _unwritten_words(fault: Unwritten, subject: str) -> _Words:
     registers = register_names(fault.registers)
+    if fault.is_address:
+        return (
+            f"{subject} takes its address from {registers}, which no path has written.",
+            "Check the register's number, and that the descriptor asks for what the kernel starts with.",
+            {"register": registers},
+        )
     return (
         f"{subject} reads {registers}, which no path has written.",
         "If the value matters, check the register's number.",
@@ -172,7 +223,7 @@ def _unwritten_words(fault: Unwritten, subject: str) -> _Words:
 
 def fault_finding(kernel: Kernel, fault: Fault) -> Finding:
     item = kernel.function.instructions[fault.position]
-    subject = item.op.mnemonic
+    subject, name = item.op.mnemonic, IDS[fault.check][0]
     match fault:
         case MissingWait():
             words = _wait_words(kernel, fault, subject)
@@ -180,15 +231,23 @@ def fault_finding(kernel: Kernel, fault: Fault) -> Finding:
             words = _hazard_words(kernel, fault, subject)
         case Race():
             words = _race_words(kernel, fault, subject)
+        case SkippedBarrier():
+            name, words = "divergent-barrier", _barrier_words(kernel, fault, subject)
+        case LastVgprShift():
+            words = _shift_words(fault, subject)
+        case NegativeAddress():
+            name, words = "out-of-bounds", _negative_words(fault, subject)
         case Overrun():
+            name = "out-of-bounds" if fault.resource == "bytes of arguments" else name
             words = _overrun_words(fault, subject)
         case _:
             assert isinstance(fault, Unwritten)
+            name = "uninitialized-read" if fault.is_address else name
             words = _unwritten_words(fault, subject)
     message, advice, evidence = words
     if fault.doubt:
-        return Finding(IDS[fault.check], "note", f"{message} {_DOUBTS[fault.doubt]}", advice, evidence, item)
-    return Finding(IDS[fault.check], "error", message, advice, evidence, item)
+        return Finding(name, "note", f"{message} {_DOUBTS[fault.doubt]}", advice, evidence, item)
+    return Finding(name, "error", message, advice, evidence, item)
 
 
 def all_findings(kernel: Kernel) -> list[Finding]:
@@ -221,11 +280,11 @@ _FAULT_FINDERS = tuple(
     Finder(
         partial(_first_faults, check),
         rank,
-        ids=(name,),
+        ids=names,
         worst="error",
         unchecked=partial(_unchecked, check),
         looks_into_callees=True,
     )
-    for rank, (check, name) in enumerate(IDS.items(), 1)
+    for rank, (check, names) in enumerate(IDS.items(), 1)
 )
 FINDERS = (*_FAULT_FINDERS, Finder(excess_waits, rank=105, ids=("excess-wait",), worst="note"))

@@ -3,87 +3,119 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import cached_property, reduce
+from enum import Enum, auto
+from functools import cache, cached_property, partial
 from itertools import product
-from operator import or_
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from amdgcn_tools.budget import BUDGET, Work
 from amdgcn_tools.causes import Unknown
-from amdgcn_tools.flow.cfg import Cfg
-from amdgcn_tools.flow.loops import LoopNest
-from amdgcn_tools.isa.describe import Unit
+from amdgcn_tools.flow.declared import static_lds_bytes
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.lanes.ask import lanes_of
 from amdgcn_tools.model import Function
-from amdgcn_tools.questions.hazards.records import Doubt, Gap, HazardCause, Race
-from amdgcn_tools.questions.hazards.unfenced import Event, Exposure, Unfenced
-from amdgcn_tools.targets import Target
+from amdgcn_tools.questions.banks.ask import banks_of
+from amdgcn_tools.questions.hazards.footprints import ANY_ITERATION, Footprint, meeting
+from amdgcn_tools.questions.hazards.partings import Parting, Partings
+from amdgcn_tools.questions.hazards.records import Doubt, Fault, Gap, HazardCause, Race, SkippedBarrier
+from amdgcn_tools.questions.hazards.unfenced import Event, Exposure, Progress, Unfenced, events_by_block
+from amdgcn_tools.questions.hazards.uses import final_uses
+from amdgcn_tools.targets import MAX_WORKGROUP_SIZE
 
 if TYPE_CHECKING:
     from amdgcn_tools.questions.banks.flow import LdsFlow
 
-_ANY = -1
 _FIRST_ITERATIONS = 4
+# For the waves of the earlier and the later access: how many barriers it takes to order the two. None for
+# waves that are not meant.
+_Needed: TypeAlias = Callable[[Exposure, int, int], int | None]
 
 
-class _Touch(NamedTuple):
-    """One way in which a wave runs an access. Bytes and iterations are sets, with a bit for each."""
+class _Order(Enum):
+    """How an access stands to an earlier one that is not fenced from it."""
 
-    certain_bytes: int
-    possible_bytes: int
-    iterations: int
-
-
-class _Footprint:
-    def __init__(self, flow: LdsFlow, position: int) -> None:
-        self._touches: dict[int, list[_Touch]] = {}
-        self.by_wave: dict[int, int] = {}
-        for each in flow.exact_sightings(position):
-            possible = certain = flow.touched_bytes(position, each, each.possible_lanes)
-            if each.widened or each.is_doubtful:
-                certain = 0
-            elif each.certain_lanes != each.possible_lanes:
-                certain = flow.touched_bytes(position, each, each.certain_lanes)
-            self._touches.setdefault(each.wave, []).append(_Touch(certain, possible, each.iterations))
-            self.by_wave[each.wave] = self.by_wave.get(each.wave, 0) | possible
-        self.whole = reduce(or_, self.by_wave.values(), 0)
-
-    def touches(self, wave: int, iteration: int) -> list[_Touch]:
-        own = self._touches[wave]
-        return (
-            own if iteration == _ANY or len(own) == 1 else [t for t in own if t.iterations >> iteration & 1]
-        )
+    NONE = auto()
+    ON_SOME_PATHS = auto()
+    HEAD_START = auto()  # a barrier lies between a DS instruction and a write, and only a wait is missing
 
 
 class _Meeting(NamedTuple):
     waves: tuple[int, int]
     shared_bytes: int  # 0 where they may meet, but it is not proved
+    order: _Order
+
+
+def _order(exposure: Exposure, needed: int) -> _Order | None:
+    """None if the earlier access is complete in time."""
+    progress, least, most = exposure.progress, *exposure.barriers_passed
+    if progress.is_complete and progress.fences >= needed:
+        return None
+    if not exposure.earlier.is_copy and not exposure.later.reads and most >= needed:
+        return _Order.HEAD_START if least >= needed else _Order.ON_SOME_PATHS
+    return _Order.NONE if exposure.on_every_path else _Order.ON_SOME_PATHS
+
+
+def _among(firsts: frozenset[int] | None, seconds: frozenset[int] | None = None) -> _Needed:
+    """For waves that are in step. None stands for all."""
+    seconds = seconds or firsts
+    return lambda _, one, two: 1 if not firsts or not seconds or (one in firsts and two in seconds) else None
+
+
+def _span(shared_bytes: int) -> tuple[int, int]:
+    return (shared_bytes & -shared_bytes).bit_length() - 1, shared_bytes.bit_length() - 1
+
+
+def _side_by_side(earlier: Event, later: Event) -> Exposure:
+    return Exposure(earlier, later, Progress(is_complete=True), (), on_every_path=True, branches=0)
 
 
 class Races:
-    def __init__(
-        self, function: Function, cfg: Cfg, nest: LoopNest, target: Target, flow: Callable[[], LdsFlow | None]
-    ) -> None:
-        self._code, self._cfg, self._nest, self._get_flow = function.instructions, cfg, nest, flow
-        self._unfenced = Unfenced(function, cfg, nest, target)
-        self._footprints: dict[int, _Footprint | None] = {}
+    def __init__(self, kernel: Kernel, function: Function) -> None:
+        """`function` is the kernel's, or that with other waits."""
+        assert kernel.target is not None
+        self._kernel, self._code, self._cfg, self._nest = kernel, function.instructions, kernel.cfg, kernel.nest
+        self._events = events_by_block(function, kernel.cfg, kernel.target)
+        self._footprint = cache(self._known_footprint)
+        self._final_uses = cache(partial(final_uses, kernel))
+        self._edges = lanes_of(kernel).branches.edges if len(kernel.cfg.order) > 1 else ()
+        self._partings = Partings(kernel.cfg, kernel.nest, self._events, self._edges)
         self._gap: Unknown | None = None
+        self._steps = 0
 
     @cached_property
     def _flow(self) -> LdsFlow | None:
-        """Most kernels fence every access, and never need their addresses."""
-        return self._get_flow()
+        return banks_of(self._kernel).flow
 
-    @property
-    def _is_spent(self) -> bool:
-        return self._unfenced.steps > BUDGET[Work.RACE_STEPS]
+    def _bytes(self, access: Event) -> int | None:
+        """Those that any wave may touch. None if they are not known."""
+        if not self._flow or access.position not in self._flow.accesses:
+            return None if not self._flow or self._flow.addresses.unknown else 0
+        return self._flow.footprints[access.position] if self._flow.addresses.sightings[access.position] else 0
 
-    def _footprint(self, position: int) -> _Footprint | None:
-        """None if its addresses are not known."""
-        if position not in self._footprints:
-            found = _Footprint(flow, position) if (flow := self._flow) and position in flow.accesses else None
-            is_known = flow and found and (found.by_wave or not flow.addresses.sightings[position])
-            self._footprints[position] = found if is_known else None
-        return self._footprints[position]
+    def _known_footprint(self, position: int) -> Footprint:
+        assert self._flow is not None
+        return Footprint(self._flow, position)
+
+    @cached_property
+    def _is_size_in_doubt(self) -> bool:
+        """A launch bound is taken as the workgroup's size, unless the kernel's LDS is too small for it."""
+        size = lanes_of(self._kernel).branches.assumed_workgroup_size
+        if size is None or self._flow is None:
+            return False
+        declared = static_lds_bytes(self._kernel.function)
+        reach = max((each.bit_length() for each in self._flow.footprints.values() if each), default=0)
+        return size == MAX_WORKGROUP_SIZE or bool(declared and reach > declared)
+
+    def _may_run(self, wave: int, position: int) -> bool:
+        if self._flow and position in self._flow.accesses:
+            return any(each.wave == wave for each in self._flow.addresses.sightings[position])
+        block = self._cfg.block_at(position)
+        before = self._cfg.predecessors[block]
+        return not self._edges or not block or any((each, block) in self._edges[wave] for each in before)
+
+    def _is_used(self, read: Event, wave: int) -> bool:
+        """Compilers let every wave read what only one of them needs."""
+        return read.is_copy or any(self._may_run(wave, each) for each in self._final_uses(read.position))
 
     def _iterations(self, exposure: Exposure) -> list[tuple[int, int]]:
         """The iterations of the two accesses that go together."""
@@ -91,36 +123,36 @@ class Races:
         if (loop := self._nest.innermost.get(block)) is not None:
             distance = exposure.headers.count(self._nest.loops[loop].header)
             if not self._nest.holds(loop, home):
-                return [(_ANY, distance)]
+                return [(ANY_ITERATION, distance)]
             if self._nest.innermost[home] == loop and distance == len(exposure.headers):
                 return [(first, first + distance) for first in range(_FIRST_ITERATIONS)]
         return []
 
-    def _meetings(self, exposure: Exposure, first: _Footprint, second: _Footprint) -> Iterator[_Meeting]:
-        """One is proved if every way of running the one access overlaps every way of running the other."""
-        # A wave's own LDS instructions run in order, but do not wait for its DMA.
-        is_dma = exposure.earlier.found.unit is not Unit.LDS and not exposure.progress.is_complete
+    def _meetings(self, exposure: Exposure, needed: _Needed) -> Iterator[_Meeting]:
+        earlier, later = exposure.earlier, exposure.later
+        first, second = self._footprint(earlier.position), self._footprint(later.position)
+        # A wave's own LDS instructions run in order, and so do its copies, but not the one with the other.
+        races_itself = earlier.is_copy and not exposure.progress.is_complete and earlier.queues != later.queues
         iterations = self._iterations(exposure)
         for (wave, own), (other, others) in product(first.by_wave.items(), second.by_wave.items()):
-            # Where each wave writes the same bytes and reads them back, all write the same value.
-            shared = own & others & (-is_dma if wave == other else ~first.by_wave.get(other, 0))
-            if not shared:
+            if (wave == other and not races_itself) or not (shared := own & others):
                 continue
-            ways = [
-                [*product(first.touches(wave, one), second.touches(other, two))] for one, two in iterations
-            ]
-            for pairs in [*filter(None, ways)] or [
-                [*product(first.touches(wave, _ANY), second.touches(other, _ANY))]
-            ]:
-                self._unfenced.steps += len(pairs)
-                proved = [one.certain_bytes & two.certain_bytes & shared for one, two in pairs]
-                if any(one.possible_bytes & two.possible_bytes & shared for one, two in pairs):
-                    yield _Meeting((wave, other), proved[0] if all(proved) else 0)
+            # Waves that store to the same bytes with one instruction are taken to store the same values.
+            if wave != other and later.reads:
+                shared ^= shared & first.by_wave.get(other, 0)
+            elif wave != other and not earlier.reads:
+                shared ^= shared & second.by_wave.get(wave, 0)
+            count = needed(exposure, wave, other) if shared else None
+            if count is None or (order := _order(exposure, count)) is None:
+                continue
+            self._steps += 1
+            found = meeting(first, second, (wave, other), shared, iterations)
+            if found is not None and (not earlier.reads or self._is_used(earlier, wave)):
+                yield _Meeting((wave, other), found, order)
 
     def _undecided(self, kind: HazardCause, exposure: Exposure) -> None:
-        if self._gap is None and not exposure.earlier.reads:
-            earlier, later = (self._code[each.position].line for each in (exposure.earlier, exposure.later))
-            self._gap = Unknown(kind, (earlier,), later)
+        earlier, later = (self._code[each.position].line for each in (exposure.earlier, exposure.later))
+        self._gap = self._gap or Unknown(kind, (earlier,), later)
 
     def _picks_a_tail(self, exposure: Exposure) -> bool:
         """An unrolled loop has an exit for each buffer, and a later branch picks the matching tail."""
@@ -133,56 +165,143 @@ class Races:
         ]
         return len(exits) > 1
 
-    def _race(self, exposure: Exposure) -> Race | None:
+    def _is_open(self, exposure: Exposure, needed: _Needed) -> bool:
+        """Whether a pair leaves the check undecided when one of its addresses is not known."""
         earlier, later = exposure.earlier, exposure.later
-        first, second = self._footprint(earlier.position), self._footprint(later.position)
+        # A run of stores is taken as one scatter, whose places are the program's business.
+        if earlier.is_store and later.is_store and self._bytes(earlier) is self._bytes(later) is None:
+            return False
+        waves = range(len(self._edges) if self._partings.skews else 1)
+        counts = {needed(exposure, *pair) for pair in product(waves, waves)} if self._partings.skews else {1}
+        orders = {_order(exposure, count) for count in counts if count is not None}
+        return not orders <= {None, _Order.HEAD_START}
+
+    def _race(self, exposure: Exposure, needed: _Needed) -> Race | None:
+        earlier, later = exposure.earlier, exposure.later
+        first, second = self._bytes(earlier), self._bytes(later)
         if first is None or second is None:
-            self._undecided(HazardCause.ADDRESSES, exposure)
-            return None
-        meetings = [*self._meetings(exposure, first, second)] if first.whole & second.whole else []
-        waves, shared = next((each for each in meetings if each.shared_bytes), _Meeting((0, 0), 0))
-        if not shared:
-            if meetings:
+            if first != 0 != second and not self._gap and self._is_open(exposure, needed):
                 self._undecided(HazardCause.ADDRESSES, exposure)
             return None
-        doubt = Doubt.ONLY_A_READ if earlier.reads else None
-        if not exposure.on_every_path or self._picks_a_tail(exposure):
+        best = None
+        for each in self._meetings(exposure, needed) if first & second else ():
+            if not each.shared_bytes:
+                if each.order is not _Order.HEAD_START:
+                    self._undecided(HazardCause.ADDRESSES, exposure)
+            elif best is None or each.order.value < best.order.value:
+                best = each
+                if each.order is _Order.NONE:
+                    break
+        if best is None:
+            return None
+        doubt = None
+        if best.order is _Order.HEAD_START:
+            doubt = Doubt.HEAD_START
+        elif best.order is _Order.ON_SOME_PATHS or self._picks_a_tail(exposure):
             self._undecided(HazardCause.SOME_PATHS, exposure)
-            if earlier.reads:
-                return None
             doubt = Doubt.BRANCHES
-        if self._flow and self._flow.addresses.assumed_workgroup_size and any(waves):
-            self._undecided(HazardCause.ASSUMED_SIZE, exposure)
+        if any(best.waves) and self._is_size_in_doubt:
+            if doubt is not Doubt.HEAD_START:
+                self._undecided(HazardCause.ASSUMED_SIZE, exposure)
             if exposure.barrier is None:  # a kernel with no barrier here is likely meant for one wave
                 return None
-            doubt = Doubt.BRANCHES if doubt is Doubt.BRANCHES else Doubt.ASSUMED_SIZE
-        span = ((shared & -shared).bit_length() - 1, shared.bit_length() - 1)
+            doubt = doubt or Doubt.ASSUMED_SIZE
+        lag = (needed(exposure, *best.waves) or 1) - 1
+        barrier = None if lag and best.order is not _Order.HEAD_START else exposure.barrier
         return Race(
-            later.position, "lds_races", doubt, earlier.position, exposure.barrier, exposure.wait, waves, span
-        )
+            later.position, "lds_races", doubt, earlier.position, barrier, exposure.wait, best.waves,
+            _span(best.shared_bytes), lag,
+        )  # fmt: skip
 
-    def _first_race(self, access: Event) -> Race | None:
-        """An error, if there is one."""
-        doubted = None
-        for exposure in self._unfenced.after(access):
-            if (race := self._race(exposure)) and race.doubt is not Doubt.BRANCHES:
-                return race
-            doubted = doubted or race
-            if self._footprint(access.position) is None or self._is_spent:
-                break
-        return doubted
+    def _is_spent(self, unfenced: Unfenced) -> bool:
+        if is_spent := self._steps + unfenced.steps > BUDGET[Work.RACE_STEPS]:
+            self._gap = BUDGET.reached(Work.RACE_STEPS)
+        return is_spent
 
-    def find(self) -> tuple[list[Race], list[Gap]]:
-        """One race for each barrier that lacks a wait, and for each access that lacks a barrier."""
-        found: list[Race] = []
-        for reads in (False, True):  # reads come last, since they give only notes
-            for access in self._unfenced.exposed(reads=reads):
-                found += filter(None, [self._first_race(access)])
-                if self._is_spent:
+    def _along_paths(self, unfenced: Unfenced, needed: _Needed) -> Iterator[Race]:
+        """For each access, its first error, or else its first note."""
+        for access in unfenced.exposed(self._bytes):
+            doubted = None
+            for exposure in unfenced.after(access):
+                race = self._race(exposure, needed)
+                if race and not race.doubt:
+                    doubted = race
                     break
-            if self._is_spent:
-                self._gap = self._gap if reads else BUDGET.reached(Work.RACE_STEPS)
-                break
+                doubted = doubted or race
+                if (self._gap and self._bytes(access) is None) or self._is_spent(unfenced):
+                    break
+            yield from filter(None, [doubted])
+            if self._is_spent(unfenced):
+                return
+        self._is_spent(unfenced)
+
+    def _on_one_path(self) -> Iterator[Race]:
+        walk, partings = partial(Unfenced, self._kernel, self._events), self._partings
+        if not partings.skews:
+            yield from self._along_paths(walk(), _among(None))
+            return
+        groups = partings.in_step()
+        for waves, edges in groups:
+            yield from self._along_paths(walk(edges=edges), _among(waves))
+
+        def out_of_step(exposure: Exposure, one: int, two: int) -> int | None:
+            if any({one, two} <= waves for waves, _ in groups):
+                return None
+            behind = partings.extra_barriers(one, exposure.earlier.position)
+            return 1 + behind - partings.extra_barriers(two, exposure.later.position, exposure.headers)
+
+        skipped = frozenset(barrier for each in partings.skews for barrier in each.busy.barriers)
+        most_lag = max(partings.extra_barriers(min(waves), None) for waves, _ in groups)
+        yield from self._along_paths(walk(skipped=skipped, fences=1 + most_lag), out_of_step)
+
+    def _on_two_ways(self, parting: Parting) -> Iterator[Race]:
+        """Accesses on either side of a branch run side by side if as many barriers come before each."""
+        _, busy, other = parting
+        needed = _among(frozenset(busy.waves), frozenset(other.waves))
+        is_apart = bool(other.barriers) and (not busy.barrier_count or busy.barrier_count != other.barrier_count)
+        if is_apart and (busy.accesses or other.accesses):
+            line = self._code[self._cfg.blocks[parting.block].end - 1].line
+            self._gap = self._gap or Unknown(HazardCause.APART, line=line)
+            return
+        for (one, count), (two, others) in product(busy.accesses.items(), other.accesses.items()):
+            if (count & others or not other.barriers) and one.conflicts(two):
+                exposure = _side_by_side(one, two)._replace(on_every_path=count == others)
+                if race := self._race(exposure, needed):
+                    yield race
+                    return
+
+    def _skipped_barrier(self, parting: Parting) -> SkippedBarrier | None:
+        start, busy, other = parting
+        if not busy.barriers or other.barriers:
+            return None
+        partings, waves = self._partings, (other.waves[0], busy.waves[0])
+        skipped = partial(SkippedBarrier, busy.barriers[0], "lds_races")
+        ahead = [*partings.ahead(start, other)]
+        if ahead and busy.barrier_count is None:
+            line = self._code[self._cfg.blocks[start].end - 1].line
+            self._gap = self._gap or Unknown(HazardCause.APART, line=line)
+        if any(each.ends_barrier for each in ahead):
+            is_made_up_for = len({partings.extra_barriers(wave, None) for wave in waves}) == 1
+            return None if is_made_up_for else skipped(Doubt.STAGGERED, waves)
+        # Those waves end with no further barrier. That is harmless unless the barrier is to publish a write.
+        writes = (each for each in partings.since_barrier(start, other) if not each.reads)
+        reads = [each for each, count in busy.accesses.items() if each.reads and not count & 1]
+        needed = _among(frozenset(other.waves), frozenset(busy.waves))
+        for write, read in product(writes, reads):
+            if (self._bytes(write) or 0) & (self._bytes(read) or 0):
+                for each in self._meetings(_side_by_side(write, read), needed):
+                    if each.shared_bytes:
+                        if doubt := Doubt.ASSUMED_SIZE if self._is_size_in_doubt else None:
+                            self._undecided(HazardCause.ASSUMED_SIZE, _side_by_side(write, read))
+                        return skipped(doubt, each.waves, (write.position, read.position))
+        return None
+
+    def find(self) -> tuple[list[Fault], list[Gap]]:
+        """One race for each barrier that lacks a wait, and for each access that lacks a barrier."""
+        found = [*self._on_one_path()]
+        for parting in self._partings.all:
+            found += self._on_two_ways(parting)
         found.sort(key=lambda each: -each.wait[1] if each.wait else 0)  # the strongest wait is kept
         distinct = {(each.barrier or each.position, not each.doubt): each for each in found}
-        return list(distinct.values()), [(["lds_races"], self._gap)] if self._gap else []
+        skipped = {each.position: each for each in map(self._skipped_barrier, self._partings.all) if each}
+        return [*distinct.values(), *skipped.values()], [(["lds_races"], self._gap)] if self._gap else []

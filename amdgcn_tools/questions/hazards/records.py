@@ -12,7 +12,7 @@ from amdgcn_tools.isa.hazard_rule import Rule
 from amdgcn_tools.isa.waits import Counter
 
 Check: TypeAlias = Literal["missing_waits", "hazards", "lds_races", "register_overruns"]
-Resource: TypeAlias = Literal["VGPRs", "AGPRs", "SGPRs", "bytes of LDS"]
+Resource: TypeAlias = Literal["VGPRs", "AGPRs", "SGPRs", "bytes of LDS", "bytes of arguments"]
 CHECKS: tuple[Check, ...] = ("missing_waits", "hazards", "lds_races", "register_overruns")
 
 
@@ -28,17 +28,19 @@ class HazardCause(Cause):
     FLAT = "the flat access at line {line} may touch LDS"
     CALLEE_DOES_NOT_WAIT = "{0} does not wait for all loads on entry and before it returns"
     ADDRESSES = (
-        "the LDS read at line {line} is not fenced from the write at line {0}, and their addresses do not "
+        "the LDS access at line {line} is not fenced from the one at line {0}, and their addresses do not "
         "tell whether they meet"
     )
-    SOME_PATHS = "on some paths, the LDS read at line {line} is not fenced from the write at line {0}"
+    SOME_PATHS = "on some paths, the LDS access at line {line} is not fenced from the one at line {0}"
+    APART = "the waves part at line {line}, and which of their barriers go together is not known"
     ASSUMED_SIZE = (
-        "the LDS read at line {line} is not fenced from the write at line {0}, and they meet if the "
+        "the LDS access at line {line} is not fenced from the one at line {0}, and they meet if the "
         "workgroup is large; pass {workgroup_size}"
     )
     BRANCHES = "line {line} lacks a wait on a path that may never be taken"
     LONG_START = "line {line} lacks a wait, and only timing makes it safe"
     SIDE_FILE = "line {line} goes past the LDS size that was recorded; pass {lds}"
+    LAUNCH_MAY_ADD = "line {line} goes past the LDS that is declared, to which a launch may add; pass {lds}"
 
 
 class Doubt(Enum):
@@ -53,7 +55,9 @@ class Doubt(Enum):
     LONG_START = auto()
     BRANCHES = auto()
     CONVENTION = auto()
-    ONLY_A_READ = auto()
+    HEAD_START = auto()
+    STAGGERED = auto()
+    LAUNCH_MAY_ADD = auto()
     ASSUMED_SIZE = auto()
     SIDE_FILE = auto()
     ROUNDED_UP = auto()
@@ -94,6 +98,23 @@ class Race(Fault):
     wait: tuple[Counter, int] | None  # the weakest that completes it; None if it is complete
     waves: tuple[int, int]  # the one that runs `earlier`, and the one that runs `position`
     span_bytes: tuple[int, int]  # the first and last byte that the two share
+    lag: int = 0  # by how many barriers the first of those waves is behind the second
+
+
+@dataclass(frozen=True)
+class SkippedBarrier(Fault):
+    waves: tuple[int, int]  # one that skips the barrier at `position`, and one that waits there
+    accesses: tuple[int, int] | None = None  # a write of the first, and the second's read of it
+
+
+@dataclass(frozen=True)
+class LastVgprShift(Fault):
+    registers: int  # that which holds the amount
+
+
+@dataclass(frozen=True)
+class NegativeAddress(Fault):
+    address_bytes: int
 
 
 @dataclass(frozen=True)
@@ -106,6 +127,7 @@ class Overrun(Fault):
 @dataclass(frozen=True)
 class Unwritten(Fault):
     registers: int
+    is_address: bool = False
 
 
 Gap: TypeAlias = tuple[Iterable[Check], Unknown]  # checks, and what keeps them from being whole

@@ -11,7 +11,7 @@ from rich.padding import Padding
 from amdgcn_tools.finding import Finding
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.hazards.ask import hazards_of
-from amdgcn_tools.questions.hazards.findings import IDS, all_findings
+from amdgcn_tools.questions.hazards.findings import FAULT_IDS, IDS, all_findings
 from amdgcn_tools.questions.hazards.records import Check
 from amdgcn_tools.show.causes import worded
 from amdgcn_tools.show.finding import finding_lines
@@ -57,9 +57,9 @@ def _verdict(kernel: Kernel, check: Check) -> Iterator[Cell]:
 def screen(kernel: Kernel) -> RenderableType:
     found = all_findings(kernel)
     parts = [
-        section(label, *_verdict(kernel, check), *_listed([each for each in found if each.id == IDS[check]]))
+        section(label, *_verdict(kernel, check), *_listed([each for each in found if each.id in IDS[check]]))
         for check, label in _LABELS.items()
     ]
-    if excess := [each for each in found if each.id not in IDS.values()]:
+    if excess := [each for each in found if each.id not in FAULT_IDS]:
         parts.append(section("Excess", *(line for each in excess for line in finding_lines(each))))
     return Group(*parts)

@@ -6,7 +6,7 @@ Each rule is searched from the side that the function has fewer of, and only as 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache, reduce
 from itertools import chain, islice, repeat
@@ -15,9 +15,11 @@ from typing import NamedTuple
 
 from amdgcn_tools.budget import BUDGET, Work
 from amdgcn_tools.flow.cfg import Cfg
+from amdgcn_tools.isa.defuse import result_count
 from amdgcn_tools.isa.hazard_rule import Rule, Side, nop_states
 from amdgcn_tools.isa.kinds import NO_NOP, Kinds, kinds_of
 from amdgcn_tools.isa.parts import EXEC_PAIR, VECTOR, anything, reads, writes
+from amdgcn_tools.isa.registers import mask
 from amdgcn_tools.model import Function
 from amdgcn_tools.questions.hazards.records import Doubt, Gap, Hazard
 from amdgcn_tools.questions.hazards.stalls import Stalls, jumps
@@ -97,9 +99,10 @@ class WaitStates:
         return any(side.fits(self._kinds[at]) for at in islice(later, 1))
 
     def _straddles_exec(self, rule: Rule, first: int, second: int) -> bool:
-        """Whether `first` gives `second` its latest source, and another is from before a write of EXEC."""
+        """Whether `first` gives `second` its latest operand, and another is from before a write of EXEC."""
         assert rule.around_exec is not None
         ops, size = self._ops, self._wave_size
+        operands = [*map(mask, ops[second].operands[result_count(ops[second]) :])]
         # `passed` counts VALU instructions from `first` on, and is negative until it is reached.
         pending = [(second, reads(ops[second], size) & VECTOR, -rule.most - 1, False)]
         seen = set(pending)
@@ -114,7 +117,8 @@ class WaitStates:
                     continue
                 count = 0 if is_source and passed < 0 else passed + ("valu" in kinds)
                 sets_exec = count >= 0 and "salu" in kinds and bool(written & EXEC_PAIR)
-                step = (position, sources & ~written, count, is_across or sets_exec)
+                given = reduce(or_, (each for each in operands if each & written), written)
+                step = (position, sources & ~given, count, is_across or sets_exec)
                 if count != -1 and count <= rule.around_exec and step[1] and step not in seen:
                     seen.add(step)
                     pending.append(step)
@@ -165,10 +169,11 @@ class WaitStates:
             if not (present.isdisjoint(rule.first.kinds) or present.isdisjoint(rule.second.kinds)):
                 yield from self._pairs(rule)
 
-    def faults(self, rules: Sequence[Rule]) -> list[Hazard]:
-        """For each instruction that comes too early, the pair that lacks the most."""
-        found = sorted(
-            map(self._doubted, self.pairs(rules)),
-            key=lambda each: (not each.doubt, each.needed - each.present, each.earlier),
-        )
-        return list({each.position: each for each in found}.values())
+    def faults(self, rules: Sequence[Rule]) -> Iterator[Hazard]:
+        return map(self._doubted, self.pairs(rules))
+
+
+def worst_pairs(hazards: Iterable[Hazard]) -> list[Hazard]:
+    """For each instruction that comes too early, the pair that lacks the most."""
+    found = sorted(hazards, key=lambda each: (not each.doubt, each.needed - each.present, each.earlier))
+    return list({each.position: each for each in found}.values())

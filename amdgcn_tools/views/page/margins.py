@@ -19,7 +19,7 @@ from amdgcn_tools.questions.cycles.analysis import TimedLoop
 from amdgcn_tools.questions.cycles.ask import cycles_of
 from amdgcn_tools.questions.cycles.words import caveats, measured_stalls, whole
 from amdgcn_tools.questions.hazards.ask import hazards_of
-from amdgcn_tools.questions.hazards.findings import IDS, fault_finding
+from amdgcn_tools.questions.hazards.findings import FAULT_IDS, fault_finding
 from amdgcn_tools.questions.memory import words as memory_words
 from amdgcn_tools.questions.memory.ask import memory_of
 from amdgcn_tools.questions.memory.picture import memory_svg
@@ -213,7 +213,7 @@ def _findings(kernel: Kernel) -> Column:
     placed: list[tuple[int | None, Finding]] = [
         (fault.position, fault_finding(kernel, fault)) for fault in hazards_of(kernel).faults
     ]
-    placed += [(finding_position(kernel, each), each) for each in find(kernel) if each.id not in IDS.values()]
+    placed += [(finding_position(kernel, each), each) for each in find(kernel) if each.id not in FAULT_IDS]
     at: dict[int, list[Finding]] = {}
     for position, finding in sorted(placed, key=lambda pair: SEVERITIES.index(pair[1].severity)):
         if position is not None:
