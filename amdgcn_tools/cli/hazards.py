@@ -34,7 +34,9 @@ def run(args: argparse.Namespace) -> int:
             yield result
 
     if args.json:
-        entries = Batch(args.paths, chosen, partial(_judged, partial(_json_entry, ["hazards"])), with_functions=True)
+        entries = Batch(
+            args.paths, chosen, partial(_judged, partial(_json_entry, ["hazards"])), with_functions=True
+        )
         status = print_json_entries(shown(entries), entries)
     else:
         screens = Batch(args.paths, chosen, partial(_judged, partial(framed, partial(screen_of, "hazards"))))

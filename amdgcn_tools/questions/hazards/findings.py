@@ -50,6 +50,7 @@ _DOUBTS = {
     Doubt.BRANCHES: "That is on a path which the conditions of its branches may rule out.",
     Doubt.CONVENTION: "Compiled callers leave that wait to the function that they call.",
     Doubt.HEAD_START: "It has a long start, and shipped kernels rely on that.",
+    Doubt.LONG_LEAD: "The read has a long lead from the last barrier, and shipped kernels rely on that.",
     Doubt.STAGGERED: "Ping-pong loops do that on purpose.",
     Doubt.LAUNCH_MAY_ADD: "The launch may add dynamic LDS.",
     Doubt.ASSUMED_SIZE: "That assumes the largest workgroup that the kernel allows.",

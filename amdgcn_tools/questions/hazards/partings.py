@@ -69,7 +69,9 @@ class Partings:
     def _onward(self, block: int, way: Way) -> list[int]:
         cfg = self._cfg
         return [
-            each for each in cfg.successors[block] if (block, each) in way.edges and cfg.rank[each] > cfg.rank[block]
+            each
+            for each in cfg.successors[block]
+            if (block, each) in way.edges and cfg.rank[each] > cfg.rank[block]
         ]
 
     def _extend(self, way: Way, start: int, block: int, count: int) -> int:
@@ -142,7 +144,8 @@ class Partings:
         for wave in range(len(self._edges)):
             groups.setdefault(tuple(wave in each.busy.waves for each in self.skews), []).append(wave)
         return [
-            (frozenset(own), frozenset().union(*(self._edges[wave] for wave in own))) for own in groups.values()
+            (frozenset(own), frozenset().union(*(self._edges[wave] for wave in own)))
+            for own in groups.values()
         ]
 
     def extra_barriers(self, wave: int, position: int | None, headers: Sequence[int] = ()) -> int:

@@ -16,6 +16,7 @@ from amdgcn_tools.lanes.ask import lanes_of
 from amdgcn_tools.model import Function
 from amdgcn_tools.questions.banks.ask import banks_of
 from amdgcn_tools.questions.hazards.footprints import ANY_ITERATION, Footprint, meeting
+from amdgcn_tools.questions.hazards.leads import has_long_lead
 from amdgcn_tools.questions.hazards.partings import Parting, Partings
 from amdgcn_tools.questions.hazards.records import Doubt, Fault, Gap, HazardCause, Race, SkippedBarrier
 from amdgcn_tools.questions.hazards.unfenced import Event, Exposure, Progress, Unfenced, events_by_block
@@ -66,14 +67,39 @@ def _span(shared_bytes: int) -> tuple[int, int]:
 
 
 def _side_by_side(earlier: Event, later: Event) -> Exposure:
-    return Exposure(earlier, later, Progress(is_complete=True), (), on_every_path=True, branches=0)
+    return Exposure(earlier, later, Progress(is_complete=True), (), on_every_path=True, branches=-1)
+
+
+def _is_mended_by(race: Race, other: Race) -> bool:
+    """Whether a barrier before the later access of `other` would lie between the two of `race`."""
+    if race.barrier or other.barrier or len({*race.waves}) == 1 or (other.doubt and not race.doubt):
+        return False
+    if race.earlier < race.position:
+        return race.earlier < other.position <= race.position
+    return other.position <= min(race.position, other.earlier)  # both go round a loop
+
+
+def _distinct(races: list[Race]) -> list[Race]:
+    """One for each barrier that lacks a wait, and for each barrier that is missing."""
+    races = sorted(races, key=lambda each: -each.wait[1] if each.wait else 0)  # the strongest wait is kept
+    by_place = {(each.barrier or each.position, not each.doubt): each for each in races}
+    kept: list[Race] = []
+    for race in sorted(by_place.values(), key=lambda each: (bool(each.doubt), each.position)):
+        if not any(_is_mended_by(race, other) for other in kept):
+            kept.append(race)
+    return kept
 
 
 class Races:
     def __init__(self, kernel: Kernel, function: Function) -> None:
         """`function` is the kernel's, or that with other waits."""
         assert kernel.target is not None
-        self._kernel, self._code, self._cfg, self._nest = kernel, function.instructions, kernel.cfg, kernel.nest
+        self._kernel, self._code, self._cfg, self._nest = (
+            kernel,
+            function.instructions,
+            kernel.cfg,
+            kernel.nest,
+        )
         self._events = events_by_block(function, kernel.cfg, kernel.target)
         self._footprint = cache(self._known_footprint)
         self._final_uses = cache(partial(final_uses, kernel))
@@ -90,7 +116,9 @@ class Races:
         """Those that any wave may touch. None if they are not known."""
         if not self._flow or access.position not in self._flow.accesses:
             return None if not self._flow or self._flow.addresses.unknown else 0
-        return self._flow.footprints[access.position] if self._flow.addresses.sightings[access.position] else 0
+        return (
+            self._flow.footprints[access.position] if self._flow.addresses.sightings[access.position] else 0
+        )
 
     def _known_footprint(self, position: int) -> Footprint:
         assert self._flow is not None
@@ -115,7 +143,8 @@ class Races:
 
     def _is_used(self, read: Event, wave: int) -> bool:
         """Compilers let every wave read what only one of them needs."""
-        return read.is_copy or any(self._may_run(wave, each) for each in self._final_uses(read.position))
+        uses = () if read.is_copy else self._final_uses(read.position)
+        return not uses or any(self._may_run(wave, each) for each in uses)
 
     def _iterations(self, exposure: Exposure) -> list[tuple[int, int]]:
         """The iterations of the two accesses that go together."""
@@ -132,7 +161,9 @@ class Races:
         earlier, later = exposure.earlier, exposure.later
         first, second = self._footprint(earlier.position), self._footprint(later.position)
         # A wave's own LDS instructions run in order, and so do its copies, but not the one with the other.
-        races_itself = earlier.is_copy and not exposure.progress.is_complete and earlier.queues != later.queues
+        races_itself = (
+            earlier.is_copy and not exposure.progress.is_complete and earlier.queues != later.queues
+        )
         iterations = self._iterations(exposure)
         for (wave, own), (other, others) in product(first.by_wave.items(), second.by_wave.items()):
             if (wave == other and not races_itself) or not (shared := own & others):
@@ -147,7 +178,8 @@ class Races:
                 continue
             self._steps += 1
             found = meeting(first, second, (wave, other), shared, iterations)
-            if found is not None and (not earlier.reads or self._is_used(earlier, wave)):
+            reads = [(each, own) for each, own in ((earlier, wave), (later, other)) if each.reads]
+            if found is not None and all(self._is_used(*each) for each in reads):
                 yield _Meeting((wave, other), found, order)
 
     def _undecided(self, kind: HazardCause, exposure: Exposure) -> None:
@@ -164,6 +196,11 @@ class Races:
             at for block in nest.blocks(loop) for at in cfg.successors[block] if not nest.holds(loop, at)
         ]
         return len(exits) > 1
+
+    def _has_long_lead(self, exposure: Exposure) -> bool:
+        read, write = exposure.earlier.position, exposure.later.position
+        is_on_a_path = exposure.branches >= 0
+        return is_on_a_path and has_long_lead(self._cfg, self._events[self._cfg.block_at(read)], read, write)
 
     def _is_open(self, exposure: Exposure, needed: _Needed) -> bool:
         """Whether a pair leaves the check undecided when one of its addresses is not known."""
@@ -200,6 +237,9 @@ class Races:
         elif best.order is _Order.ON_SOME_PATHS or self._picks_a_tail(exposure):
             self._undecided(HazardCause.SOME_PATHS, exposure)
             doubt = Doubt.BRANCHES
+        elif earlier.reads and exposure.barriers_passed == (0, 0) and self._has_long_lead(exposure):
+            self._undecided(HazardCause.LONG_LEAD, exposure)
+            doubt = Doubt.LONG_LEAD
         if any(best.waves) and self._is_size_in_doubt:
             if doubt is not Doubt.HEAD_START:
                 self._undecided(HazardCause.ASSUMED_SIZE, exposure)
@@ -258,7 +298,9 @@ class Races:
         """Accesses on either side of a branch run side by side if as many barriers come before each."""
         _, busy, other = parting
         needed = _among(frozenset(busy.waves), frozenset(other.waves))
-        is_apart = bool(other.barriers) and (not busy.barrier_count or busy.barrier_count != other.barrier_count)
+        is_apart = bool(other.barriers) and (
+            not busy.barrier_count or busy.barrier_count != other.barrier_count
+        )
         if is_apart and (busy.accesses or other.accesses):
             line = self._code[self._cfg.blocks[parting.block].end - 1].line
             self._gap = self._gap or Unknown(HazardCause.APART, line=line)
@@ -297,11 +339,8 @@ class Races:
         return None
 
     def find(self) -> tuple[list[Fault], list[Gap]]:
-        """One race for each barrier that lacks a wait, and for each access that lacks a barrier."""
         found = [*self._on_one_path()]
         for parting in self._partings.all:
             found += self._on_two_ways(parting)
-        found.sort(key=lambda each: -each.wait[1] if each.wait else 0)  # the strongest wait is kept
-        distinct = {(each.barrier or each.position, not each.doubt): each for each in found}
         skipped = {each.position: each for each in map(self._skipped_barrier, self._partings.all) if each}
-        return [*distinct.values(), *skipped.values()], [(["lds_races"], self._gap)] if self._gap else []
+        return [*_distinct(found), *skipped.values()], [(["lds_races"], self._gap)] if self._gap else []

@@ -98,7 +98,7 @@ class Exposure(NamedTuple):
     progress: Progress
     headers: tuple[int, ...]  # of the loops that start an iteration between the two
     on_every_path: bool
-    branches: int  # the fewest on scalar conditions between the two
+    branches: int  # the fewest on scalar conditions between the two; -1 if no path joins them
     counts: int = 1  # of the barriers between the two, on the paths that do not fence it
 
     @property
@@ -236,7 +236,9 @@ class Unfenced:
         for access in reversed(stretch):
             if (kind := (access.reads, access.is_atomic, access.queues)) not in rivals:
                 rivals[kind] = reduce(or_, {may_touch(each.later) for each in self.after(access)}, 0)
-            if (own := may_touch(access)) & (rivals[kind] | touched[False] | (not access.reads and touched[True])):
+            if (own := may_touch(access)) & (
+                rivals[kind] | touched[False] | (not access.reads and touched[True])
+            ):
                 found.append(access)
             touched[bool(access.reads)] |= own
         return found[::-1]
