@@ -170,8 +170,8 @@ def _barrier_words(kernel: Kernel, fault: SkippedBarrier, subject: str) -> _Word
     outcome = "From there on, the two meet at different barriers."
     if write is not None and read is not None:
         outcome = (
-            f"After it, {_named(kernel, read)} reads what wave {skipping} stores at line {_line(kernel, write)}, "
-            "which HIP and OpenCL leave undefined."
+            f"After it, {_named(kernel, read)} reads what wave {skipping} stores at line "
+            f"{_line(kernel, write)}, which HIP and OpenCL leave undefined."
         )
     return (
         f"Wave {waiting} waits at this {subject}, and wave {skipping} skips it. {outcome}",

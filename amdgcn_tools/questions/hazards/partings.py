@@ -51,12 +51,9 @@ class Partings:
         """`edges` are those that each wave may take."""
         self._cfg, self._nest, self._events, self._edges = cfg, nest, events, edges
         self.all = [*filter(None, map(self._parting, cfg.order))] if len(set(edges)) > 1 else []
-        # Where some waves pass a fixed number of barriers, and the others pass none and work on.
-        self.skews = [
-            each
-            for each in self.all
-            if each.busy.barrier_count and not each.other.barriers and any(self.ahead(each.block, each.other))
-        ]
+        # Where some waves pass a fixed number of barriers and the others none. That matters if those work on.
+        skews = [each for each in self.all if each.busy.barrier_count and not each.other.barriers]
+        self.skews = skews if any(any(self.ahead(each.block, each.other)) for each in skews) else []
 
     def _way(self, block: int, successor: int, shunned: int) -> Way:
         waves = [

@@ -15,6 +15,7 @@ from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.lanes.ask import lanes_of
 from amdgcn_tools.model import Function
 from amdgcn_tools.questions.banks.ask import banks_of
+from amdgcn_tools.questions.hazards.flags import Flags
 from amdgcn_tools.questions.hazards.footprints import ANY_ITERATION, Footprint, meeting
 from amdgcn_tools.questions.hazards.leads import has_long_lead
 from amdgcn_tools.questions.hazards.partings import Parting, Partings
@@ -169,9 +170,9 @@ class Races:
             if (wave == other and not races_itself) or not (shared := own & others):
                 continue
             # Waves that store to the same bytes with one instruction are taken to store the same values.
-            if wave != other and later.reads:
+            if wave != other and earlier.is_store and later.reads:
                 shared ^= shared & first.by_wave.get(other, 0)
-            elif wave != other and not earlier.reads:
+            elif wave != other and earlier.is_store and later.is_store:
                 shared ^= shared & second.by_wave.get(wave, 0)
             count = needed(exposure, wave, other) if shared else None
             if count is None or (order := _order(exposure, count)) is None:
@@ -276,9 +277,11 @@ class Races:
         self._is_spent(unfenced)
 
     def _on_one_path(self) -> Iterator[Race]:
-        walk, partings = partial(Unfenced, self._kernel, self._events), self._partings
+        kernel, partings = self._kernel, self._partings
+        flags = Flags(kernel.function, kernel.cfg, kernel.assumed_wave_size)
+        walk = partial(Unfenced, kernel, self._events, flags)
         if not partings.skews:
-            yield from self._along_paths(walk(), _among(None))
+            yield from self._along_paths(walk(edges=frozenset().union(*self._edges) or None), _among(None))
             return
         groups = partings.in_step()
         for waves, edges in groups:

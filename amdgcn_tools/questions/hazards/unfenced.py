@@ -22,6 +22,7 @@ from amdgcn_tools.isa.opcodes import touches_lds
 from amdgcn_tools.isa.waits import Counter, Waits
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.model import Function
+from amdgcn_tools.questions.hazards.flags import Flags, Known
 from amdgcn_tools.targets import Target
 
 _UNITS = (Unit.LDS, Unit.VMEM, Unit.WAIT, Unit.BARRIER)
@@ -125,6 +126,7 @@ class _Arrival(NamedTuple):
     may_be_fenced: bool = False
     branches: int = 0
     counts: int = 0
+    known: Known = Known()
 
 
 def _counted(counts: int, event: Event) -> int:
@@ -159,6 +161,7 @@ class Unfenced:
         self,
         kernel: Kernel,
         events: Mapping[int, list[Event]],
+        flags: Flags,
         *,
         edges: frozenset[tuple[int, int]] | None = None,
         skipped: frozenset[int] = frozenset(),
@@ -169,7 +172,7 @@ class Unfenced:
         self._events = {
             block: [each for each in own if each.position not in skipped] for block, own in events.items()
         }
-        self.steps = 0
+        self._flags, self.steps = flags, 0
         self._scalar_branches = {*map(kernel.cfg.block_at, kernel.function.positions(has_scalar_condition))}
         # The blocks from which an access can be reached that a read, or a write, conflicts with.
         self._leading_on = {True: self._blocks_before(False), False: self._blocks_before(False, True)}
@@ -187,7 +190,7 @@ class Unfenced:
     def _through(
         self, own: Event, events: Iterable[Event], arrival: _Arrival, headers: tuple[int, ...]
     ) -> Generator[Exposure, None, _Arrival]:
-        progress, may_be_fenced, branches, counts = arrival
+        progress, may_be_fenced, branches, counts, known = arrival
         for event in events:
             if progress is None:
                 break
@@ -199,7 +202,7 @@ class Unfenced:
             progress = _advanced(own, progress, event)
             if event.is_call or progress.fences == self._fences:
                 progress = None
-        return _Arrival(progress, may_be_fenced or progress is None, branches, counts)
+        return _Arrival(progress, may_be_fenced or progress is None, branches, counts, known)
 
     def _onward(
         self, home: int, block: int, headers: tuple[int, ...]
@@ -258,7 +261,8 @@ class Unfenced:
         Blocks are taken in order, an iteration at a time, so that all paths to one have been joined.
         """
         cfg, home = self._cfg, self._cfg.block_at(own.position)
-        pending: dict[_Place, _Arrival] = {(0, cfg.rank[home], ()): _Arrival(Progress(), counts=1)}
+        first = _Arrival(Progress(), counts=1, known=self._flags.on_entry(home))
+        pending: dict[_Place, _Arrival] = {(0, cfg.rank[home], ()): first}
         start = bisect_right(self._events[home], own.position, key=lambda each: each.position)
         while any(each.progress for each in pending.values()):
             self.steps += len(pending)
@@ -268,7 +272,10 @@ class Unfenced:
             leaving = yield from self._through(own, rest, pending.pop(place), headers)
             start = 0
             branches = leaving.branches + (cfg.order[rank] in self._scalar_branches)
+            leaving = leaving._replace(known=self._flags.after(cfg.order[rank], leaving.known))
             for successor, passed in self._onward(home, cfg.order[rank], headers):
+                if not self._flags.may_take(cfg.order[rank], successor, leaving.known):
+                    continue
                 if successor not in self._leading_on[bool(own.reads)]:
                     continue
                 if not leaving.progress and not self._may_join(successor, passed, pending):
@@ -280,4 +287,5 @@ class Unfenced:
                     old.may_be_fenced or leaving.may_be_fenced,
                     min((each.branches for each in unfenced), default=0),
                     reduce(or_, (each.counts for each in unfenced), 0),
+                    reduce(Known.either, [each.known for each in unfenced] or [leaving.known]),
                 )
