@@ -17,7 +17,7 @@ from typing import Literal
 
 KIB = 1024
 MAX_WORKGROUP_SIZE = 1024
-LINE_BYTES = 128  # the cache line that every model counts in
+LINE_BYTES = 128  # the longest cache line of any GPU
 
 BankFamily = Literal["gcn", "cdna2", "cdna3", "cdna4", "rdna1", "rdna3", "rdna4", "cdna5"]
 
@@ -55,7 +55,9 @@ class Target:
     lds_dma_m0_bits: int = 16
     has_transposing_lds_reads: bool = False
     honours_kpack: bool = False  # Triton's option
-    cache_line_bytes: int | None = None  # L1 and L2, from the AMDGPU kernel optimization guide
+    # Of L2, from the Linux driver's `kfd_crat.c` and the AMDGPU kernel optimization guide. L1's is the same,
+    # except that it is 64 bytes on gfx90a.
+    cache_line_bytes: int = LINE_BYTES
     members: tuple[str, ...] = ()  # of a generic target: the GPUs that run its code
     assumed_member: str | None = None  # whose row this is, where the members' rows differ
 
@@ -75,21 +77,15 @@ class Target:
 _GCN5 = Target(
     "gfx900", "GCN5", 9, "gcn", (64,), vgpr_file=256, vgpr_granule=4, wave_slots_per_simd=10,
     sgpr_file=800, max_sgprs_per_wave=102, packed_workitem_ids=False, lds_dma_bytes=(1, 2, 4),
-    zeroes_high_half=True,
+    zeroes_high_half=True, cache_line_bytes=64,
 )  # fmt: skip
 _CDNA1 = replace(_GCN5, architecture="CDNA1", agprs="separate", honours_kpack=True)
 _CDNA2 = replace(
     _CDNA1, architecture="CDNA2", bank_family="cdna2", vgpr_file=512, vgpr_granule=8,
     wave_slots_per_simd=8, max_vgprs_per_wave=512, agprs="unified", packed_workitem_ids=True,
-    half_loads_clear_other_half=True,
+    half_loads_clear_other_half=True, cache_line_bytes=LINE_BYTES,
 )  # fmt: skip
-_CDNA3 = replace(
-    _CDNA2,
-    architecture="CDNA3",
-    bank_family="cdna3",
-    always_reserves_flat_scratch=True,
-    cache_line_bytes=LINE_BYTES,
-)
+_CDNA3 = replace(_CDNA2, architecture="CDNA3", bank_family="cdna3", always_reserves_flat_scratch=True)
 _CDNA4 = replace(
     _CDNA3, architecture="CDNA4", bank_family="cdna4", lds_bytes_per_unit=160 * KIB,
     max_lds_bytes_per_workgroup=160 * KIB, lds_granule_bytes=1280, lds_dma_bytes=(1, 2, 4, 12, 16),

@@ -12,7 +12,6 @@ from amdgcn_tools.questions.cycles.records import Change
 from amdgcn_tools.questions.memory.ask import memory_of
 from amdgcn_tools.questions.memory.records import GlobalAccess
 from amdgcn_tools.questions.operands.ask import verdicts_of
-from amdgcn_tools.targets import LINE_BYTES
 
 DWORD_BYTES = 4
 LARGE_SHARE = 1 / 4  # of the bytes; less is the odd index, bias or scale
@@ -87,7 +86,7 @@ def _is_uncoalesced(kernel: Kernel, group: list[GlobalAccess]) -> bool:
     lines, pattern = first.cache_lines or 0, first.pattern
     if lines <= _FEW_LINES or pattern is None or first.worst is None:
         return False
-    if (first.bytes or 0) > _POOR_USE * LINE_BYTES * lines:
+    if (first.bytes or 0) > _POOR_USE * first.line_bytes * lines:
         return False
     if memory_of(kernel).may_be_dense(first):
         return False
@@ -164,7 +163,7 @@ def hot_spot_strides(kernel: Kernel) -> Iterator[Finding]:
             "note",
             f"The {pattern.runs} rows of a load are {pattern.stride_bytes:,} B apart. That is a multiple of "
             f"{period_bytes}, which sends them to one channel of the cache's tags.",
-            f"Pad each row of the array by {LINE_BYTES} bytes.",
+            f"Pad each row of the array by {first.line_bytes} bytes.",
             {"stride_bytes": pattern.stride_bytes, "instructions": len(found)},
             first.instruction,
         )

@@ -29,7 +29,6 @@ from amdgcn_tools.questions.memory.ask import memory_of
 from amdgcn_tools.questions.memory.idioms import lane_divisions, lds_copies
 from amdgcn_tools.questions.memory.records import GlobalAccess
 from amdgcn_tools.questions.operands.records import WIDEST_ACCESS_BYTES
-from amdgcn_tools.targets import LINE_BYTES
 
 MANY_ACCESSES = 4  # fewer narrow ones are the odd index, bias or scale
 _TRITON_DIVISOR = 16  # it compiles a variant for the arguments that are multiples of this
@@ -69,7 +68,7 @@ def _are_adjacent(kernel: Kernel, group: list[GlobalAccess]) -> bool:
     lines, used_bytes = group[0].cache_lines, group[0].bytes
     if not lines or not used_bytes:
         return False
-    return 2 * used_bytes / (lines * LINE_BYTES) <= (memory_of(kernel).together(group).line_use or 0)
+    return 2 * used_bytes / (lines * group[0].line_bytes) <= (memory_of(kernel).together(group).line_use or 0)
 
 
 def narrow_accesses(kernel: Kernel, hot: HotCode) -> list[GlobalAccess]:

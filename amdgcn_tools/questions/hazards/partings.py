@@ -50,6 +50,7 @@ class Partings:
     ) -> None:
         """`edges` are those that each wave may take."""
         self._cfg, self._nest, self._events, self._edges = cfg, nest, events, edges
+        self._midway: set[int] = set()  # the second branches of partings
         self.all = [*filter(None, map(self._parting, cfg.order))] if len(set(edges)) > 1 else []
         # Where some waves pass a fixed number of barriers and the others none. That matters if those work on.
         skews = [each for each in self.all if each.busy.barrier_count and not each.other.barriers]
@@ -83,22 +84,30 @@ class Partings:
                 count <<= 1
         return count
 
+    def _part_again(self, block: int, ways: list[Way]) -> bool:
+        """Compilers lay out `if a else b` as two ifs in a row, between which the waves only seem to meet."""
+        one, other = (set(self._onward(block, way)) for way in ways)
+        is_empty = not any(each.reads is not None or each.ends_barrier for each in self._events[block])
+        return bool(one and other) and one.isdisjoint(other) and is_empty
+
     def _parting(self, start: int) -> Parting | None:
         cfg, successors = self._cfg, self._cfg.successors[start]
-        if len(successors) != 2:
+        if len(successors) != 2 or start in self._midway:
             return None
         ways = [self._way(start, *successors), self._way(start, *successors[::-1])]
         if not all(way.waves for way in ways):
             return None
         # By block: the count with which each way arrives. Blocks are taken in order, so all paths are joined.
         pending = {successors[0]: [1, 0], successors[1]: [0, 1]}
-        while pending and not all(map(all, pending.values())):
+        while not all(all(counts) and not self._part_again(at, ways) for at, counts in pending.items()):
             counts = pending.pop(block := min(pending, key=cfg.rank.__getitem__))
+            if is_midway := all(counts) and self._part_again(block, ways):
+                self._midway.add(block)
             for side, way in enumerate(ways):
                 if not (count := counts[side]):
                     continue
                 onward = self._onward(block, way)
-                if all(counts):
+                if all(counts) and not is_midway:
                     way.total |= count
                 else:
                     count = self._extend(way, start, block, count)
@@ -150,13 +159,12 @@ class Partings:
 
         `headers` are of the loops that have begun another iteration on the way.
         """
-        cfg, nest, count = self._cfg, self._nest, 0
-        for skew in self.skews:
-            for barrier in skew.busy.barriers[: skew.busy.barrier_count] if wave in skew.busy.waves else ():
-                count += position is None or (cfg.rank[cfg.block_at(barrier)], barrier) < (
-                    cfg.rank[cfg.block_at(position)],
-                    position,
-                )
-                loops = (nest.innermost.get(header) for header in headers)
-                count += sum(loop is not None and nest.holds(loop, skew.block) for loop in loops)
-        return count
+        cfg, nest = self._cfg, self._nest
+        own = (each.busy for each in self.skews if wave in each.busy.waves)
+        barriers = {(cfg.block_at(at), at) for way in own for at in way.barriers[: way.barrier_count]}
+        if position is None:
+            return len(barriers)
+        loops = [loop for header in headers if (loop := nest.innermost.get(header)) is not None]
+        place = cfg.rank[cfg.block_at(position)], position
+        passed = sum((cfg.rank[block], at) < place for block, at in barriers)
+        return passed + sum(nest.holds(loop, block) for block, _ in barriers for loop in loops)

@@ -16,6 +16,7 @@ from amdgcn_tools.lanes.ask import lanes_of
 from amdgcn_tools.model import Function
 from amdgcn_tools.questions.memory.records import GlobalAccess, MemoryCause, Traffic
 from amdgcn_tools.questions.operands.records import WIDEST_ACCESS_BYTES
+from amdgcn_tools.targets import LINE_BYTES
 
 if TYPE_CHECKING:
     from amdgcn_tools.questions.memory.lines import Lines
@@ -48,9 +49,12 @@ class _Accesses(Mapping[int, GlobalAccess]):
 class GlobalMemory:
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
+        line_bytes = kernel.target.cache_line_bytes if kernel.target else LINE_BYTES
         # They say only what each instruction is, and need no trace.
         self.blanks = {
-            at: GlobalAccess(at, item, memory.action, lane_bytes(item.op, memory), self._kernel.loop_at(at))
+            at: GlobalAccess(
+                at, item, memory.action, lane_bytes(item.op, memory), self._kernel.loop_at(at), line_bytes
+            )
             for at in global_positions(kernel.function)
             for item in [kernel.function.instructions[at]]
             if (memory := access(item.op))

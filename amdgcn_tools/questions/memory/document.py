@@ -29,7 +29,7 @@ class _Causes(Record, kw_only=True):
 class GlobalAccessRecord(_Causes):
     line: Count
     mnemonic: str
-    cache_lines: Annotated[Count | None, about("128-byte lines that the worst wave touches.")]
+    cache_lines: Annotated[Count | None, about("Cache lines that the worst wave touches.")]
     bytes: Annotated[Count | None, about("Distinct bytes that it uses.")]
     at_least: Count
     at_most: Count | None

@@ -28,7 +28,6 @@ from amdgcn_tools.questions.memory.records import (
     WaveLines,
 )
 from amdgcn_tools.questions.memory.spread import Cost, Spread, lanes_in_range, shared_traffic, spread_of
-from amdgcn_tools.targets import LINE_BYTES
 
 # Strides are multiples of a line, and small enough for a far workgroup's offsets to fit 31 bits.
 _SAMPLES = (Sample((0, 0, 0), 1280), Sample((1, 1, 0), 768), Sample((11, 3, 1), 256))
@@ -85,7 +84,7 @@ class Lines:
 
     def _count(self, position: int, sightings: Sequence[Sighting]) -> _Count:
         width_bytes, wave_size = self._blanks[position].width_bytes or 1, self._tracer.start.wave_size
-        count, grid = _Count(), self._launch.grid
+        count, grid, line_bytes = _Count(), self._launch.grid, self._blanks[position].line_bytes
         for sighting in sightings:
             address, others = sighting.address, sighting.others
             lanes, is_sure = lanes_in_range(sighting, wave_size)
@@ -96,7 +95,9 @@ class Lines:
             # Only a buffer ignores a lane that is out of range.
             is_lost = address.form and address.form.out_of_range and len(others) < 2
             high = others[0] if len(others) == 1 else None
-            spread = None if is_lost else spread_of(address, high, lanes, width_bytes, wave_size, grid)
+            spread = (
+                None if is_lost else spread_of(address, high, lanes, width_bytes, wave_size, grid, line_bytes)
+            )
             if spread is None:
                 blame = address.blame or (high and high.blame)
                 is_gather = is_loaded_data(self._function, blame) and (
@@ -225,7 +226,7 @@ class Lines:
                 self._pictures[key] = spread.pattern(), spread.places(worst.cost.shift_bytes)
             pattern, places = self._pictures[key]
             if count.has_made_up_strides and (pattern.stride_bytes or _FAR_BYTES) >= _FAR_BYTES:
-                pattern, places = pattern._replace(stride_bytes=None), _in_rows(places)
+                pattern, places = pattern._replace(stride_bytes=None), _in_rows(places, blank.line_bytes)
             found = replace(
                 found,
                 is_masked=not worst.is_sure,
@@ -260,13 +261,13 @@ class Lines:
         return max(together + alone)
 
 
-def _in_rows(places: Sequence[Place]) -> tuple[Place, ...]:
+def _in_rows(places: Sequence[Place], line_bytes: int) -> tuple[Place, ...]:
     """With each large gap taken as an unknown stride."""
     moved: dict[int, Place] = {}
     row, origin, last = -1, 0, None
     for lane, own_row, offset_bytes in sorted(places, key=lambda each: each[1:]):
         if last is None or own_row != last[0] or offset_bytes - last[1] >= _FAR_BYTES // 2:
-            row, origin = row + 1, offset_bytes - offset_bytes % LINE_BYTES
+            row, origin = row + 1, offset_bytes - offset_bytes % line_bytes
         moved[lane], last = Place(lane, row, offset_bytes - origin), (own_row, offset_bytes)
     return tuple(moved[each.lane] for each in places)
 

@@ -63,6 +63,7 @@ class GlobalAccess:
     action: Action
     width_bytes: int | None
     loop: int | None  # the innermost one around it
+    line_bytes: int = LINE_BYTES
     cache_lines: int | None = None
     bytes: int | None = None  # distinct ones
     unknown: Unknown | None = None  # why those two are None
@@ -81,7 +82,7 @@ class GlobalAccess:
     @property
     def excess_lines(self) -> int:
         """Beyond the fewest that could hold its bytes."""
-        return (self.cache_lines or 0) + (self.bytes or 0) // -LINE_BYTES
+        return (self.cache_lines or 0) + (self.bytes or 0) // -self.line_bytes
 
     @property
     def has_assumed_stride(self) -> bool:
@@ -103,6 +104,10 @@ class Traffic:
     known_lines: int = 0  # of the accesses that have a figure
     known_bytes: int = 0
     unseen: Unknown | None = None  # accesses that may run outside `accesses`
+
+    @property
+    def line_bytes(self) -> int:
+        return self.accesses[0].line_bytes if self.accesses else LINE_BYTES
 
     @property
     def resolved(self) -> int:
@@ -128,7 +133,7 @@ class Traffic:
     @property
     def line_use(self) -> float | None:
         """The share of the touched lines' bytes that are used."""
-        return self.known_bytes / (self.cache_lines * LINE_BYTES) if self.cache_lines else None
+        return self.known_bytes / (self.cache_lines * self.line_bytes) if self.cache_lines else None
 
     @property
     def assumptions(self) -> tuple[Unknown, ...]:

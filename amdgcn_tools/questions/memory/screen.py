@@ -10,13 +10,12 @@ from rich.text import Text
 from amdgcn_tools.causes import Unknown
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.memory.ask import memory_of
-from amdgcn_tools.questions.memory.picture import LEGEND, LineRow, caption, line_rows
+from amdgcn_tools.questions.memory.picture import LineRow, caption, legend, line_rows
 from amdgcn_tools.questions.memory.records import GlobalAccess, Traffic, assumed
 from amdgcn_tools.questions.memory.words import bounded, cost_words, pattern_words, swizzle_words
 from amdgcn_tools.show.causes import worded
 from amdgcn_tools.show.terminal import FAINT, GOOD, WARNING, Cell, plain, section, table
 from amdgcn_tools.show.text import number, place, plural
-from amdgcn_tools.targets import LINE_BYTES
 
 _MOST_CAUSES = 4
 _COLUMN_BYTES = 2
@@ -120,7 +119,7 @@ def memory_sections(kernel: Kernel, *, each: bool) -> RenderableType:
         by_loop.setdefault(access.loop, []).append(access)
     loops = [loop for loop in range(len(kernel.nest.loops)) if memory_of(kernel).totals(loop).at_least]
     summaries = [_summary(kernel, loop) for loop in [*loops, None]]
-    unit = plain(f"{_share(whole)}; figures are per wave, in lines of {LINE_BYTES} B")
+    unit = plain(f"{_share(whole)}; figures are per wave, in lines of {whole.line_bytes} B")
     return Group(
         section("Memory", *summaries, unit, *_assumed_lines(whole.assumptions)),
         *(_loop_section(kernel, loop, accesses, each) for loop, accesses in by_loop.items()),
@@ -128,7 +127,7 @@ def memory_sections(kernel: Kernel, *, each: bool) -> RenderableType:
     )
 
 
-def _picture_row(row: LineRow) -> Text:
+def _picture_row(row: LineRow, line_bytes: int) -> Text:
     """Two bytes a column. A cell of one column shows the last digit of its lane."""
     line, column = Text(f"{row.label:>14} ", no_wrap=True, overflow="crop"), 0
     for index, (start, size_bytes, lane) in enumerate(row.cells):
@@ -137,7 +136,7 @@ def _picture_row(row: LineRow) -> Text:
             line.append("." * (first - column), FAINT)
             line.append(str(lane).ljust(end - first, "=")[first - end :], "cyan" if index % 2 else GOOD)
             column = end
-    return line.append("." * (LINE_BYTES // _COLUMN_BYTES - column), FAINT)
+    return line.append("." * (line_bytes // _COLUMN_BYTES - column), FAINT)
 
 
 def access_picture(access: GlobalAccess) -> RenderableType:
@@ -147,12 +146,12 @@ def access_picture(access: GlobalAccess) -> RenderableType:
         return Group(
             title, plain(f"No picture: {worded(access.unknown) if access.unknown else 'no wave runs it'}.")
         )
-    ruler = "".join(f"{start:<8}" for start in range(0, LINE_BYTES, 8 * _COLUMN_BYTES))
+    ruler = "".join(f"{start:<8}" for start in range(0, access.line_bytes, 8 * _COLUMN_BYTES))
     return Group(
         title,
         plain(f"{cost_words(access)}; {caption(access)}"),
         *_assumed_lines(access.assumptions),
-        plain(LEGEND, FAINT),
+        plain(legend(access), FAINT),
         plain(f"{'byte':>14} {ruler}".rstrip(), FAINT),
-        *map(_picture_row, rows),
+        *(_picture_row(row, access.line_bytes) for row in rows),
     )

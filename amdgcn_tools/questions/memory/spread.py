@@ -22,7 +22,6 @@ from amdgcn_tools.lanes.symbolic import OUT_OF_RANGE, form_of
 from amdgcn_tools.lanes.values import Value
 from amdgcn_tools.lanes.words import Lanes, each_lane, first_lane, flagged_lanes, lane_flags
 from amdgcn_tools.questions.memory.records import Assumption, Pattern, Place
-from amdgcn_tools.targets import LINE_BYTES
 
 Grid: TypeAlias = tuple[int, int, int] | None  # in workgroups, where a launch recorded it
 Run: TypeAlias = tuple[Hashable, int, int]  # a row, and the start and end of some adjacent bytes in it
@@ -47,11 +46,11 @@ def merged(runs: Iterable[Run]) -> list[Run]:
     return [(row, start, end) for row, own in by_row.items() for start, end in own]
 
 
-def count_lines(runs: Sequence[Run], shift_bytes: int) -> int:
+def count_lines(runs: Sequence[Run], shift_bytes: int, line_bytes: int) -> int:
     return len({
         (row, line)
         for row, start, end in runs
-        for line in range((start + shift_bytes) // LINE_BYTES, (end + shift_bytes - 1) // LINE_BYTES + 1)
+        for line in range((start + shift_bytes) // line_bytes, (end + shift_bytes - 1) // line_bytes + 1)
     })  # fmt: skip
 
 
@@ -72,12 +71,13 @@ class Spread:
     step_bytes: int  # the shared terms are a multiple of it
     reaches_every_step: bool
     assumptions: frozenset[Assumption]
+    line_bytes: int
 
     @property
     def shape(self) -> Hashable:
         """Spreads of one shape have one cost."""
         rows = tuple(map(_from_first, self.strides.values()))
-        steps = self.offsets[0] % LINE_BYTES, self.step_bytes, self.reaches_every_step
+        steps = self.offsets[0] % self.line_bytes, self.step_bytes, self.reaches_every_step
         return self.width_bytes, _from_first(self.offsets), rows, steps
 
     @cached_property
@@ -91,7 +91,8 @@ class Spread:
         return merged((row, start, start + self.width_bytes) for row, start in self._starts)
 
     def cost(self) -> Cost:
-        counts = [count_lines(self.runs, shift) for shift in range(0, LINE_BYTES, self.step_bytes)]
+        shifts = range(0, self.line_bytes, self.step_bytes)
+        counts = [count_lines(self.runs, shift, self.line_bytes) for shift in shifts]
         most, used_bytes = max(counts), sum(end - start for _, start, end in self.runs)
         least = most if self.reaches_every_step else min(counts)
         span_bytes = max(self.offsets) - min(self.offsets)
@@ -104,7 +105,7 @@ class Spread:
         numbers = {row: number for number, row in enumerate(origins)}
         lanes = (lane for lane in range(self.lanes.bit_length()) if self.lanes >> lane & 1)
         return tuple(
-            Place(lane, numbers[row], start - origins[row] + (origins[row] + shift_bytes) % LINE_BYTES)
+            Place(lane, numbers[row], start - origins[row] + (origins[row] + shift_bytes) % self.line_bytes)
             for lane, (row, start) in zip(lanes, self._starts, strict=True)
         )
 
@@ -144,11 +145,11 @@ def _is_stride(monomial: Monomial) -> bool:
     return monomial[0].kind <= Kind.LOADED and monomial[-1].kind is not Kind.OTHER
 
 
-def _shifts(shared: Terms, grid: Grid) -> tuple[int, bool, set[Assumption]]:
-    step_bytes, reaches_every_step = LINE_BYTES, True
+def _shifts(shared: Terms, grid: Grid, line_bytes: int) -> tuple[int, bool, set[Assumption]]:
+    step_bytes, reaches_every_step = line_bytes, True
     assumptions: set[Assumption] = set()
     has_pointer = False
-    for monomial, amount in sorted(item for item in shared.items() if item[1] % LINE_BYTES):
+    for monomial, amount in sorted(item for item in shared.items() if item[1] % line_bytes):
         kind, is_alone = monomial[0].kind, len(monomial) == 1
         # A pointer that is not an argument of its own comes from a struct, or from memory.
         if kind is Kind.POINTER or (kind <= Kind.LOADED and is_alone and amount == 1 and not has_pointer):
@@ -160,7 +161,7 @@ def _shifts(shared: Terms, grid: Grid) -> tuple[int, bool, set[Assumption]]:
             step_bytes = min(step_bytes, amount & -amount)
             reaches_every_step &= is_alone and kind in (Kind.WORKGROUP, Kind.ITERATION)
             if grid and kind is Kind.WORKGROUP:
-                reaches_every_step &= grid[monomial[0].number] * (amount & -amount) >= LINE_BYTES
+                reaches_every_step &= grid[monomial[0].number] * (amount & -amount) >= line_bytes
     return step_bytes, reaches_every_step, assumptions
 
 
@@ -179,7 +180,13 @@ def _offsets(low: Lanes, high: Lanes | None, lanes: int, wave_size: int) -> tupl
 
 
 def spread_of(
-    address: Value, high: Value | None, lanes: int, width_bytes: int, wave_size: int, grid: Grid
+    address: Value,
+    high: Value | None,
+    lanes: int,
+    width_bytes: int,
+    wave_size: int,
+    grid: Grid,
+    line_bytes: int,
 ) -> Spread | None:
     """None if the lanes differ in anything but constants and strides."""
     if (form := form_of(address)) is None or (high is not None and not high.is_exact):
@@ -195,10 +202,18 @@ def spread_of(
     if not all(map(_is_stride, strides)):
         return None
     offsets = _offsets(form.constant, high and high.base, lanes, wave_size)
-    step_bytes, reaches_every_step, assumptions = _shifts(shared, grid)
+    step_bytes, reaches_every_step, assumptions = _shifts(shared, grid, line_bytes)
     assumptions |= {Assumption.STRIDES} if strides else set()
     return Spread(
-        lanes, width_bytes, offsets, strides, shared, step_bytes, reaches_every_step, frozenset(assumptions)
+        lanes,
+        width_bytes,
+        offsets,
+        strides,
+        shared,
+        step_bytes,
+        reaches_every_step,
+        frozenset(assumptions),
+        line_bytes,
     )
 
 
@@ -210,6 +225,9 @@ def shared_traffic(spreads: Iterable[Spread]) -> tuple[int, int]:
     lines = used_bytes = 0
     for group in groups.values():
         runs = merged(run for each in group for run in each.runs)
-        lines += max(count_lines(runs, shift) for shift in range(0, LINE_BYTES, group[0].step_bytes))
+        line_bytes = group[0].line_bytes
+        lines += max(
+            count_lines(runs, shift, line_bytes) for shift in range(0, line_bytes, group[0].step_bytes)
+        )
         used_bytes += sum(end - start for _, start, end in runs)
     return lines, used_bytes

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from amdgcn_tools.questions.memory.records import GlobalAccess, Traffic
 from amdgcn_tools.show.text import number, plural
-from amdgcn_tools.targets import LINE_BYTES
 
 
 def pattern_words(access: GlobalAccess) -> str:
@@ -31,9 +30,9 @@ def bounded(value: int | None, at_least: int, at_most: int | None = None) -> str
     return f"{number(at_least)}+" if at_least else "?"
 
 
-def _use_words(lines: int, used_bytes: int) -> str:
+def _use_words(lines: int, used_bytes: int, line_bytes: int) -> str:
     return (
-        f"{plural(lines, 'line')} for {number(used_bytes)} B ({used_bytes / (lines * LINE_BYTES):.0%} used)"
+        f"{plural(lines, 'line')} for {number(used_bytes)} B ({used_bytes / (lines * line_bytes):.0%} used)"
     )
 
 
@@ -42,13 +41,17 @@ def cost_words(figures: GlobalAccess | Traffic) -> str:
     mark = "~" if figures.assumptions else ""
     if figures.cache_lines is None:
         return f"{mark}{plural(figures.at_least, 'line')} or more" if figures.at_least else "lines not known"
-    return mark + _use_words(figures.cache_lines, figures.bytes or 0) if figures.cache_lines else "no lines"
+    return (
+        mark + _use_words(figures.cache_lines, figures.bytes or 0, figures.line_bytes)
+        if figures.cache_lines
+        else "no lines"
+    )
 
 
 def swizzle_words(access: GlobalAccess) -> str:
     """A load into LDS can be swizzled only at its source. That is free while lanes stay within their rows."""
     if access.action != "load_to_lds" or access.pattern is None or not access.pattern.is_shuffled:
         return ""
-    if access.pattern.shortest_bytes < LINE_BYTES // 2:
+    if access.pattern.shortest_bytes < access.line_bytes // 2:
         return ""
     return "The source addresses are swizzled within their rows, so the load stays coalesced."

@@ -119,9 +119,7 @@ def _proposal(kernel: Kernel, advice: BufferAdvice, fix: Fix) -> Proposal:
     loses_waves = bool(now and then and then.waves_per_simd < now.waves_per_simd)
     keeps_lines = None
     if isinstance(remap, Swizzle) and found.row_bytes and found.dma_stripe_bytes and target:
-        keeps_lines = (
-            remap.span_bytes <= min(found.row_bytes, line) if (line := target.cache_line_bytes) else None
-        )
+        keeps_lines = remap.span_bytes <= min(found.row_bytes, target.cache_line_bytes)
     return Proposal(
         fix,
         _sum(found, fix.cycles, "read"),

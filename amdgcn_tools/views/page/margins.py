@@ -26,7 +26,6 @@ from amdgcn_tools.questions.memory.picture import memory_svg
 from amdgcn_tools.questions.memory.records import GlobalAccess, assumed
 from amdgcn_tools.show.causes import worded
 from amdgcn_tools.show.text import printable
-from amdgcn_tools.targets import LINE_BYTES
 from amdgcn_tools.views.page.pictures import Pictures
 
 ASSUMED = "~"
@@ -144,7 +143,8 @@ def _cache_lines(kernel: Kernel, pictures: Pictures) -> Column:
         cells[access.position] = cell(
             text, "warning" if is_wasteful else "", list(_memory_words(access, bool(key))), picture=key
         )
-    return Column("lines", f"Cache lines of {LINE_BYTES} bytes that a wave's global access touches", cells)
+    line_bytes = memory_of(kernel).totals(None).line_bytes
+    return Column("lines", f"Cache lines of {line_bytes} bytes that a wave's global access touches", cells)
 
 
 def access_groups(kernel: Kernel, cells: Mapping[int, Json]) -> list[list[GlobalAccess]]:

@@ -11,7 +11,7 @@ from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.launch.given import Given
 from amdgcn_tools.questions.hazards.ask import hazards_of
 
-from support import CASES, llvm_tool
+from support import CASES, corpus_file, llvm_tool
 
 SOURCE = CASES / "hazards" / "barriers.hip"
 TARGETS = ["gfx906", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"]
@@ -58,9 +58,9 @@ def test_a_hip_kernel_without_one_barrier_fails(kernel, line):
     [
         # One buffer: a barrier on either side of the loop's writes, and one before the tail's reads.
         ("gemm_f16_kp2_n16-gfx942-t39", 256, [0, 1, 2]),
-        ("gemm_wmma-gfx1201-t39", 128, [0, 1, 2]),
+        ("gemm_wmma-gfx1201-t39", 128, [0, 2, 3, 4]),
         ("gemm_bf16-gfx90a-t39", 256, [0, 1, 2]),
-        ("gemm_f16_async-gfx950-t35", 256, [0]),
+        ("gemm_f16_async-gfx950-t35", 256, [0, 1]),
         ("gluon_transpose_xor-gfx942-t39", 256, [0]),
         # Two reductions, each of which publishes the waves' parts and then the total.
         ("softmax-gfx90a-t32", 256, [0, 1, 2, 3, 4]),

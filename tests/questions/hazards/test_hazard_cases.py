@@ -114,8 +114,8 @@ LONG = "v_mov_b32 v5, 0\n" * 50
         (BY_WAVE.format("ds_write_b32 v1, v0\n", "ds_read_b32 v3, v1\n"), 0),
         (BY_WAVE.format(f"ds_write_b32 v1, v0\n{WAIT}s_barrier\n", "s_barrier\nds_read_b32 v3, v2\n"), 0),
         (BY_WAVE.format(f"ds_write_b32 v1, v0\n{WAIT}s_barrier\n", "ds_read_b32 v3, v2\ns_barrier\n"), 1),
-        (BY_WAVE.format("ds_write_b32 v1, v0\ns_barrier\ns_barrier\n", "s_barrier\nds_read_b32 v3,
-         v2\n"), None),
+        (BY_WAVE.format("ds_write_b32 v1, v0\ns_barrier\ns_barrier\n",
+         "s_barrier\nds_read_b32 v3, v2\n"), None),
     ],
 )  # fmt: skip
 def test_races_of_two_waves(cli, write, body, races):
@@ -154,8 +154,8 @@ ARRIVE = "ds_atomic_async_barrier_arrive_b64 v0"
         ("gfx1250", SET_MODE, "", "s_nop 0", "s_set_vgpr_msb 1", "mode-to-vgpr-msb", None),
         ("gfx1250", "v_mov_b32 v0, 0", "v_nop", "v_nop\nv_nop", SET_MODE, "valu-to-mode", Doubt.LLVM_ONLY),
         ("gfx1250", "s_setprio 1", "", "s_nop 0", "s_getreg_b32 s0, hwreg(4)", "state-to-getreg", None),
-        ("gfx1250", "v_mov_b32 v0, 0", "s_nop 7", "s_wait_alu 0", "s_getreg_b32 s0,
-         hwreg(HW_REG_WAVE_STATUS)",
+        ("gfx1250", "v_mov_b32 v0, 0", "s_nop 7", "s_wait_alu 0",
+         "s_getreg_b32 s0, hwreg(HW_REG_WAVE_STATUS)",
          "valu-to-getreg", None),
         ("gfx1250", "s_mov_b32 s102, 0", "s_mov_b32 s0, 0\n" * 9, "s_mov_b32 s0, 0\n" * 10,
          "s_mov_b32 s1, src_flat_scratch_base_lo", "scratch-base", None),
@@ -179,8 +179,9 @@ def test_a_wide_shift_by_the_last_vgpr(target, amount, errors):
     assert hazards_of(snippet_kernel(body, target)).errors["hazards"] == errors
 
 
-@pytest.mark.parametrize(("target", "is_excess"), [("gfx950", False), ("gfx942", False), ("gfx906", True)])
-def test_the_padding_after_a_wide_store_is_never_called_excess(found, write, target, is_excess):
-    setup = "".join(f" s_mov_b32 s{number}, 0\n" for number in range(5))
-    text = (FOLDER / "excess.s").read_text().replace("k:\n", f"k:\n{setup}")
-    assert ("excess-wait" in {each[1] for each in found(write(text), "--target", target)}) == is_excess
+@pytest.mark.parametrize(("target", "kept"), [("gfx950", "s_nop 0"), ("gfx942", "s_nop 0"), ("gfx90a", "")])
+def test_the_padding_after_a_wide_store_is_cut_no_further_than_is_safe(found, write, target, kept):
+    padding = "s_nop 15\n" * 8
+    loop = f".L0:\n{STORE}\n{padding}v_mov_b32 v5, 0\ns_cbranch_scc1 .L0\ns_endpgm"
+    ((_, name, _, edits),) = found(write(snippet(loop, target)))
+    assert (name, "".join(edits.values())) == ("excess-wait", kept)
