@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
-from amdgcn_tools.cli.json_report import _json_entry, print_json_entries
+from amdgcn_tools.cli.json_report import json_entry, print_json_entries
 from amdgcn_tools.cli.output import EXIT_FAILED, print_apart
 from amdgcn_tools.cli.screens import framed
 from amdgcn_tools.cli.view import configure, screen_of
@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
 
     if args.json:
         entries = Batch(
-            args.paths, chosen, partial(_judged, partial(_json_entry, ["hazards"])), with_functions=True
+            args.paths, chosen, partial(_judged, partial(json_entry, ["hazards"])), with_functions=True
         )
         status = print_json_entries(shown(entries), entries)
     else:

@@ -14,12 +14,12 @@ from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.reading import Options
 
 
-def _json_entry(sections: Sequence[str] | None, kernel: Kernel) -> tuple[bool, str]:
+def json_entry(sections: Sequence[str] | None, kernel: Kernel) -> tuple[bool, str]:
     return kernel.function.is_kernel, json.dumps(function_json(kernel, sections))
 
 
 def print_json(paths: Sequence[str], options: Options, sections: Sequence[str] | None = None) -> int:
-    batch = Batch(paths, options, partial(_json_entry, sections), with_functions=True)
+    batch = Batch(paths, options, partial(json_entry, sections), with_functions=True)
     return print_json_entries(batch, batch)
 
 

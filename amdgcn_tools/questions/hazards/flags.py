@@ -6,7 +6,6 @@ graph then has a path through both, which no wave takes.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
@@ -14,12 +13,11 @@ from typing import NamedTuple
 from amdgcn_tools.flow.cfg import Cfg
 from amdgcn_tools.flow.solver import sweep_to_fixpoint
 from amdgcn_tools.isa.defuse import effects
+from amdgcn_tools.isa.flags import TAKEN_IF_VCC_IS_SET, flag_copy
 from amdgcn_tools.isa.parts import VCC_PAIR
-from amdgcn_tools.isa.registers import EXEC, SGPRS, VCC, span
+from amdgcn_tools.isa.registers import SGPRS, VCC, span
 from amdgcn_tools.model import Function, Operation
 
-_MOVE, _TEST = re.compile(r"s_mov_b(32|64)"), re.compile(r"s_(and|andn2|and_not1)_b(32|64)")
-_TAKEN_IF_SET = {"s_cbranch_vccnz": True, "s_cbranch_vccz": False}
 _FLAG_REGISTERS = SGPRS | VCC_PAIR
 
 
@@ -35,21 +33,20 @@ class Known(NamedTuple):
 
 def _result(op: Operation, known: Known) -> bool | None:
     """Whether it sets its flag or clears it. None if that is not known."""
-    is_test = bool(_TEST.match(op.mnemonic)) and len(op.operands) == 3 and span(op.operands[1]).start == EXEC
-    if not is_test and not (_MOVE.match(op.mnemonic) and len(op.operands) == 2):
+    if (copy := flag_copy(op)) is None:
         return None
-    source = op.operands[-1]
+    source = copy.source
     first = sum(1 << number for number in span(source)[:1])
     is_full = source == -1 or bool(first & known.full)
     if not (is_full or source == 0 or first & known.clear):
         return None
-    return is_full != (is_test and not op.mnemonic.startswith("s_and_b"))
+    return is_full != copy.is_negated
 
 
 class Flags:
     def __init__(self, function: Function, cfg: Cfg, wave_size: int) -> None:
         self._code, self._cfg, self._wave_size = function.instructions, cfg, wave_size
-        self._has_tests = bool(function.positions(_TAKEN_IF_SET.__contains__))
+        self._has_tests = bool(function.positions(TAKEN_IF_VCC_IS_SET.__contains__))
         self.after = cache(self._after)
         self._on_entry = dict.fromkeys(cfg.roots, Known())
         if self._has_tests:
@@ -69,7 +66,7 @@ class Flags:
 
     def _after(self, block: int, known: Known) -> Known:
         for item in self._code[slice(*self._cfg.blocks[block][:2])] if self._has_tests else ():
-            is_set = _result(item.op, known) if item.op.mnemonic[:2] == "s_" else None
+            is_set = _result(item.op, known)
             if is_set is None and not any(known):
                 continue
             if written := effects(item.op, self._wave_size).defs & _FLAG_REGISTERS:
@@ -86,6 +83,6 @@ class Flags:
         is_set, is_clear = bool(known.full >> VCC & 1), bool(known.clear >> VCC & 1)
         if not (is_set or is_clear) or len(set(self._cfg.successors[block])) != 2:
             return True
-        taken_if_set = _TAKEN_IF_SET.get(self._code[self._cfg.blocks[block].end - 1].op.mnemonic)
+        taken_if_set = TAKEN_IF_VCC_IS_SET.get(self._code[self._cfg.blocks[block].end - 1].op.mnemonic)
         is_taken = (block, successor) in self._cfg.taken_edges
         return taken_if_set is None or is_taken == (is_set == taken_if_set)

@@ -8,7 +8,8 @@ from amdgcn_tools.flow.cfg import Cfg
 from amdgcn_tools.questions.hazards.unfenced import Event
 
 # A barrier starts all waves together. The writer then has to be this many instructions from its write when
-# the reader reads, which is about two LDS round trips, and this many times as far as the reader has come.
+# the reader reads, which is about two LDS round trips, and this many times as far as the reader has come,
+# not counting other reads.
 _LEAD_INSTRUCTIONS, _LEAD_FACTOR = 50, 4
 
 
@@ -34,5 +35,6 @@ def has_long_lead(cfg: Cfg, events: Sequence[Event], read: int, write: int) -> b
     barrier = max(
         (each.position for each in events if each.ends_barrier and each.position < read), default=-1
     )
-    lead = max(_LEAD_INSTRUCTIONS, _LEAD_FACTOR * (read - barrier))
+    work = read - barrier - sum(barrier < each.position < read for each in events if each.reads)
+    lead = max(_LEAD_INSTRUCTIONS, _LEAD_FACTOR * work)
     return barrier >= 0 and not _is_within(cfg, read, write, lead)

@@ -11,7 +11,7 @@ from amdgcn_tools.flow.cfg import Cfg
 from amdgcn_tools.flow.liveness import Liveness, set_at_launch
 from amdgcn_tools.flow.solver import sweep_to_fixpoint
 from amdgcn_tools.isa.defuse import HalfEffects, half_effects, whole_registers
-from amdgcn_tools.isa.describe import describe
+from amdgcn_tools.isa.describe import Unit, describe
 from amdgcn_tools.isa.hazards import misreads_last_vgpr
 from amdgcn_tools.isa.kinds import is_wide_shift
 from amdgcn_tools.isa.registers import A0, AGPRS, SGPRS, V0, VGPRS, mask, span
@@ -169,7 +169,7 @@ class Registers:
         for position, _ in self._first_reads(pointer) if declared else ():
             op = self._function.instructions[position].op
             roles, fixed = describe(op).roles, op.number("offset")
-            if not op.mnemonic.startswith("s_load") or not mask(roles.base or 0) & pointer or fixed is None:
+            if describe(op).unit is not Unit.SMEM or mask(roles.base or 0) != 3 * pointer or fixed is None:
                 continue
             if isinstance(offset := roles.offset or 0, int):
                 words = enumerate(span(roles.result or 0))

@@ -183,9 +183,9 @@ class Races:
             if found is not None and all(self._is_used(*each) for each in reads):
                 yield _Meeting((wave, other), found, order)
 
-    def _undecided(self, kind: HazardCause, exposure: Exposure) -> None:
+    def _undecided(self, kind: HazardCause, exposure: Exposure, *facts: Unknown) -> None:
         earlier, later = (self._code[each.position].line for each in (exposure.earlier, exposure.later))
-        self._gap = self._gap or Unknown(kind, (earlier,), later)
+        self._gap = self._gap or Unknown(kind, (earlier, *facts), later)
 
     def _picks_a_tail(self, exposure: Exposure) -> bool:
         """An unrolled loop has an exit for each buffer, and a later branch picks the matching tail."""
@@ -219,6 +219,8 @@ class Races:
         first, second = self._bytes(earlier), self._bytes(later)
         if first is None or second is None:
             if first != 0 != second and not self._gap and self._is_open(exposure, needed):
+                if why := self._flow and self._flow.addresses.unknown:
+                    self._undecided(HazardCause.NO_ADDRESSES, exposure, why)
                 self._undecided(HazardCause.ADDRESSES, exposure)
             return None
         best = None

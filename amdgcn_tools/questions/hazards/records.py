@@ -32,6 +32,7 @@ class HazardCause(Cause):
         "tell whether they meet"
     )
     SOME_PATHS = "on some paths, the LDS access at line {line} is not fenced from the one at line {0}"
+    NO_ADDRESSES = "the LDS access at line {line} is not fenced from the one at line {0}, and {1}"
     LONG_LEAD = "only timing keeps the LDS write at line {line} behind the read at line {0}"
     APART = "the waves part at line {line}, and which of their barriers go together is not known"
     ASSUMED_SIZE = (

@@ -45,7 +45,7 @@ kernel void {self.name}(volatile global {self.element} *in, uint n, uint p) {{
   for (uint i = 0; i < {self.limit}; i++) if ({self.guard}) {{ {self.element} read = in[{self.index}]; }}
 }}"""
 
-    def figures(self, n, p, wave_size):
+    def figures(self, n, p, wave_size, line_bytes):
         """The lines and bytes of each wave, in each of some workgroups and iterations."""
         width, height, depth = self.shape
         trips = eval(self.limit, {"p": p}) if re.search(r"\bi\b", self.index) else 1
@@ -62,7 +62,9 @@ kernel void {self.name}(volatile global {self.element} *in, uint n, uint p) {{
         def distinct(values):
             return (np.diff(values, prepend=-1) != 0).sum(axis=1)
 
-        return set(zip(distinct(waves // 128).tolist(), (distinct(waves) * size).tolist(), strict=True))
+        return set(
+            zip(distinct(waves // line_bytes).tolist(), (distinct(waves) * size).tolist(), strict=True)
+        )
 
 
 def random_kernels(seed, count):
@@ -79,7 +81,7 @@ def random_kernels(seed, count):
 
 def fault(case, kernel, n, p):
     (access,) = memory_of(kernel).accesses
-    figures = case.figures(n, p, kernel.wave_size)
+    figures = case.figures(n, p, kernel.wave_size, 64 if kernel.target.name == "gfx906" else 128)
     lines = max(figures)[0]
     if Assumption.SAMPLES in {each.kind for each in access.assumptions}:  # it claims no more than they show
         return None if access.at_least <= lines else f"at least {access.at_least} by samples, truly {lines}"
