@@ -1,4 +1,4 @@
-"""The cycles of each hot loop when memory keeps up, and what binds them, from a model of one compute unit.
+"""The time of a launch, and the cycles of each hot loop when memory keeps up, with what binds them.
 
 From a thread trace, the measurement stands beside the model. With -o, writes a timeline of each
 hot loop, as PREFIX.kernel-N.loop-M.svg, N and M from 0.
@@ -19,6 +19,7 @@ from amdgcn_tools.cli.screens import framed, print_with_pictures
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.cycles.ask import cycles_of
+from amdgcn_tools.questions.time.ask import timed_launches
 from amdgcn_tools.targets import TARGETS
 
 
@@ -50,8 +51,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def _view(verbose: bool, with_timelines: bool, kernel: Kernel) -> tuple[str, Mapping[str, str]]:
     from amdgcn_tools.questions.cycles.picture import timeline_svg
     from amdgcn_tools.questions.cycles.screen import listing, screen
+    from amdgcn_tools.questions.time.opening import time_section
 
-    text = framed(lambda each: [screen(each, verbose=verbose)], kernel)
+    text = framed(lambda each: [*time_section(timed_launches(each)), screen(each, verbose=verbose)], kernel)
     if kernel.function.code_missing:
         return text, {}
     drawn = enumerate(cycles_of(kernel).shown if with_timelines else [])
@@ -65,6 +67,6 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         if args.output is not None:
             raise UsageError("--json prints the figures and -o draws them; pass only one of them")
-        return print_json(args.paths, chosen, ["cycles", "hot_loops"])
+        return print_json(args.paths, chosen, ["launches", "cycles", "hot_loops"])
     batch = Batch(args.paths, chosen, partial(_view, args.verbose, args.output is not None))
     return print_with_pictures(batch, args.output)

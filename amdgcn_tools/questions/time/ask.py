@@ -7,10 +7,12 @@ from math import prod
 from typing import TYPE_CHECKING
 
 from amdgcn_tools.causes import Common, Unknown
-from amdgcn_tools.kernel import Kernel, question
+from amdgcn_tools.kernel import Kernel, code_question
+from amdgcn_tools.launch.gather import scalar_names
+from amdgcn_tools.launch.record import Launch
 from amdgcn_tools.products import PRODUCTS, Product, products_of
 from amdgcn_tools.questions.occupancy.ask import occupancy_of
-from amdgcn_tools.questions.time.records import LaunchTime, TimeCause
+from amdgcn_tools.questions.time.records import LaunchTime, TimeCause, TimedLaunch
 
 if TYPE_CHECKING:
     from amdgcn_tools.emulator.start import Value
@@ -56,10 +58,18 @@ def model_with(
     return model_launch(kernel, {**kernel.launch.arguments, **(values or {})}, product)
 
 
-@question
+@code_question
+def _models(kernel: Kernel) -> list[tuple[Launch, LaunchModel | Unknown]]:
+    """They outlast `each_launch`, which makes a new kernel each time."""
+    return []
+
+
 def model_of(kernel: Kernel) -> LaunchModel | Unknown:
     """There is a model even where trips depend on data, though it then has no time."""
-    return model_with(kernel)
+    if (found := next((model for launch, model in _models(kernel) if launch == kernel.launch), None)) is None:
+        found = model_with(kernel)
+        _models(kernel).append((kernel.launch, found))
+    return found
 
 
 def time_in(model: LaunchModel | Unknown) -> LaunchTime | Unknown:
@@ -68,3 +78,20 @@ def time_in(model: LaunchModel | Unknown) -> LaunchTime | Unknown:
 
 def time_of(kernel: Kernel) -> LaunchTime | Unknown:
     return time_in(model_of(kernel))
+
+
+def timed_launch(kernel: Kernel, values: Mapping[int, Value] | None = None) -> TimedLaunch:
+    """Of a kernel whose grid is known. `values` are as for `model_with`."""
+    assert kernel.launch.grid is not None
+    product, given = product_of(kernel), {**kernel.launch.arguments, **(values or {})}
+    names = scalar_names(kernel.function).items()
+    scalars = {name: value for place, name in names if isinstance(value := given.get(place), int | float)}
+    time = time_in(model_with(kernel, values) if values else model_of(kernel))
+    return TimedLaunch(kernel.launch.grid, scalars, product and product.name, time)
+
+
+def timed_launches(kernel: Kernel) -> list[TimedLaunch]:
+    """Each distinct launch whose grid is known."""
+    return [
+        timed_launch(each) for each in kernel.each_launch() if each.launch.grid and kernel.function.is_kernel
+    ]

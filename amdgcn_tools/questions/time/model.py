@@ -39,6 +39,7 @@ from amdgcn_tools.questions.time.workload import (
     launch_time,
     transfer_times,
 )
+from amdgcn_tools.show.text import listed
 
 _MOST_PIECES, _LEAST_SHARE = 12, 0.02  # other pieces go at the pace of the heaviest of their loop
 _MANY_ROUNDS = 8  # beside these, a last round that is not full needs no run of its own
@@ -293,8 +294,9 @@ def model_launch(kernel: Kernel, values: Mapping[int, Value], product: Product) 
             dynamic_lds_bytes=launch.dynamic_lds_bytes or 0,
         )  # fmt: skip
     except NeedsArguments as error:
-        names = ", ".join(scalar_names(kernel.function).get(each, "its arguments") for each in error.places)
-        return Unknown(TimeCause.NO_ARGUMENTS, (names,), code[error.position].line)
+        names = [name for place, name in scalar_names(kernel.function).items() if place in error.places]
+        wanted = f"the argument{'s' * (len(names) > 1)} {listed(names)}" if names else "its arguments"
+        return Unknown(TimeCause.NO_ARGUMENTS, (wanted,), code[error.position].line)
     except TooLong as error:
         return Unknown(TimeCause.TOO_LONG, line=error.site.instruction.line)
     except Stop as error:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from amdgcn_tools.causes import Cause, Unknown
 from amdgcn_tools.products import Product
@@ -12,14 +13,14 @@ from amdgcn_tools.questions.cycles.records import Load, Stall
 Bound: TypeAlias = Load | Stall | Literal["l2", "fabric", "dram", "launch"]
 
 # The median error on published launches, which benchmarks/launches.py measures.
-USUAL_ERROR = 0.12
+USUAL_ERROR = 0.10
 
 
 class TimeCause(Cause):
     NO_GRID = "its grid is not known; pass {grid}"
     NO_WORKGROUP = "its workgroup size is not known; pass {workgroup_size}"
     NO_PRODUCT = "there are no figures for a {0} GPU"
-    NO_ARGUMENTS = "line {line} needs the value of {0}; pass {argument}"
+    NO_ARGUMENTS = "line {line} needs {0}; pass {argument}"
     CANNOT_LAUNCH = "it cannot launch: {0}"
     CANNOT_RUN = "{0}"
     EMPTY_GRID = "its grid is empty"
@@ -32,6 +33,10 @@ class TimeCause(Cause):
     NO_WAITING = "that the loop at line {line} does not wait for other workgroups"
     AT_LEAST = "the least cost of some instructions ({0})"
     FIXED_GRID = "that the grid does not depend on {0} (the script gives numbers, not a function)"
+
+
+# What stands in for the launch's data. It may be far off, so no rule passes on it.
+GUESSES = (TimeCause.LOADED_BRANCH, TimeCause.LOADED_ADDRESS, TimeCause.AT_LEAST)
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,10 @@ class LaunchTime:
     iteration_cycles: int | None
     assumed: Unknown | None
     is_guessed: bool = False  # some trips depend on data, so the time only compares with those of its rivals
+
+    @property
+    def l2_hit_share(self) -> float | None:
+        return max(1 - self.fabric_bytes / self.l2_bytes, 0) if self.l2_bytes else None
 
     @property
     def cycles(self) -> float:
@@ -87,3 +96,10 @@ class LaunchTime:
     @property
     def gb_per_second(self) -> float:
         return self.dram_bytes / self.time_us / 1e3
+
+
+class TimedLaunch(NamedTuple):
+    grid: tuple[int, int, int]
+    arguments: Mapping[str, int | float]  # the scalars, by name
+    gpu: str | None
+    time: LaunchTime | Unknown

@@ -177,6 +177,6 @@ def test_a_missing_size_and_an_empty_grid_leave_no_estimate(kept):
     profile = Profile(kept(no_size), PRODUCTS["MI300X"])
     assert (profile.workload(no_size).kind, profile.workload(no_size).facts) == (
         TimeCause.NO_ARGUMENTS,
-        ("K",),
+        ("the argument K",),
     )
     assert profile.workload(launch(1024, (0, 1, 1))) == Unknown(TimeCause.EMPTY_GRID)
