@@ -24,7 +24,7 @@ from triton.errors import TritonError
 
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.occupancy.ask import occupancy_of
-from amdgcn_tools.questions.time.profile import Profile
+from amdgcn_tools.questions.time.ranking import recorded_workload
 from amdgcn_tools.questions.time.workload import Workload, launch_time
 from amdgcn_tools.triton.device import find_device
 from amdgcn_tools.triton.listeners import listening
@@ -98,7 +98,6 @@ class Bench:
         self._kernels: dict[str, Any] = {}
         self._launches: dict[str, list[dict[str, Any]]] = {}
         self._launch, self._kernel = cache(self._launch_once), cache(self._read)
-        self._profile = cache(lambda key: Profile(self._kernel(key), self._device.product))
 
     def _launch_once(self, shape: Shape, config: Config) -> list[Launch] | None:
         found = []
@@ -131,7 +130,9 @@ class Bench:
 
     def costs(self, launches: list[Launch] | None) -> tuple[float, ...]:
         """By each of `METHODS`, the less the better. A split product takes the time of both its kernels."""
-        workloads = [self._profile(key).workload(facts) for key, facts in launches or ()]
+        workloads = [
+            recorded_workload(self._kernel(key), facts, self._device.product) for key, facts in launches or ()
+        ]
         if not launches or not all(isinstance(each, Workload) for each in workloads):
             return (inf,) * len(METHODS)
         times = [launch_time(each) for each in workloads]

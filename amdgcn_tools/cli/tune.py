@@ -33,10 +33,10 @@ from amdgcn_tools.products import PRODUCTS, Product
 from amdgcn_tools.questions.occupancy.resources import resources_of
 from amdgcn_tools.questions.time.ask import model_of
 from amdgcn_tools.questions.time.document import ranked_json
-from amdgcn_tools.questions.time.profile import Profile
-from amdgcn_tools.questions.time.ranking import Workload, rank
+from amdgcn_tools.questions.time.ranking import rank, recorded_workload
 from amdgcn_tools.questions.time.records import TimeCause
 from amdgcn_tools.questions.time.tuning import Choice, Tuning
+from amdgcn_tools.questions.time.workload import Workload
 from amdgcn_tools.reading import Options, read_kernels
 from amdgcn_tools.show.causes import json_text
 from amdgcn_tools.show.text import listed, printable
@@ -133,7 +133,7 @@ def _read(file: str) -> Kernel:
 
 def _analyse(product: Product, item: tuple[Kernel, list[Json]]) -> _Analysed:
     kernel, launches = item
-    return _with_workloads(kernel, [*map(Profile(kernel, product).workload, launches)])
+    return _with_workloads(kernel, [recorded_workload(kernel, each, product) for each in launches])
 
 
 def _analyse_as_given(kernel: Kernel) -> _Analysed:
@@ -198,7 +198,7 @@ def _tuning(
     compiled = [each for each in launch["candidates"] if each["hash"]]
     workloads = [kernels[each["hash"]].workloads.pop(0) for each in compiled]
     names = launch["ignored_by_grid"]
-    rows = rank(workloads, product, Unknown(TimeCause.FIXED_GRID, (listed(names),)) if names else None)
+    rows = rank(workloads, Unknown(TimeCause.FIXED_GRID, (listed(names),)) if names else None)
     own = [kernels[compiled[row.place]["hash"]] for row in rows]
     choices = (
         Choice(each["settings"], _config(each, kernel.configuration), each["launch"], kernel.spills)
@@ -283,7 +283,7 @@ def _source_tunings(
             )
             for (settings, kernel), own in zip(builds, analysed, strict=True)
         ]
-        rows = rank([each.workloads[0] for each in analysed], product)
+        rows = rank([each.workloads[0] for each in analysed])
         pairs = tuple((choices[row.place], row) for row in rows)
         yield (
             Tuning(name, product, pairs, sweep.failures, sweep.refusals),

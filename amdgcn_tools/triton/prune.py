@@ -12,8 +12,8 @@ from typing import Any
 from amdgcn_tools.causes import Unknown
 from amdgcn_tools.errors import InputError, ToolError
 from amdgcn_tools.products import Product
-from amdgcn_tools.questions.time.profile import Profile
-from amdgcn_tools.questions.time.ranking import Workload, rank
+from amdgcn_tools.questions.time.ranking import rank, recorded_workload
+from amdgcn_tools.questions.time.workload import Workload
 from amdgcn_tools.targets import TARGETS
 from amdgcn_tools.triton.candidates import Candidate, Outcome, compile_candidates, configured, is_compiled
 from amdgcn_tools.triton.device import Device, find_device
@@ -48,7 +48,7 @@ def _active_device(gpu: str | None) -> Device | None:
 
 def _workload(outcome: Outcome, product: Product) -> Workload | Unknown:
     assert outcome.launch is not None
-    return Profile(compiled_kernel(outcome.compiled, [outcome.launch]), product).workload(outcome.launch)
+    return recorded_workload(compiled_kernel(outcome.compiled, [outcome.launch]), outcome.launch, product)
 
 
 def _warn(cause: str) -> None:
@@ -69,7 +69,7 @@ def _best(keep: int, gpu: str | None, candidates: Sequence[Candidate]) -> list[A
         raise ToolError(f"no configuration compiles ({type(outcomes[0].error).__name__})")
     if any("amdgcn" not in each.compiled.asm for each in compiled):
         raise ToolError("Triton keeps no assembly; unset TRITON_STORE_BINARY_ONLY")
-    rows = rank([_workload(each, device.product) for each in compiled], device.product)
+    rows = rank([_workload(each, device.product) for each in compiled])
     timed = [row for row in rows if row.can_launch and row.time]
     if not timed:
         raise ToolError("no configuration has an estimate; 'amdgcn tune' says why")

@@ -19,12 +19,15 @@ from amdgcn_tools.questions.operands.ask import verdicts_of
 from amdgcn_tools.questions.operands.screen import verdict_section
 from amdgcn_tools.questions.pressure.ask import live_vgprs_of
 from amdgcn_tools.questions.pressure.screen import brief_pressure_section
+from amdgcn_tools.questions.time.ask import timed_launches
+from amdgcn_tools.questions.time.opening import time_section
 from amdgcn_tools.show.terminal import heading
 
 
 def report_screen(kernel: Kernel, folders: Sequence[str] = (), *, verbose: bool = False) -> RenderableType:
     function = kernel.function
-    parts = [heading(kernel), *headline_section(kernel), findings_section(kernel, folders, in_full=verbose)]
+    parts = [heading(kernel), *time_section(timed_launches(kernel)), *headline_section(kernel)]
+    parts.append(findings_section(kernel, folders, in_full=verbose))
     if not function.code_missing and verdicts_of(kernel):
         parts.append(verdict_section(kernel, in_full=verbose))
     if not function.code_missing:

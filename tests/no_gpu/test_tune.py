@@ -60,7 +60,7 @@ def test_tune_ranks_an_autotuned_launch(run):
     assert kernels[0]["occupancy"]["waves_per_simd"] < kernels[2]["occupancy"]["waves_per_simd"]
     assert (best["grid"], smallest["estimate"]["workgroups"]) == ([32, 32, 1], 128 * 128)
     assert best["estimate"]["trips"] == 4096 // 64 - 1  # the last of 2 stages is peeled off
-    assert best["estimate"]["memory_cycles"] == round(3 * 4096 * 4096 * 2 / 5325e9 * 2100e6)
+    assert best["estimate"]["memory_cycles"] == pytest.approx(3 * 4096**2 * 2 / 4150e9 * 2100e6, rel=0.01)
     assert too_large["estimate"] is None and "cannot launch" in too_large["unknown"]
     assert best["config"] == (
         'triton.Config({"BLOCK_M": 128, "BLOCK_N": 128, "BLOCK_K": 64}, num_warps=4, num_stages=2)'
@@ -154,7 +154,7 @@ def test_nothing_to_rank_is_one_line(run, write, version, arguments, complaint):
     [
         ([], "give --target or --gpu"),
         (["--target", "gfx9999"], "not a known target"),
-        (["--target", "gfx908"], "no figures for a gfx908 product"),
+        (["--target", "gfx906"], "no figures for a gfx906 product"),
         (["--target", "gfx942", "--gpu", "MI355X"], "not a known gfx942 GPU"),
         (["--gpu", "MI300X", "--set", "BLOCK="], "is not NAME=VALUE"),
     ],

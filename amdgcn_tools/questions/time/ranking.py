@@ -2,17 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import median
+from typing import Any
 
 from amdgcn_tools.causes import Unknown, all_of
+from amdgcn_tools.inputs.triton import recorded_launch
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.launch.gather import launch_of
 from amdgcn_tools.products import Product
+from amdgcn_tools.questions.time.ask import model_with
 from amdgcn_tools.questions.time.records import LaunchTime, TimeCause
-from amdgcn_tools.questions.time.workload import Workload as Workload
-from amdgcn_tools.questions.time.workload import launch_time
+from amdgcn_tools.questions.time.workload import Workload, launch_time
 
 _LONGER = 8  # than the few trips of a sketch, so that the loop outweighs the code around it
+
+
+def recorded_workload(kernel: Kernel, launch: Mapping[str, Any], product: Product) -> Workload | Unknown:
+    """`launch` is as `triton.launches.describe_launch` records it."""
+    model = model_with(
+        kernel.at(launch_of(kernel.function, recorded=recorded_launch(launch))), product=product
+    )
+    return model if isinstance(model, Unknown) else model.workload
 
 
 def _with_equal_work(workloads: Sequence[Workload]) -> list[Workload]:
@@ -45,12 +57,10 @@ class Ranked:
         return self.unknown is None or self.unknown.kind is not TimeCause.CANNOT_LAUNCH
 
 
-def rank(
-    candidates: Sequence[Workload | Unknown], product: Product, assumed: Unknown | None = None
-) -> list[Ranked]:
+def rank(candidates: Sequence[Workload | Unknown], assumed: Unknown | None = None) -> list[Ranked]:
     """The fastest first, then those with no estimate, and last those that cannot launch."""
     known = {
-        place: replace(each, product=product, assumed=all_of([assumed, each.assumed]))
+        place: replace(each, assumed=all_of([assumed, each.assumed]))
         for place, each in enumerate(candidates)
         if isinstance(each, Workload)
     }

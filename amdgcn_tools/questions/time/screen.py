@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from rich.console import Group, RenderableType
 
+from amdgcn_tools.questions.time import words
 from amdgcn_tools.questions.time.ranking import Ranked
 from amdgcn_tools.questions.time.records import LaunchTime
 from amdgcn_tools.questions.time.tuning import Choice, Tuning
@@ -13,11 +14,6 @@ from amdgcn_tools.show.causes import worded
 from amdgcn_tools.show.terminal import BAD, FAINT, WARNING, plain, table
 from amdgcn_tools.show.text import number
 
-_BOUNDS = {
-    "matrix": "matrix", "valu": "VALU", "transcendental": "VALU", "salu": "SALU", "lds": "LDS",
-    "lds_latency": "LDS waits", "memory": "L1", "memory_latency": "latency", "barriers": "barriers",
-    "issue": "issue", "l2": "L2", "dram": "DRAM", "fabric": "L2 misses", "launch": "launch",
-}  # fmt: skip
 _HEADERS = (">rank", ">time", "candidate", ">groups", ">rounds", ">waves", ">loop cycles", "bound by")
 
 
@@ -28,7 +24,7 @@ def _loop(time: LaunchTime) -> str:
 
 
 def _why(choice: Choice, time: LaunchTime) -> str:
-    return _BOUNDS[time.bound_by] + (", spills" if choice.spills else "")
+    return words.BOUNDS[time.bound_by] + (", spills" if choice.spills else "")
 
 
 def _notes(rows: list[Ranked]) -> Iterator[RenderableType]:
@@ -68,6 +64,8 @@ def ranking(tuning: Tuning) -> RenderableType:
     parts += (
         [plain(" ".join(f"{name}={value}" for name, value in arguments.items()), FAINT)] if arguments else []
     )
+    if timed and not timed[0][2].is_guessed:
+        parts.append(plain(f"best: {words.headline(timed[0][2])}"))
     parts.append(plain(f"candidate: {' / '.join(varied)}", FAINT))
     parts += [table(_HEADERS, cells)] if timed else []
     others = [

@@ -3,13 +3,13 @@
 import json
 import shutil
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
 from amdgcn_tools.causes import Common, Unknown
 from amdgcn_tools.products import PRODUCTS
-from amdgcn_tools.questions.time.profile import Profile
-from amdgcn_tools.questions.time.ranking import rank
+from amdgcn_tools.questions.time.ranking import rank, recorded_workload
 from amdgcn_tools.questions.time.records import TimeCause
 from amdgcn_tools.questions.time.workload import Pace, Part, Totals, Workload, deal_out, launch_time
 from amdgcn_tools.reading import Options, read_kernels
@@ -88,14 +88,14 @@ def test_amds_best_gemm_runs_at_the_clock_that_amd_measured(name, clock_mhz):
 
 
 def test_with_unknown_trips_a_tile_of_twice_the_work_takes_half_as_many():
-    first, second = rank([guessed(100, 1), guessed(150, 2)], TOY)
+    first, second = rank([guessed(100, 1), guessed(150, 2)])
     assert (first.place, first.time.trips, first.time.assumed.kind) == (1, None, TimeCause.EQUAL_WORK)
     assert first.time.cycles / second.time.cycles == pytest.approx(150 / (2 * 100))
 
 
 def test_unknown_trips_follow_the_work_of_the_candidates_that_know_theirs():
     known = workload(10, 1, part({1: 100}, (1000,)), totals=Totals(matrix_flops=1000, matrix_cycles=1))
-    cycles = [row.time.cycles for row in rank([guessed(300, 2), known], TOY)]
+    cycles = [row.time.cycles for row in rank([guessed(300, 2), known])]
     assert cycles == pytest.approx([1000 * 100, 500 * 300])
 
 
@@ -106,7 +106,7 @@ def test_what_has_no_estimate_gets_no_rank_and_what_cannot_launch_comes_last():
         workload(1, 1, part({1: 9}, (1,))),
         workload(1, 1, part({1: 5}, (1,))),
     ]
-    assert [(row.place, row.rank) for row in rank(candidates, TOY)] == [(3, 1), (2, 2), (1, None), (0, 4)]
+    assert [(row.place, row.rank) for row in rank(candidates)] == [(3, 1), (2, 2), (1, None), (0, 4)]
 
 
 def test_the_rows_give_the_bandwidths_of_the_white_papers():
@@ -161,8 +161,8 @@ def test_a_broken_record_is_bad_input(kept, cli, tmp_path, text):
 
 def test_each_launch_of_a_kernel_has_its_own_trips_and_traffic(kept):
     launches = [launch(1024), launch(4096)]
-    profile = Profile(kept(*launches), PRODUCTS["MI300X"])
-    short, long = (launch_time(profile.workload(each)) for each in launches)
+    workload_of = partial(recorded_workload, kept(*launches), product=PRODUCTS["MI300X"])
+    short, long = (launch_time(workload_of(each)) for each in launches)
     assert (short.trips, long.trips) == (1024 // 64 - 1, 4096 // 64 - 1)
     assert (long.rounds, long.waves_per_simd) == (2, 2)  # 1,024 workgroups, so 4 on the fullest of 304 CUs
     tile_bytes = (128 + 128) * 64 * 2
@@ -174,9 +174,9 @@ def test_each_launch_of_a_kernel_has_its_own_trips_and_traffic(kept):
 
 def test_a_missing_size_and_an_empty_grid_leave_no_estimate(kept):
     no_size = launch(1024) | {"arguments": {"sam": 4096, "sbn": 4096, "scm": 4096}}
-    profile = Profile(kept(no_size), PRODUCTS["MI300X"])
-    assert (profile.workload(no_size).kind, profile.workload(no_size).facts) == (
+    workload_of = partial(recorded_workload, kept(no_size), product=PRODUCTS["MI300X"])
+    assert (workload_of(no_size).kind, workload_of(no_size).facts) == (
         TimeCause.NO_ARGUMENTS,
         ("the argument K",),
     )
-    assert profile.workload(launch(1024, (0, 1, 1))) == Unknown(TimeCause.EMPTY_GRID)
+    assert workload_of(launch(1024, (0, 1, 1))) == Unknown(TimeCause.EMPTY_GRID)
