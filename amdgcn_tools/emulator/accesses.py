@@ -39,7 +39,7 @@ def _transposed(bundle: Array, exchange: Transposition) -> Array:
     return words_of(groups.swapaxes(-1, -2).reshape(own.shape), exchange.bits)
 
 
-class _Request(NamedTuple):
+class Request(NamedTuple):
     access: Access
     data: Bundles
     origins: Array | None
@@ -87,7 +87,7 @@ class Accessor:
             bundle, (*bundle.shape[:2], crew.batch.wave_size, self._effect.size_bytes // 4)
         )
 
-    def _addresses(self, crew: Crew, values: Words) -> tuple[str, Array]:
+    def addresses_of(self, crew: Crew, values: Words) -> tuple[str, Array]:
         place, (low, high, offset, *checked) = self._effect.place, values
         space: str = place.space
         if checked and checked[2].any():
@@ -109,7 +109,7 @@ class Accessor:
         origins: Array | None,
     ) -> Bundles:
         """A buffer drops each dword that is beyond its size."""
-        (space, addresses), size_bytes = self._addresses(crew, values), self._effect.size_bytes
+        (space, addresses), size_bytes = self.addresses_of(crew, values), self._effect.size_bytes
         access = Access(
             self._site, crew, "global" if space in ("flat", "scalar") else space,  # type: ignore[arg-type]
             self.action, addresses, size_bytes, lanes, None, self._effect.place.is_coherent, self._is_scalar,
@@ -121,22 +121,22 @@ class Accessor:
             or space == "scratch"
             or int(values[3].max()) + size_bytes <= int(values[4].min())
         ):
-            return self._by_space(context, _Request(access, data, origins), is_flat=space == "flat")
+            return self._by_space(context, Request(access, data, origins), is_flat=space == "flat")
         room_bytes = values[4].astype(np.int64) - values[3]
         is_inside = room_bytes >= size_bytes
         if size_bytes <= 4 or self.action == "atomic" or not ((room_bytes >= 4) & ~is_inside).any():
-            return self._in_global(
-                context, _Request(access._replace(lanes=both(lanes, is_inside)), data, origins)
+            return self.in_global(
+                context, Request(access._replace(lanes=both(lanes, is_inside)), data, origins)
             )
-        return self._by_dword(context, _Request(access, data, origins), room_bytes)
+        return self._by_dword(context, Request(access, data, origins), room_bytes)
 
-    def _by_dword(self, context: Context, request: _Request, room_bytes: Array | None = None) -> Bundles:
+    def _by_dword(self, context: Context, request: Request, room_bytes: Array | None = None) -> Bundles:
         access, parts = request.access, []
         for first in range(0, access.size_bytes, 4):
             lanes = access.lanes if room_bytes is None else both(access.lanes, room_bytes >= first + 4)
             own = access._replace(addresses=access.addresses + first, size_bytes=4, lanes=lanes)
             data = [each if each is None else each[..., first // 4, None] for each in request.data]
-            parts.append(self._by_space(context, _Request(own, data, request.origins), is_flat=False))
+            parts.append(self._by_space(context, Request(own, data, request.origins), is_flat=False))
         return [
             side_by_side(tuple(ZEROS if each is None else each[..., 0] for each in column))
             if any(each is not None for each in column)
@@ -144,7 +144,7 @@ class Accessor:
             for column in zip(*parts, strict=True)
         ]
 
-    def _by_space(self, context: Context, request: _Request, *, is_flat: bool) -> Bundles:
+    def _by_space(self, context: Context, request: Request, *, is_flat: bool) -> Bundles:
         access = request.access
         if is_flat and access.addresses.max() >> 32 >= SHARED_HIGH_WORD:
             high, parts = access.addresses >> 32, []
@@ -162,7 +162,7 @@ class Accessor:
         if access.lanes is not None and not access.lanes.any():
             return [None] * len(request.data)
         if access.space == "global":
-            return self._in_global(context, request)
+            return self.in_global(context, request)
         if access.space == "scratch" and access.size_bytes > 4:
             return self._by_dword(context, request)
         if (
@@ -172,7 +172,7 @@ class Accessor:
             return self._by_byte(context, request)
         return in_local(context, access, request.data)
 
-    def _by_byte(self, context: Context, request: _Request) -> Bundles:
+    def _by_byte(self, context: Context, request: Request) -> Bundles:
         """A lane's dwords of scratch are not neighbours, so an access that spans two is split."""
         access, parts = request.access, []
         for place in range(access.size_bytes):
@@ -182,7 +182,7 @@ class Accessor:
             parts.append([each if each is None else (each & 0xFF) << 8 * place for each in found])
         return joined(parts)
 
-    def _in_global(self, context: Context, request: _Request) -> Bundles:
+    def in_global(self, context: Context, request: Request) -> Bundles:
         access, origins = request.access, request.origins
         addresses, lanes = access.addresses, access.lanes
         if lanes is not None:
@@ -195,15 +195,15 @@ class Accessor:
             origin = at(origins, (0, 0, 0) if lanes is None else first_place(lanes))
             if origins.size > 1 and (others := both(lanes, origins != origin)).any():
                 halves = (access._replace(lanes=own) for own in (both(lanes, origins == origin), others))
-                return joined([self._in_global(context, request._replace(access=each)) for each in halves])
+                return joined([self.in_global(context, request._replace(access=each)) for each in halves])
             expected = context.origins.get(origin)
         first, end = int(addresses.min()), int(addresses.max()) + access.size_bytes
-        buffer = expected or context.buffers.holding(first, end) or self._late_buffer(context, first)
+        buffer = expected or context.buffers.holding(first, end) or self.late_buffer(context, first)
         if buffer and buffer.address <= first and end <= buffer.end:
             return in_buffer(context, access._replace(buffer=buffer), request.data)
         return scattered(context, access._replace(buffer=expected), request.data)
 
-    def _late_buffer(self, context: Context, address: int) -> Buffer | None:
+    def late_buffer(self, context: Context, address: int) -> Buffer | None:
         if address >> 32 == RUNTIME_HIGH_WORD:
             raise cannot_run(self._site, "calls on the runtime, as printf, assert and malloc do")
         if context.buffers.holding(address, address + 1) is None and (

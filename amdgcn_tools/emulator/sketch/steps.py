@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from amdgcn_tools.emulator.accesses import Accessor, Bundles, _Request
+from amdgcn_tools.emulator.accesses import Accessor, Request
 from amdgcn_tools.emulator.arrays import Array, Words, first_place
 from amdgcn_tools.emulator.context import Context, Shades, Space
 from amdgcn_tools.emulator.crews import Crew
@@ -20,6 +20,7 @@ from amdgcn_tools.emulator.sketch.leaps import gaps_in
 from amdgcn_tools.emulator.sketch.records import BUFFER_SHIFT, NeedsArguments, Sketch, Touch
 from amdgcn_tools.emulator.sketch.slices import DECISION, Node, Slice
 from amdgcn_tools.emulator.steps import Assignments, Step, Transfers
+from amdgcn_tools.emulator.updates import Bundles
 from amdgcn_tools.isa.semantics.effects import Atomic, Barrier, Effects, Load, Store
 from amdgcn_tools.isa.semantics.terms import WORD
 from amdgcn_tools.kernel import Kernel
@@ -114,7 +115,7 @@ class _Probe(Accessor):
         rows, columns = crew.index[0][:, 0], np.broadcast_to(crew.index[1], crew.shape)
         first = slice(int(np.count_nonzero(rows == rows[0])))
         own = tuple(_part(each, first) for each in values)
-        space, addresses = self._addresses(crew, own)
+        space, addresses = self.addresses_of(crew, own)
         lanes = self._lanes(own, None if active is None else _part(active, first), space)
         shape = (*columns[first].shape, 1 if self._is_scalar else wave_size)
         addresses, lanes = np.broadcast_to(addresses, shape), np.broadcast_to(lanes, shape)
@@ -142,7 +143,7 @@ class _Probe(Accessor):
                 others, None if active is None else _part(active, alike, tuple(place)), space
             )
             takes_part = np.broadcast_to(takes_part.ravel(), alike.shape)
-            offsets = np.broadcast_to(self._addresses(crew, others)[1].ravel() - address, alike.shape)
+            offsets = np.broadcast_to(self.addresses_of(crew, others)[1].ravel() - address, alike.shape)
             alike, offsets = alike[takes_part], offsets[takes_part]
         return Touch(
             self._site, len(context.sketch.blocks) - 1, where, self.action, self._is_scalar,
@@ -150,7 +151,7 @@ class _Probe(Accessor):
             int(rows[0]), rows[alike], offsets,
         )  # fmt: skip
 
-    def _in_global(self, context: Context, request: _Request) -> Bundles:
+    def in_global(self, context: Context, request: Request) -> Bundles:
         """Nothing is stored, and nothing is out of bounds."""
         assert isinstance(context, Notebook)
         access, graph = request.access, self._graph
@@ -160,7 +161,7 @@ class _Probe(Accessor):
             access.addresses, True if access.lanes is None else access.lanes
         )
         first = int(addresses[first_place(lanes)])
-        buffer = context.buffers.holding(first, first + 1) or self._late_buffer(context, first)
+        buffer = context.buffers.holding(first, first + 1) or self.late_buffer(context, first)
         results = graph.results(self._site.position) if graph else []
         if (
             buffer is None
