@@ -42,6 +42,8 @@ from amdgcn_tools.findings.document import RunKeys, RunRecord
 from amdgcn_tools.findings.run import findings_of_run, run_launch
 from amdgcn_tools.gate.report import SCHEMA_VERSION, Document, function_json
 from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.launch.counts import RunCounts
+from amdgcn_tools.questions.counts.screen import counts_sections
 from amdgcn_tools.show.finding import finding_lines
 from amdgcn_tools.show.progress import shown_progress, too_slow_words
 from amdgcn_tools.show.terminal import GOOD, heading, plain, section
@@ -65,6 +67,19 @@ class _Result:
     launches: int = 0
     findings: list[Finding] = field(default_factory=list)
     printed: list[str] = field(default_factory=list)
+
+    counts: RunCounts | None = None  # of the launch that did the most
+    grid: tuple[int, int, int] | None = None
+
+    @property
+    def counted(self) -> Kernel:
+        """The kernel, with that launch alone."""
+        launch = next((each for each in self.kernel.launches if each.grid == self.grid), self.kernel.launch)
+        return self.kernel.at(replace(launch, counts=self.counts))
+
+    def count(self, grid: tuple[int, int, int] | None, counts: RunCounts | None) -> None:
+        if counts and (self.counts is None or counts.instructions > self.counts.instructions):
+            self.grid, self.counts = grid, counts
 
     def add(self, findings: Sequence[Finding], printed: Sequence[str]) -> None:
         """A fault is told once, however many launches meet it."""
@@ -100,6 +115,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(parser=parser)
     parser.add_argument("program", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     options.add_json(parser)
+    parser.add_argument("-v", "--verbose", action="store_true", help="count for every line and loop")
     parser.add_argument(
         "--html", type=OutputFile, metavar="FILE", help="also write a page with the faults in the code"
     )
@@ -114,7 +130,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="show what a line computes in one wave: LINE or FILE:LINE of the source, or asm:LINE",
     )
     parser.add_argument(
-        "--no-check", action="store_true", help="do not look for races and the like, which is faster"
+        "--no-check",
+        action="store_true",
+        help="do not look for races and the like, or count, which is faster",
     )
     add_keep_and_time_limit(parser)
     options.add_input_options(parser)
@@ -169,6 +187,7 @@ def _run_script(args: argparse.Namespace, device: Device, folder: Path | None) -
             results[ran.key].add(
                 [_placed(results[ran.key].kernel, *each) for each in ran.findings], ran.printed
             )
+            results[ran.key].count(ran.grid, ran.counts)
             if folder:
                 name = buffers.saved_path(folder, f"{number}-{results[ran.key].kernel.function.name}")
                 buffers.save(name.with_suffix(""), ran.tensors)
@@ -249,6 +268,7 @@ def _run_file(args: argparse.Namespace, path: str) -> int:
                 limit_seconds=args.time_limit,
                 progress=progress,
                 finds_nan=args.nan,
+                counts=not args.no_check,
                 print_line=args.print,
             )
             outcome = run_launch(kernel, (), values, how)
@@ -257,6 +277,7 @@ def _run_file(args: argparse.Namespace, path: str) -> int:
         raise UsageError(f"{kernel.function.name} {words}", path) from None
     result = _Result(kernel)
     result.add(findings_of_run(kernel, outcome), outcome.printed)
+    result.count(kernel.launch.grid, outcome.counts)
     if args.save and outcome.is_complete:
         buffers.save(args.save, arrays)
     elif args.save:
@@ -264,18 +285,27 @@ def _run_file(args: argparse.Namespace, path: str) -> int:
     return _show([result], args, [])
 
 
-def _screen(result: _Result, is_checked: bool) -> str:
+def _screen(result: _Result, is_checked: bool, is_verbose: bool) -> str:
     ran = "1 launch" if result.launches == 1 else f"{result.launches:,} launches"
     clean = plain(f"none in {ran}", GOOD) if is_checked else plain(f"not looked for in {ran}")
     faults = [line for each in result.findings for line in finding_lines(each)]
     values = [section("Values", *result.printed)] if result.printed else []
-    return rendered(heading(result.kernel), *values, section("Faults", *faults or [clean]))
+    return rendered(
+        heading(result.kernel),
+        *values,
+        section("Faults", *faults or [clean]),
+        *counts_sections(result.counted, is_verbose=is_verbose),
+    )
 
 
 def _entry(result: _Result, is_checked: bool) -> Json:
     findings = [finding_record(result.kernel, each).to_json() for each in result.findings]
     own = RunKeys(RunRecord(result.launches, is_checked, result.printed))
-    return function_json(result.kernel, []) | {"findings": findings} | own.to_json()
+    return (
+        function_json(result.counted, ["counts", "banks", "memory"] if result.counts else [])
+        | {"findings": findings}
+        | own.to_json()
+    )
 
 
 def _show(results: Sequence[_Result], args: argparse.Namespace, stops: Sequence[str]) -> int:
@@ -284,7 +314,7 @@ def _show(results: Sequence[_Result], args: argparse.Namespace, stops: Sequence[
         errors = [FileError.of(AmdgcnError(each)) for each in stops]
         print(json.dumps(Document(SCHEMA_VERSION, entries, [], errors).to_json()))
     else:
-        print_apart(_screen(each, not args.no_check) for each in results)
+        print_apart(_screen(each, not args.no_check, args.verbose) for each in results)
     if args.html is not None:
         from amdgcn_tools.cli.html import write_run_html
         from amdgcn_tools.views.page.notes import CheckedRun

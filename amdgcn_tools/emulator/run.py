@@ -12,6 +12,7 @@ import numpy as np
 from amdgcn_tools.emulator.arrays import Array
 from amdgcn_tools.emulator.checks import Checks
 from amdgcn_tools.emulator.context import Context, Observer
+from amdgcn_tools.emulator.counter import Counter
 from amdgcn_tools.emulator.faults import Fault, Faults, Stop
 from amdgcn_tools.emulator.memory import Buffer, Buffers
 from amdgcn_tools.emulator.pace import Pace
@@ -23,6 +24,7 @@ from amdgcn_tools.emulator.watches import NanWatch, Printer, line_test
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.isa.semantics.addresses import is_compare_and_swap
 from amdgcn_tools.kernel import Kernel, code_question
+from amdgcn_tools.launch.counts import RunCounts
 from amdgcn_tools.launch.start import Size
 from amdgcn_tools.model import Descriptor
 from amdgcn_tools.targets import MAX_WORKGROUP_SIZE, Target
@@ -44,6 +46,7 @@ class Options:
     limit_seconds: float | None = None
     progress: Callable[[float], None] | None = None  # gets the share of the workgroups that has ended
     finds_nan: bool = False
+    counts: bool = False
     print_line: str | None = None
     observers: Sequence[Observer] = ()
     # For a sample of the launch, which leaves the buffers as they are: the numbers of its workgroups.
@@ -56,6 +59,7 @@ class Outcome:
     faults: tuple[Fault, ...]
     is_complete: bool  # if not, the buffers do not hold the kernel's result
     printed: tuple[str, ...] = ()
+    counts: RunCounts | None = None  # where they were asked for, and the run is complete
 
 
 class _CutShort(Exception):
@@ -238,6 +242,8 @@ def run_kernel(
     )  # fmt: skip
     runner = _Runner(program, start, context, options)
     runner.checks = Checks(context, program, start) if options.check else None
+    counter = Counter(kernel, program.target) if options.counts else None
+    context.observers += [counter] if counter else []
     if options.finds_nan:
         NanWatch(context)
     if options.print_line is not None:
@@ -248,4 +254,7 @@ def run_kernel(
     else:
         for buffer in context.buffers.all:
             buffer.forget_written()
-    return Outcome(context.faults.all, is_complete, tuple(runner.printer.lines) if runner.printer else ())
+    printed = tuple(runner.printer.lines) if runner.printer else ()
+    return Outcome(
+        context.faults.all, is_complete, printed, counter.counts() if counter and is_complete else None
+    )

@@ -115,5 +115,12 @@ def lanes_of(kernel: Kernel) -> Lanes:
 
 @question
 def trips_of(kernel: Kernel) -> tuple[Trips, ...]:
-    """Of each loop, in the first wave of any workgroup."""
-    return lanes_of(kernel).trip_counts()
+    """Of each loop, in the first wave of any workgroup. A run's stand in for those that are not proved."""
+    proved, counts = lanes_of(kernel).trip_counts(), kernel.launch.counts
+    if counts is None:
+        return proved
+    seen = (counts.trips.get(kernel.cfg.blocks[loop.header].start) for loop in kernel.nest.loops)
+    return tuple(
+        Trips(run.least, run.most) if run and own.unknown else own
+        for own, run in zip(proved, seen, strict=True)
+    )

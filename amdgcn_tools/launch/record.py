@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, fields, replace
 from math import prod
 from typing import Any, Literal, NamedTuple
 
+from amdgcn_tools.launch.counts import RunCounts
+
 
 class Origin(NamedTuple):
     """Where one fact of a launch came from."""
@@ -28,6 +30,7 @@ class Launch:
     gpu: str | None = None  # a key of `products.PRODUCTS`
     waves_per_simd: float | None = None  # resident ones, where a trace or the user overrules the occupancy
     tensor_bytes: int | None = None  # of all its tensor arguments
+    counts: RunCounts | None = None  # if it has run on the CPU
     origins: Mapping[str, Origin] = field(default_factory=dict, compare=False)  # by the name of the field
 
     @property

@@ -82,6 +82,7 @@ def _run(kernel: Kernel, call: Call, storages: Mapping[int, Any]) -> Outcome:
             limit_seconds=policy.limit_seconds,
             progress=progress,
             finds_nan=policy.finds_nan,
+            counts=policy.on_run is not None and policy.check,
             print_line=policy.print_line,
         )
         return run_kernel(
@@ -110,6 +111,6 @@ def execute(call: Call, storages: Mapping[int, Any]) -> Failure | None:
         lines = [
             (replace(each, instruction=None), each.instruction and each.instruction.line) for each in findings
         ]
-        policy.on_run(Ran(key, lines, outcome.printed, tensors))
+        policy.on_run(Ran(key, lines, outcome.printed, tensors, call.grid, outcome.counts))
     goes_on = outcome.is_complete and (policy.on_run is not None or not findings)
     return None if goes_on else Failure(_fault_words(findings), is_fault=True)

@@ -29,6 +29,8 @@ class Ran:
     findings: Sequence[tuple[Any, int | None]]  # each without its instruction, and with that one's line
     printed: Sequence[str]
     tensors: Mapping[str, Any]  # as NumPy arrays, if the policy keeps them
+    grid: tuple[int, int, int]
+    counts: Any  # its `RunCounts`, if it ran to its end
 
 
 @dataclass(frozen=True)

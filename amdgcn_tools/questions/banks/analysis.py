@@ -118,10 +118,19 @@ class Banks:
         """Each DS read and write of this function, in file order."""
         blanks = self._blanks.values()
         if blanks and self._addresses:
-            return tuple(self._conflicts.judged(blank, self._addresses) for blank in blanks)
+            return tuple(self._or_counted(self._conflicts.judged(blank, self._addresses)) for blank in blanks)
         name = self._function.target
         no_model = Unknown(BankCause.NO_MODEL_FOR_TARGET, (name,)) if name else Unknown(Common.NO_TARGET)
         return tuple(replace(blank, unknown=no_model) for blank in blanks)
+
+    def _or_counted(self, found: LdsAccess) -> LdsAccess:
+        counts = self._kernel.launch.counts
+        if counts is None or found.unknown is None or found.is_misaligned:
+            return found
+        cycles = tally.most if (tally := counts.conflict_cycles.get(found.position)) else 0
+        return replace(
+            found, conflict_cycles=cycles, at_least=cycles, at_most=cycles, unknown=None, is_from_run=True
+        )
 
     def _flat_into_lds(self) -> list[int]:
         positions = flat_positions(self._function)

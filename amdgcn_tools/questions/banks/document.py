@@ -12,6 +12,7 @@ from amdgcn_tools.document.entry import Entry
 from amdgcn_tools.document.figure import Figure, FigureCause, Measurement
 from amdgcn_tools.document.record import Count, Record, about
 from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.launch.counts import FROM_RUN
 from amdgcn_tools.model import Source
 from amdgcn_tools.questions.banks.ask import banks_of
 
@@ -38,6 +39,7 @@ class LdsAccessRecord(Record):
     misaligned: bool
     unknown: Annotated[Unknown | None, about("Why conflict_cycles is null.")]
     blame_line: Annotated[Count | None, about("Of the instruction that makes the address unknown.")]
+    from_run: Annotated[bool, about("The code leaves conflict_cycles open, and a run counted them.")] = False
 
 
 class ConflictTotals(Record):
@@ -73,11 +75,14 @@ def _access(access: LdsAccess, is_in_main_loop: bool) -> LdsAccessRecord:
         source=source_line(item.source),
         evidence=access.rule and access.rule.evidence,
         misaligned=access.is_misaligned,
+        from_run=access.is_from_run,
         blame_line=access.blame and access.blame.line,
     )
 
 
 def _rests_on(totals: Totals) -> Unknown | None:
+    if any(each.is_from_run for each in totals.accesses):
+        return FROM_RUN
     doubtful = (
         each for each in totals.accesses if each.rule and each.rule.evidence in ("assumed", "disputed")
     )

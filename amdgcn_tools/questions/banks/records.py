@@ -58,6 +58,7 @@ class LdsAccess:
     at_most: int | None = None
     ways: int | None = None  # cycles of the slowest lane group, with all lanes that may be active
     is_misaligned: bool = False
+    is_from_run: bool = False  # the code leaves its cycles open, and a run counted them
     rule: BankRule | None = None
     rival_cycles: int | None = None  # under the other reading of a disputed rule, where that differs
     worst: WavePattern | None = None  # None also for an access that no wave runs

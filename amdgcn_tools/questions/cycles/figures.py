@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from amdgcn_tools.causes import Unknown, all_of
 from amdgcn_tools.document.figure import Column, Figure, Measurement
 from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.launch.counts import FROM_RUN
 from amdgcn_tools.questions.cycles.ask import cycles_of
 from amdgcn_tools.questions.cycles.iteration import IterationCause, too_deep, whole_iteration, whole_wave
 from amdgcn_tools.questions.cycles.records import CycleCause, Load
@@ -27,7 +28,8 @@ _GUESSES = (CycleCause.WAVES, CycleCause.WORKGROUP, IterationCause.FEWEST_LINES)
 def _assumed(kernel: Kernel, timed: TimedLoop) -> Measurement:
     lines = memory_of(kernel).totals(timed.loop).unknown
     floor = Unknown(IterationCause.MEMORY_KEEPS_UP) if timed.is_floor else None
-    assumed = all_of([timed.assumed, lines and Unknown(IterationCause.FEWEST_LINES, (lines,)), floor])
+    run = FROM_RUN if kernel.launch.counts else None
+    assumed = all_of([timed.assumed, lines and Unknown(IterationCause.FEWEST_LINES, (lines,)), floor, run])
     return Measurement(
         assumed=assumed, is_guess=assumed is not None and any(part.kind in _GUESSES for part in assumed.parts)
     )

@@ -1,0 +1,1 @@
+"""What a run counted: instructions by kind and by line, trips, cache lines and bank conflicts."""
