@@ -43,7 +43,8 @@ def _worst(tallies: Sequence[TallyRecord], noun: str) -> str:
 
 def _lines(counts: CountsRecord, most: int | None) -> Iterator[str]:
     kinds = ((_KINDS.get(name, name), count) for name, count in counts.by_kind.items())
-    yield f"{plural(counts.waves, 'wave')} ran {plural(counts.instructions, 'instruction')}: {_shares(kinds, counts.instructions, most)}."
+    shares = _shares(kinds, counts.instructions, most)
+    yield f"{plural(counts.waves, 'wave')} ran {plural(counts.instructions, 'instruction')}: {shares}."
     if sources := [
         (f"{each.source.file.rpartition('/')[2]}:{each.source.line}", each.instructions)
         for each in counts.by_source
