@@ -4,9 +4,10 @@ python cpu_kernels.py interpreter|unchecked|checked small|large [KIND ...]
 """
 
 import json
-import resource
+import re
 import sys
 import time
+from pathlib import Path
 
 import torch
 import triton
@@ -134,6 +135,11 @@ def scan(is_large):
     return scan_kernel, (rows,), (x, out), {"BLOCK": 2048}, x.cumsum(1)
 
 
+def warm_up():
+    x, out = torch.randn(2, 1, 256)
+    return scan_kernel, (1,), (x, out), {"BLOCK": 256}, x.cumsum(1)
+
+
 KINDS = {each.__name__: each for each in (gemm, attention, normalisation, elementwise, gather, scan)}
 
 
@@ -143,13 +149,12 @@ def timed(work):
     return time.perf_counter() - began, result
 
 
-def peak_mb():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+def memory_mb(key):
+    return int(re.search(rf"{key}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
 
 
-def measure(way, kind, is_large):
-    torch.manual_seed(0)
-    function, grid, arguments, constants, expected = KINDS[kind](is_large)
+def measure(way, case):
+    function, grid, arguments, constants, expected = case
     figures = {}
     if way == "interpreter":
         figures["seconds"], _ = timed(lambda: function[grid](*arguments, **constants))
@@ -158,12 +163,13 @@ def measure(way, kind, is_large):
             figures["compile_seconds"], compiled = timed(
                 lambda: function.warmup(*arguments, grid=grid, **constants)
             )
-        before_mb = peak_mb()
+        Path("/proc/self/clear_refs").write_text("5")  # the peak starts again
+        before_mb = memory_mb("VmRSS")
         # Reading the assembly is part of the time.
         figures["seconds"], _ = timed(
             lambda: amdgcn_tools.from_triton(compiled).run(*arguments, grid=grid, check=way == "checked")
         )
-        figures["added_mb"] = peak_mb() - before_mb
+        figures["added_mb"] = memory_mb("VmHWM") - before_mb
     out = [each for each in arguments if isinstance(each, torch.Tensor)][-1]
     torch.testing.assert_close(out.float(), expected, rtol=2e-3, atol=5e-3)
     return figures
@@ -171,4 +177,6 @@ def measure(way, kind, is_large):
 
 if __name__ == "__main__":
     way, size, *kinds = sys.argv[1:]
-    print(json.dumps({kind: measure(way, kind, size == "large") for kind in kinds or KINDS}))
+    torch.manual_seed(0)
+    measure(way, warm_up())  # each side imports what it needs
+    print(json.dumps({kind: measure(way, KINDS[kind](size == "large")) for kind in kinds or KINDS}))

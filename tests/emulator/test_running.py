@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from emulator.hip_kernels import kernel_of
 
 import amdgcn_tools
-from emulator.hip_kernels import kernel_of
+
 from support import CASES, CORPUS
 
 HAND = (CASES / "running" / "hand.s").read_text()
@@ -31,7 +32,11 @@ def test_a_kernel_with_no_metadata_takes_its_arguments_as_a_struct():
 
 
 def test_a_number_takes_its_parameters_size_and_bytes_are_a_struct():
-    kernel = kernel_of("out[0] = a; out[1] = b; out[2] = c; out[3] = d.x + d.y;", "double *out, float a, double b, short c, Two d", before="struct Two { int x, y; };")
+    kernel = kernel_of(
+        "out[0] = a; out[1] = b; out[2] = c; out[3] = d.x + d.y;",
+        "double *out, float a, double b, short c, Two d",
+        before="struct Two { int x, y; };",
+    )
     out = np.zeros(4)
     kernel.run(out, 0.5, 0.1, -3, np.array([4, 5], np.int32).tobytes(), grid=1)
     assert out.tolist() == [0.5, 0.1, -3, 9]
@@ -65,7 +70,9 @@ def test_a_launch_that_makes_no_sense_is_refused(arguments, options, words):
 def test_an_instruction_with_no_meaning_stops_the_run_only_where_it_is_reached():
     out, x = blocks()
     by_hand("s_endpgm", "s_endpgm\nv_next_year_b32 v0, v1\ns_endpgm").run(out, x, 1, grid=1)
-    with pytest.raises(amdgcn_tools.AmdgcnError, match="<string>:10: v_next_year_b32 is not modelled") as caught:
+    with pytest.raises(
+        amdgcn_tools.AmdgcnError, match="<string>:10: v_next_year_b32 is not modelled"
+    ) as caught:
         by_hand("v_lshlrev_b32 v1, 4, v0", "v_next_year_b32 v1, v0").run(out, x, 1, grid=1)
     assert not isinstance(caught.value, amdgcn_tools.RunError)
 
@@ -85,7 +92,9 @@ def test_a_launch_that_would_take_too_long_stops_early():
 
 
 def test_atomics_take_their_turns_in_the_same_order_in_each_run():
-    kernel = kernel_of("out[1 + __hip_atomic_fetch_add(out, 1, AGENT(__ATOMIC_RELAXED))] = BX * 256 + TX;", "int *out")
+    kernel = kernel_of(
+        "out[1 + __hip_atomic_fetch_add(out, 1, AGENT(__ATOMIC_RELAXED))] = BX * 256 + TX;", "int *out"
+    )
     first, second = np.zeros((2, 1 + 200 * 256), np.int32)
     kernel.run(first, grid=200)
     kernel.run(second, grid=200, check=False)

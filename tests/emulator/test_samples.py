@@ -4,12 +4,13 @@ import json
 from dataclasses import replace
 
 import pytest
+from emulator.triton_samples import ENTRIES, check
 
 import amdgcn_tools
 from amdgcn_tools.lanes.ask import lanes_of
 from amdgcn_tools.questions.banks.ask import banks_of
 from amdgcn_tools.questions.memory.ask import memory_of
-from emulator.triton_samples import ENTRIES, check
+
 from support import CORPUS, corpus_file, llvm_tool
 
 

@@ -1,14 +1,12 @@
 """A launch for each Triton sample, which checks the result against NumPy's."""
 
-import json
-
 import ml_dtypes
 import numpy as np
 import pytest
 
 import amdgcn_tools
 
-from support import CORPUS, corpus_file, llvm_tool
+from support import CORPUS
 
 ENTRIES = sorted(each.name for each in CORPUS.iterdir())
 TILES = {
