@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from amdgcn_tools.errors import AmdgcnError, CheckError, InputError, RunError, UsageError
 from amdgcn_tools.finding import Finding
-from amdgcn_tools.findings.run import findings_of_run, run_launch
+from amdgcn_tools.findings.run import findings_of_run, run_launch, with_scalars
 from amdgcn_tools.gate.evaluate import CheckResult, check_kernel, measure_launches
 from amdgcn_tools.gate.report import function_json
 from amdgcn_tools.gate.rules import Rule, parse_rule
@@ -95,6 +95,8 @@ class Run:
     """A run that ended with no fault."""
 
     printed: tuple[str, ...]  # the lines that `print_line` asked for
+    counts: Mapping[str, Any] | None  # with `counts=True`: the key `counts` of `amdgcn run --json`
+    kernel: Kernel  # with this launch, and with those counts where its code leaves a figure open
 
 
 class Kernel:
@@ -217,6 +219,7 @@ class Kernel:
         lds_bytes: int | None = None,
         arguments: Mapping[str, object] | Mapping[int, object] | None = None,
         check: bool = True,
+        counts: bool = False,
         nan: bool = False,
         print_line: int | str | None = None,
         reachable: Iterable[object] = (),
@@ -229,23 +232,32 @@ class Kernel:
         __tracebackhide__ = True
         from amdgcn_tools.emulator.memory import Buffer
         from amdgcn_tools.emulator.run import Options as RunOptions
+        from amdgcn_tools.show.progress import shown_progress
 
         facts = {"grid": grid, "workgroup_size": workgroup_size, "lds_bytes": lds_bytes}
         given = Given(**{key: LAUNCH_KEYS[key](each) for key, each in facts.items() if each is not None})
-        inner = self._inner.at(with_given(self._inner.function, self._inner.launch, [given]))
+        launch = with_given(self._inner.function, self._inner.launch, [given])
+        inner = self._inner.at(with_scalars(self._inner.function, launch, values, arguments or {}))
         options = RunOptions(
             check=check,
             reachable=[Buffer.of(each, f"reachable[{place}]") for place, each in enumerate(reachable)],
             limit_seconds=limit_seconds,
             finds_nan=nan,
+            counts=counts,
             print_line=None if print_line is None else str(print_line),
         )
-        outcome = run_launch(inner, values, arguments or {}, options)
+        with shown_progress(self.name) as progress:
+            outcome = run_launch(inner, values, arguments or {}, replace(options, progress=progress))
         if findings := [_run_finding(each) for each in findings_of_run(inner, outcome)]:
             error = RunError("\n".join([f"{self.name} has a fault:", *map(str, findings), *outcome.printed]))
             error.findings = findings
             raise error
-        return Run(outcome.printed)
+        counted = inner.at(replace(inner.launch, counts=outcome.counts))
+        return Run(
+            outcome.printed,
+            function_json(counted, ["counts"])["counts"] if counts else None,
+            _public(counted),
+        )
 
 
 def _run_finding(found: Finding) -> RunFinding:

@@ -105,7 +105,7 @@ class Counter(Observer):
         position, size_bytes, line_bytes = (
             parts[0].site.position,
             parts[0].size_bytes,
-            self._target.cache_line_bytes or 128,
+            self._target.cache_line_bytes,
         )
         firsts = np.concatenate(np.broadcast_arrays(*map(self._first_bytes, parts)), axis=2)
         firsts = np.sort(firsts.reshape(-1, firsts.shape[2]), axis=1)

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.finding import Finding
 from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.launch.gather import scalar_names
+from amdgcn_tools.launch.record import Launch
+from amdgcn_tools.model import Function
 
 if TYPE_CHECKING:
     from amdgcn_tools.emulator.faults import Fault
@@ -33,6 +37,17 @@ def _finding(kernel: Kernel, fault: Fault) -> Finding:
 
 def findings_of_run(kernel: Kernel, outcome: Outcome) -> list[Finding]:
     return [_finding(kernel, fault) for fault in outcome.faults]
+
+
+def with_scalars(
+    function: Function, launch: Launch, in_order: Sequence[Any], by_key: Mapping[Any, Any]
+) -> Launch:
+    """The launch, with the numbers among a caller's values as its arguments."""
+    from amdgcn_tools.emulator.arguments import bound_arguments
+
+    values, scalars = bound_arguments(function, in_order, by_key).items(), scalar_names(function)
+    numbers = {place: each for place, each in values if place in scalars and isinstance(each, int | float)}
+    return replace(launch, arguments={**launch.arguments, **numbers})
 
 
 def run_launch(

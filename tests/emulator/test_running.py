@@ -103,7 +103,7 @@ def test_atomics_take_their_turns_in_the_same_order_in_each_run():
 
 def test_a_run_counts_what_the_code_leaves_open():
     body = """SHARED float table[2048]; ESCAPE(table);
-        for (int i = TX; i < 2048; i += 256) table[i] = i;
+        _Pragma("unroll") for (int i = 0; i < 8; i++) table[256 * i + TX] = i;
         SYNC(-1)
         float sum = table[index[TX]];
         _Pragma("unroll 1") for (int i = 0; i < index[256 + BX]; i++) sum += x[index[TX] + i];

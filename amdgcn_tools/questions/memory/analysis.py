@@ -13,6 +13,7 @@ from amdgcn_tools.isa.opcodes import access, mnemonic_access
 from amdgcn_tools.isa.semantics.addresses import lane_bytes
 from amdgcn_tools.kernel import Kernel, all_callees
 from amdgcn_tools.lanes.ask import lanes_of
+from amdgcn_tools.launch.counts import FROM_RUN
 from amdgcn_tools.model import Function
 from amdgcn_tools.questions.memory.records import GlobalAccess, MemoryCause, Traffic
 from amdgcn_tools.questions.operands.records import WIDEST_ACCESS_BYTES
@@ -81,6 +82,21 @@ class GlobalMemory:
         return Lines(tracer, (each for each in blanks if each.width_bytes))
 
     def _judged(self, position: int) -> GlobalAccess:
+        """What a run counted stands in for what the code leaves open."""
+        found, counts = self._proved(position), self._kernel.launch.counts
+        if counts is None or found.unknown is None or not found.width_bytes:
+            return found
+        lines = tally.most if (tally := counts.cache_lines.get(position)) else 0
+        return replace(
+            self.blanks[position],
+            cache_lines=lines,
+            bytes=counts.used_bytes.get(position, 0),
+            at_least=lines,
+            at_most=lines,
+            assumptions=(FROM_RUN,),
+        )
+
+    def _proved(self, position: int) -> GlobalAccess:
         blank = self.blanks[position]
         if not blank.width_bytes:
             return replace(blank, unknown=Unknown(MemoryCause.NO_MODEL, (blank.instruction.op.mnemonic,)))
@@ -110,13 +126,14 @@ class GlobalMemory:
         """Of accesses of one loop that run one after another."""
         groups: dict[tuple[bool, bool], list[int]] = {}
         for each in accesses:
-            if each.cache_lines:
+            if each.cache_lines and FROM_RUN not in each.assumptions:
                 groups.setdefault((each.loop in self._traced_apart, each.is_read), []).append(each.position)
         parts = [
             lines.traffic(positions)
             for (is_hot, _), positions in groups.items()
             if not isinstance(lines := self._lines(is_hot), Unknown)
         ]
+        parts += [(each.at_least, each.bytes or 0) for each in accesses if FROM_RUN in each.assumptions]
         return Traffic(tuple(accesses), sum(lines for lines, _ in parts), sum(used for _, used in parts))
 
     def _unseen(self, position: int) -> Unknown | None:
