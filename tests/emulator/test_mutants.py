@@ -60,8 +60,8 @@ def without_a_guard(entry, draw):
     return amdgcn_tools.loads("\n".join(lines), lds_bytes=facts["shared"], workgroup_size=size)[0]
 
 
-# One sample cannot launch. Another repeats each wait for a path that no launch of ours takes.
-GUARDED = [each for each in ENTRIES if "overflow" not in each and "f16_async" not in each]
+# One sample cannot launch. Two have waits that change nothing here: for a path not taken, and around a call.
+GUARDED = [each for each in ENTRIES if not re.search("overflow|f16_async|guarded_call", each)]
 
 
 @pytest.mark.parametrize("entry", random.Random(1).sample(GUARDED, 12))
