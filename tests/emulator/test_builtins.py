@@ -31,7 +31,7 @@ KERNEL k(const u32 *restrict in, u32 *restrict out, u64 *memory) {{
 def evaluate(tmp_path):
     """The words of each expression in each thread. `$name` is a builtin of AMD's."""
 
-    def run(gpu, expressions, data, *flags, memory=None, check=True):
+    def run(gpu, expressions, data, *flags, memory=None):
         body = "\n".join(f"OUT({row}, {each})" for row, each in enumerate(expressions))
         source = tmp_path / "k.c"
         text = KERNEL.format(body=body.replace("$", "__builtin_amdgcn_"))
@@ -39,7 +39,7 @@ def evaluate(tmp_path):
         kernel = compiled(llvm_tool("clang"), source, gpu, "-O2", "-flax-vector-conversions=all", *flags)
         out = np.zeros((len(expressions), THREADS, WORDS), np.uint32)
         memory = np.zeros(1) if memory is None else memory
-        kernel.run(data, out, memory, grid=1, workgroup_size=THREADS, check=check)
+        kernel.run(data, out, memory, grid=1, workgroup_size=THREADS)
         return dict(zip(expressions, out, strict=True))
 
     return run
@@ -144,7 +144,7 @@ def test_atomics_all_count_and_each_finds_its_own_old_value(evaluate, gpu, strat
         f"({{ SYNC; {place}[id % 64]; }})",
     ]
     flags = "-munsafe-fp-atomics", "-mllvm", f"-amdgpu-atomic-optimizer-strategy={strategy}"
-    found = evaluate(gpu, expressions, data, *flags, memory=memory, check=place == "memory")
+    found = evaluate(gpu, expressions, data, *flags, memory=memory)
     for row, (verb, kind) in enumerate(ATOMIC_CASES):
         dtype = np.dtype(f"{kind[0]}{int(kind[1:]) // 8}")
         own, olds = values[verb].astype(dtype), found[calls[row]].view(dtype)[:, 0]

@@ -148,7 +148,7 @@ def global_address(op: Operation, memory: Access, target: Target) -> GlobalAddre
 
 
 def is_compare_and_swap(op: Operation) -> bool:
-    return "cmpswap" in op.mnemonic
+    return "cmpswap" in op.mnemonic or op.mnemonic.startswith("ds_cmpst")
 
 
 def lane_bytes(op: Operation, memory: Access) -> int | None:
