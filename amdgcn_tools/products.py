@@ -29,7 +29,6 @@ _VECTOR_ENERGY = 0.38
 class Memory:
     """Latencies are in cycles, from the issue of a load to the end of its wait, with no other traffic."""
 
-    line_bytes: int
     l1_bytes: int  # of a unit
     l1_fill_bytes_per_cycle: int
     l2_bytes: int  # of a die
@@ -70,13 +69,13 @@ class Product:
         return self.memory_gb_per_second * self.memory.streamed_share
 
 
-_CDNA1 = Memory(64, 16 * KIB, 64, 8 * _MIB, 2048, None, 0.64, 133, 265, None, 636)
-_CDNA2 = Memory(64, 16 * KIB, 64, 8 * _MIB, 4096, None, 0.83, 130, 249, None, 690)
-_CDNA3 = Memory(128, 32 * KIB, 64, 4 * _MIB, 16384, 11700, 0.78, 120, 213, 457, 890)
+_CDNA1 = Memory(16 * KIB, 64, 8 * _MIB, 2048, None, 0.64, 133, 265, None, 636)
+_CDNA2 = Memory(16 * KIB, 64, 8 * _MIB, 4096, None, 0.83, 130, 249, None, 690)
+_CDNA3 = Memory(32 * KIB, 64, 4 * _MIB, 16384, 11700, 0.78, 120, 213, 457, 890)
 _CDNA4 = replace(_CDNA3, fabric_cycles=522, dram_cycles=1017)  # the same nanoseconds, at a higher clock
 _MI300A = replace(_CDNA3, l2_bytes_per_cycle=12288, streamed_share=0.57, dram_cycles=830)
 _MI308X = replace(_CDNA3, l2_bytes_per_cycle=8192)
-_RDNA3 = Memory(128, 64 * KIB, 128, 6 * _MIB, 2048, 2700, 0.89, 73, 221, 423, 700)
+_RDNA3 = Memory(64 * KIB, 128, 6 * _MIB, 2048, 2700, 0.89, 73, 221, 423, 700)
 _RDNA4 = replace(_RDNA3, l2_bytes=8 * _MIB)
 
 PRODUCTS = {

@@ -25,7 +25,8 @@ from amdgcn_tools.kernel import Kernel, code_question
 from amdgcn_tools.launch.start import Size
 
 GUESSED_TRIPS = 3  # enough to see one whole iteration between the first and the last
-_MOST_STEPS = 150_000  # a few seconds
+_MOST_STEPS = 400_000  # a few seconds
+_STEPS_OF_ALL = 20_000  # after these, only the followed workgroups go on
 
 
 @dataclass
@@ -39,7 +40,9 @@ class _History:
 
 
 class _Sketcher(Scheduler):
-    def __init__(self, kernel: Kernel, program: SlicedProgram, notebook: Notebook, batch: Batch) -> None:
+    def __init__(
+        self, kernel: Kernel, program: SlicedProgram, notebook: Notebook, batch: Batch, followed: int
+    ) -> None:
         super().__init__(program, notebook, batch, entry_point(program), self._log)
         self._kernel, self._graph, self._notebook, self._sketch = (
             kernel,
@@ -47,6 +50,7 @@ class _Sketcher(Scheduler):
             notebook,
             notebook.sketch,
         )
+        self._followed = followed
         self._histories: dict[Block, _History] = {}
         self._guesses = Counter[int]()  # by loop
         self._steps, self._instructions = 0, 0.0
@@ -131,8 +135,25 @@ class _Sketcher(Scheduler):
         task.is_deferred = False
         if task.block.rank > block.rank:
             self._histories.pop(task.block, None)
-        elif is_own and task.block.start.code is block.start.code and task in self.tasks:
+        elif (
+            is_own
+            and task.block.start.code is block.start.code
+            and task in self.tasks
+            and self._goes_on(task)
+        ):
             self._go_round(task)
+
+    def _goes_on(self, task: Task) -> bool:
+        """A long sketch drops the other workgroups, as each that ends a loop on its own costs a leap."""
+        members = task.crew.members
+        if self._steps > _STEPS_OF_ALL and members[self._followed :].any():
+            self.batch.take_back(task.crew)
+            members = members & (np.arange(len(members)) < self._followed)[:, None]
+            if members.any():
+                task.crew = Crew(self.batch, members, [])
+            else:
+                self.tasks.remove(task)
+        return bool(members.any())
 
     def _counters_at(self, position: int) -> set[int]:
         graph = self._graph
@@ -201,9 +222,11 @@ def sketch_launch(
     grid: Size,
     shape: Size,
     dynamic_lds_bytes: int,
+    followed: int,
 ) -> Sketch:
     """Runs some workgroups, by their numbers. Each pointer that is left out gets a buffer of its own.
 
+    Only the first `followed` are sure to run to their end.
     Raises NeedsArguments, TooLong, and what `run_kernel` does for a kernel that cannot run.
     """
     program, descriptor = _program_of(kernel), kernel.function.descriptor
@@ -224,5 +247,5 @@ def sketch_launch(
     for number, offset_bytes in start.preloaded().items():
         notebook.lack(program.graph, (ENTRY, number), offset_bytes)
     with np.errstate(all="ignore"):
-        _Sketcher(kernel, program, notebook, start.batch(np.array(workgroups))).run()
+        _Sketcher(kernel, program, notebook, start.batch(np.array(workgroups)), followed).run()
     return notebook.sketch

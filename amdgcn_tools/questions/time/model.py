@@ -87,10 +87,19 @@ class LaunchModel:
 
     def _doubts_of(self, sketch: Sketch) -> Iterator[Unknown]:
         code = self._kernel.function.instructions
+        contended = {
+            at
+            for at, own in self.traffic.items()
+            if own.action == "atomic"
+            and own.is_shared
+            and self.runs(at) > self._product.units
+            and at < len(code)
+        }
         for kind, positions in (
             (TimeCause.LOADED_BRANCH, sketch.guessed_branches),
             (TimeCause.LOADED_ADDRESS, sketch.guessed_addresses & self.traffic.keys()),
             (TimeCause.NO_WAITING, sketch.polls),
+            (TimeCause.NO_CONTENTION, contended),
         ):
             if positions:
                 yield Unknown(kind, line=code[max(sorted(positions), key=self.runs)].line)
@@ -116,7 +125,9 @@ class LaunchModel:
             if own := self.traffic.get(position):
                 most = own.asked_bytes if position in change.unconflicted else own.l2_bytes + own.fabric_bytes
                 fabric_bytes = min(own.fabric_bytes, most)
-                is_result = own.is_store and self._code.instructions[position].op.mnemonic[:7] != "scratch"
+                is_result = (
+                    own.action == "store" and self._code.instructions[position].op.mnemonic[:7] != "scratch"
+                )
                 moved = (
                     own.asked_bytes,
                     min(own.l2_bytes, most),
@@ -153,7 +164,7 @@ class LaunchModel:
         # What all workgroups read stays in the scalar cache, once the first round has fetched it.
         cold_share = self._sample.round_shares[0] if own.is_scalar and own.is_shared else 1
         # L2 answers a store without a fetch, but has to make room for it, and that queues as a load does.
-        beyond_cycles = miss_cycles * stretch - (miss_cycles if own.is_store else memory.l2_cycles)
+        beyond_cycles = miss_cycles * stretch - (miss_cycles if own.action == "store" else memory.l2_cycles)
         cycles += cold_share * (
             own.l2_share * (memory.l2_cycles - memory.l1_cycles) + own.fabric_share * beyond_cycles
         )
@@ -291,7 +302,7 @@ def model_launch(kernel: Kernel, values: Mapping[int, Value], product: Product) 
     try:
         sketch = sketch_launch(
             kernel, values, sample.workgroups, grid=launch.grid, shape=launch.workgroup_shape,
-            dynamic_lds_bytes=launch.dynamic_lds_bytes or 0,
+            dynamic_lds_bytes=launch.dynamic_lds_bytes or 0, followed=len(sample.shares),
         )  # fmt: skip
     except NeedsArguments as error:
         names = [name for place, name in scalar_names(kernel.function).items() if place in error.places]

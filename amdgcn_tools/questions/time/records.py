@@ -31,12 +31,13 @@ class TimeCause(Cause):
     LOADED_BRANCH = "a way for the branch at line {line}, which depends on what a buffer holds"
     LOADED_ADDRESS = "that the indices behind the access at line {line} are distinct and in order"
     NO_WAITING = "that the loop at line {line} does not wait for other workgroups"
+    NO_CONTENTION = "that the atomics at line {line}, which all workgroups make in one place, do not queue"
     AT_LEAST = "the least cost of some instructions ({0})"
     FIXED_GRID = "that the grid does not depend on {0} (the script gives numbers, not a function)"
 
 
 # What stands in for the launch's data. It may be far off, so no rule passes on it.
-GUESSES = (TimeCause.LOADED_BRANCH, TimeCause.LOADED_ADDRESS, TimeCause.AT_LEAST)
+GUESSES = (TimeCause.LOADED_BRANCH, TimeCause.LOADED_ADDRESS, TimeCause.NO_CONTENTION, TimeCause.AT_LEAST)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from amdgcn_tools.emulator.arrays import Array
+from amdgcn_tools.emulator.context import Action
 from amdgcn_tools.emulator.formulas import PRIVATE_HIGH_WORD
 from amdgcn_tools.emulator.sketch.records import Sketch, Touch
 from amdgcn_tools.isa.banks import bank_rule, conflict_cycles
@@ -35,7 +36,7 @@ class Traffic:
     """Of one instruction, each time that a wave runs it."""
 
     is_scalar: bool
-    is_store: bool
+    action: Action
     is_shared: bool  # all workgroups have the same address, as for the arguments
     address_cycles: float
     asked_bytes: float
@@ -120,11 +121,12 @@ class Caches:
         self, sketch: Sketch, listing: Listing, costs: Costs, product: Product, sample: Sample
     ) -> None:
         self._memory, self._dies, self._sample = product.memory, product.dies, sample
+        self._line_bytes = costs.target.cache_line_bytes
         self._touches = touches = [each for each in sketch.touches if each.space != "lds"]
         self._positions = [listing.position(each.site) for each in touches]
         self._weights = np.array([sketch.weights[each.entry] for each in touches], float)
         self._lines = [
-            _lines_of(each, self._memory.line_bytes, costs.of(each.site.instruction.op).busy_cycles)
+            _lines_of(each, self._line_bytes, costs.of(each.site.instruction.op).busy_cycles)
             for each in touches
         ]
         self.footprint_bytes = (
@@ -146,12 +148,12 @@ class Caches:
             buffer = -1 if first >> 32 >= PRIVATE_HIGH_WORD else bisect(starts, last)
             low, high = by_buffer.get(buffer, (first, last))
             by_buffer[buffer] = low, max(high, last)
-        return sum(high - low + self._memory.line_bytes for low, high in by_buffer.values())
+        return sum(high - low + self._line_bytes for low, high in by_buffer.values())
 
     def _l1_misses(self) -> Array:
         """For each touch. Stores pass through to L2, and the workgroups of a unit share its cache evenly."""
         line_bytes, found = (
-            self._memory.line_bytes,
+            self._line_bytes,
             np.array([own.counts.sum() for own in self._lines], float),
         )
         for is_scalar, size_bytes in (
@@ -172,9 +174,9 @@ class Caches:
             found[chosen] = np.where(is_load, misses, found[chosen])
         return found
 
-    def _l2_misses(self) -> tuple[Array, Array]:
-        """For each touch: the lines that one workgroup fetches, and the share of all lines that are new."""
-        sample, line_bytes, count = self._sample, self._memory.line_bytes, len(self._touches)
+    def _l2_misses(self) -> tuple[Array, Array, Array]:
+        """For each touch: how many neighbours make it, the lines that they fetch, and those lines' share."""
+        sample, line_bytes, count = self._sample, self._line_bytes, len(self._touches)
         total = sum(
             len(own.addresses) * len(touch.rows)
             for touch, own in zip(self._touches, self._lines, strict=True)
@@ -200,35 +202,40 @@ class Caches:
             shares @ np.reshape(each, (-1, count)) for each in ([len(own) for own in sets], misses)
         )
         present = shares @ np.reshape(workgroups, (-1, count))
-        alone = np.array([len(own.addresses) for own in self._lines], float)
-        return (
-            np.where(present > 0, misses * thinning / np.maximum(present, 1e-9), alone),
-            np.where(sizes > 0, misses / np.maximum(sizes, 1e-9), 1.0 * (present == 0)),
-        )
+        return present, misses * thinning, misses / np.maximum(sizes, 1e-9)
 
     def traffic(self) -> dict[int, Traffic]:
         if not self._touches:
             return {}
-        l1_misses, (l2_misses, new_shares) = self._l1_misses(), self._l2_misses()
-        sums: dict[int, Array] = defaultdict(lambda: np.zeros(7))
-        for place, (touch, own) in enumerate(zip(self._touches, self._lines, strict=True)):
-            waves, asked = len(touch.lanes), max(int(own.counts.sum()), 1)
-            # A wave waits for the slowest of its lines.
-            lines_each, missed = max(asked / waves, 1), l1_misses[place] / max(len(own.addresses), 1)
-            l2_share = 1 - (1 - min(missed, 1)) ** lines_each
-            fabric_share = min(1 - (1 - new_shares[place]) ** lines_each, l2_share)
-            if touch.action == "atomic" and self._dies > 1:  # the dies meet only behind their L2s
-                l2_share, fabric_share, l2_misses[place] = 1, 1, l1_misses[place]
-            sums[self._positions[place]] += self._weights[place] * np.array(
-                (
-                    waves, own.address_cycles, np.count_nonzero(touch.lanes) * touch.size_bytes,
-                    l1_misses[place],
-                    l2_misses[place], waves * l2_share, waves * fabric_share,
-                )
+        l1_misses, (present, l2_misses, new_shares) = self._l1_misses(), self._l2_misses()
+        touches, lines = self._touches, self._lines
+        waves = np.array([len(each.lanes) for each in touches], float)
+        distinct = np.array([len(each.addresses) for each in lines], float)
+        # A wave waits for the slowest of its lines.
+        lines_each = np.maximum(np.array([each.counts.sum() for each in lines]) / waves, 1)
+        l2_shares = 1 - (1 - np.minimum(l1_misses / np.maximum(distinct, 1), 1)) ** lines_each
+        fabric_shares = np.minimum(1 - (1 - np.minimum(new_shares, 1)) ** lines_each, l2_shares)
+        asked_bytes = np.array([np.count_nonzero(each.lanes) * each.size_bytes for each in touches])
+        address_cycles = np.array([each.address_cycles for each in lines])
+        by_position: dict[int, list[int]] = defaultdict(list)
+        for place, position in enumerate(self._positions):
+            by_position[position].append(place)
+
+        def of(own: list[int]) -> Traffic:
+            first, weights = touches[own[0]], self._weights[own]
+            runs, sharing_runs = weights @ waves[own], weights @ (waves * present)[own]
+            l2_lines, l2_share = weights @ l1_misses[own] / runs, weights @ (waves * l2_shares)[own] / runs
+            # Atomics of several dies meet only behind their L2s.
+            if not sharing_runs or (first.action == "atomic" and self._dies > 1):
+                fabric_lines, fabric_share = l2_lines, l2_share
+            else:
+                fabric_lines = weights @ l2_misses[own] / sharing_runs
+                fabric_share = weights @ (waves * present * fabric_shares)[own] / sharing_runs
+            figures = (
+                weights @ address_cycles[own] / runs, weights @ asked_bytes[own] / runs,
+                l2_lines * self._line_bytes, fabric_lines * self._line_bytes, l2_share, fabric_share,
             )  # fmt: skip
-        kinds = {
-            at: (each.is_scalar, each.action == "store", not each.offsets_bytes.any())
-            for at, each in zip(self._positions, self._touches, strict=True)
-        }
-        units = np.array([1, 1, self._memory.line_bytes, self._memory.line_bytes, 1, 1])
-        return {at: Traffic(*kinds[at], *(own[1:] * units / own[0]).tolist()) for at, own in sums.items()}
+            is_shared = not any(touches[each].offsets_bytes.any() for each in own)
+            return Traffic(first.is_scalar, first.action, is_shared, *map(float, figures))
+
+        return {position: of(own) for position, own in by_position.items()}
