@@ -10,7 +10,7 @@ from amdgcn_tools.emulator.context import Action, Space
 from amdgcn_tools.emulator.faults import Site
 from amdgcn_tools.emulator.program import Block
 
-# Buffers that are not given lie this far apart, above any memory of the host and below the apertures.
+# Buffers lie this far apart, above any memory of the host and below the apertures.
 BUFFER_SHIFT = 40
 FIRST_BUFFER = 0x80
 

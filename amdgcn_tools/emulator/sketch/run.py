@@ -11,7 +11,7 @@ import numpy as np
 
 from amdgcn_tools.emulator.arrays import Array
 from amdgcn_tools.emulator.crews import Batch, Crew
-from amdgcn_tools.emulator.memory import Buffers
+from amdgcn_tools.emulator.memory import Buffer, Buffers
 from amdgcn_tools.emulator.program import Block
 from amdgcn_tools.emulator.run import check_runnable, entry_point, scratch_bytes_of
 from amdgcn_tools.emulator.scheduler import Scheduler, Task
@@ -26,6 +26,7 @@ from amdgcn_tools.launch.start import Size
 
 GUESSED_TRIPS = 3  # enough to see one whole iteration between the first and the last
 _MOST_STEPS = 400_000  # a few seconds
+_HOST_ALIGNMENT_BYTES = 16
 _STEPS_OF_ALL = 20_000  # after these, only the followed workgroups go on
 
 
@@ -196,17 +197,28 @@ def _program_of(kernel: Kernel) -> SlicedProgram:
     return SlicedProgram(kernel)
 
 
+def _placed(arguments: Mapping[int, Value]) -> dict[int, Value]:
+    """A GPU's allocations start on a cache line, where the host's may not. Buffers that overlap still do."""
+    values, shift, end = dict(arguments), 0, -1
+    buffers = ((place, each) for place, each in arguments.items() if isinstance(each, Buffer))
+    for place, each in sorted(buffers, key=lambda pair: pair[1].address):
+        if each.address >= end:
+            shift = _address_of(place) - (each.address & -_HOST_ALIGNMENT_BYTES)
+        values[place], end = Buffer(each.data, each.name, address=each.address + shift), max(end, each.end)
+    return values
+
+
+def _address_of(place: int) -> int:
+    return FIRST_BUFFER + place % FIRST_BUFFER << BUFFER_SHIFT
+
+
 def _completed(kernel: Kernel, arguments: Mapping[int, Value]) -> tuple[dict[int, Value], dict[int, int]]:
     """A value for each argument, and the place of the argument at each byte that was left out."""
-    function, values, missing = kernel.function, dict(arguments), {}
+    function, values, missing = kernel.function, _placed(arguments), {}
     declared = function.metadata.args if function.metadata else ()
     for place, each in enumerate(declared):
         if place not in values and not each.value_kind.startswith("hidden"):
-            values[place] = (
-                FIRST_BUFFER + place % FIRST_BUFFER << BUFFER_SHIFT
-                if each.value_kind == "global_buffer"
-                else 0
-            )
+            values[place] = _address_of(place) if each.value_kind == "global_buffer" else 0
             if each.value_kind == "by_value":
                 missing |= dict.fromkeys(range(each.offset_bytes, each.offset_bytes + each.size_bytes), place)
     if not declared and not values and function.descriptor:
