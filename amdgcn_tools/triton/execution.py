@@ -18,6 +18,8 @@ from amdgcn_tools.errors import AmdgcnError
 from amdgcn_tools.finding import Finding
 from amdgcn_tools.findings.run import findings_of_run
 from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.questions.time.ask import timed_launch
+from amdgcn_tools.questions.time.records import TimedLaunch
 from amdgcn_tools.show.progress import shown_progress, too_slow_words
 from amdgcn_tools.show.text import place
 from amdgcn_tools.triton.calls import Call, View
@@ -27,6 +29,7 @@ from amdgcn_tools.triton.policy import Ran
 from amdgcn_tools.triton.storages import is_exposed, written_flags
 
 _kernels: dict[str, Kernel] = {}  # by Triton's hash. The emulator keeps what it prepares with each
+_timed: set[tuple[object, ...]] = set()
 
 
 def _bytes_of(storage: Any) -> Any:
@@ -59,9 +62,8 @@ def _fault_words(findings: Sequence[Finding]) -> str:
     )
 
 
-def _run(kernel: Kernel, call: Call, storages: Mapping[int, Any]) -> Outcome:
-    policy, launch = call.policy, kernel.launch
-    assert kernel.function.metadata and launch.workgroup_shape and launch.dynamic_lds_bytes is not None
+def _arguments(kernel: Kernel, call: Call, storages: Mapping[int, Any]) -> dict[int, Value]:
+    assert kernel.function.metadata
     # Triton adds pointers to scratch memory, which are null unless the kernel asks for some.
     parameters = enumerate(kernel.function.metadata.args)
     arguments: dict[int, Value] = {
@@ -69,6 +71,22 @@ def _run(kernel: Kernel, call: Call, storages: Mapping[int, Any]) -> Outcome:
     }
     for number, each in enumerate(call.arguments):
         arguments[number] = _buffer(each, storages[each.storage_id]) if isinstance(each, View) else each
+    return arguments
+
+
+def _time(kernel: Kernel, call: Call, storages: Mapping[int, Any]) -> TimedLaunch | None:
+    """It comes before the run, which changes the buffers. None for a launch like an earlier one."""
+    key = call.kernel.hash, call.grid, *(each for each in call.arguments if not isinstance(each, View))
+    if key in _timed:
+        return None
+    _timed.add(key)
+    launch = replace(kernel.launch, grid=call.grid, gpu=call.policy.gpu)
+    return timed_launch(kernel.at(launch), _arguments(kernel, call, storages))
+
+
+def _run(kernel: Kernel, call: Call, storages: Mapping[int, Any]) -> Outcome:
+    policy, launch = call.policy, kernel.launch
+    assert launch.workgroup_shape and launch.dynamic_lds_bytes is not None
     # With no checks, an access beyond a view does what it does on a GPU, as long as it stays in the storage.
     reachable = [
         Buffer(_bytes_of(each), f"the tensor at {each.data_ptr():#x}", written=written_flags(each))
@@ -87,7 +105,7 @@ def _run(kernel: Kernel, call: Call, storages: Mapping[int, Any]) -> Outcome:
         )
         return run_kernel(
             kernel,
-            arguments,
+            _arguments(kernel, call, storages),
             grid=call.grid,
             shape=launch.workgroup_shape,
             dynamic_lds_bytes=launch.dynamic_lds_bytes,
@@ -99,6 +117,7 @@ def execute(call: Call, storages: Mapping[int, Any]) -> Failure | None:
     policy, key = call.policy, call.kernel.hash
     try:
         kernel = _kernels.get(key) or _kernels.setdefault(key, compiled_kernel(call.kernel))
+        timed = _time(kernel, call, storages) if policy.on_run else None
         outcome = _run(kernel, call, storages)
     except TooSlow as error:
         return Failure(too_slow_words(error.estimate_seconds, policy.limit_seconds, policy.limit_option))
@@ -111,6 +130,6 @@ def execute(call: Call, storages: Mapping[int, Any]) -> Failure | None:
         lines = [
             (replace(each, instruction=None), each.instruction and each.instruction.line) for each in findings
         ]
-        policy.on_run(Ran(key, lines, outcome.printed, tensors, call.grid, outcome.counts))
+        policy.on_run(Ran(key, lines, outcome.printed, tensors, call.grid, outcome.counts, timed))
     goes_on = outcome.is_complete and (policy.on_run is not None or not findings)
     return None if goes_on else Failure(_fault_words(findings), is_fault=True)

@@ -31,6 +31,7 @@ class Ran:
     tensors: Mapping[str, Any]  # as NumPy arrays, if the policy keeps them
     grid: tuple[int, int, int]
     counts: Any  # its `RunCounts`, if it ran to its end
+    timed: Any  # its `TimedLaunch`, unless an earlier launch had the same grid and numbers
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Policy:
     finds_nan: bool = False
     print_line: str | None = None
     keeps_tensors: bool = False
+    gpu: str | None = None  # on which each launch is timed for `on_run`
     on_stop: Callable[[Stopped], None] = lambda stopped: None
     on_wait: Callable[[str], None] = lambda reason: None  # a launch was to run at once, and could not
     on_run: Callable[[Ran], None] | None = None  # with this, only a fault that ends a run stops the program
