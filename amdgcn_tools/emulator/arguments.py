@@ -25,6 +25,10 @@ def _value(given: Any, name: str, size_bytes: int | None) -> Value:
     if isinstance(given, int | float) or given is None:
         return 0 if given is None else given
     if isinstance(given, np.ndarray) and not given.dtype.hasobject:
+        if min(given.strides, default=0) < 0 or not given.dtype.isnative:
+            raise UsageError(
+                f"{name} is reversed or byte-swapped, which no GPU's array is; give a copy of it"
+            )
         return Buffer.of(given, name)
     if getattr(getattr(given, "device", None), "type", None) == "cpu":
         return Buffer.of(given, name)

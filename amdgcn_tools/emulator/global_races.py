@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from amdgcn_tools.emulator.arrays import Array
-from amdgcn_tools.emulator.context import Access, Context, Observer
+from amdgcn_tools.emulator.context import Access, Action, Context, Observer
 from amdgcn_tools.emulator.crews import Batch
 from amdgcn_tools.emulator.faults import Fault, Site, Who, sentence
 from amdgcn_tools.emulator.memory import Buffer
@@ -33,7 +33,9 @@ from amdgcn_tools.emulator.overlaps import (
 from amdgcn_tools.emulator.suspects import Suspect
 
 _MAX_ROWS = 1 << 20  # of 36 bytes, and several times that while they are sorted
+_MAX_TABLES = 1 << 16
 _MAX_WAITING_BYTES = 48 << 20  # of the addresses of reads from buffers that nothing has written yet
+_ENTRY_BYTES = 1000
 _FLAG_BYTES = 8
 _TIME_BITS = 32
 _ANY_WAVE = -1
@@ -60,13 +62,26 @@ class _Table(NamedTuple):
 
 
 class _Entry(NamedTuple):
-    access: Access
+    """An access, without its crew, whose registers should not be kept."""
+
+    site: Site
+    buffer: Buffer
+    action: Action
+    is_coherent: bool
+    acquires: bool
+    addresses: Array
+    size_bytes: int
+    lanes: Array | None
+    outcomes: Array | None
     time: int
+    # For each wave.
+    workgroups: Array
+    waves: Array
     epochs: Array
 
-
-def _acquires(access: Access) -> bool:
-    return access.is_coherent if access.action == "load" else access.returns
+    @property
+    def kept_bytes(self) -> int:
+        return self.addresses.nbytes + self.epochs.nbytes + _ENTRY_BYTES
 
 
 def _overlap(a: Buffer, b: Buffer) -> bool:
@@ -102,10 +117,24 @@ class GlobalRaces(Observer):
         if (buffer := access.buffer) is None or self._context.faults.is_fatal:
             return
         self._time += 1
-        crew = access.crew
-        entry = _Entry(access, self._time, crew.batch.barriers[crew.index])
-        if access.action == "atomic" or access.is_coherent:
-            self._signal(entry, buffer)
+        batch, (rows, waves) = access.crew.batch, access.crew.index
+        entry = _Entry(
+            access.site,
+            buffer,
+            access.action,
+            access.is_coherent or access.action == "atomic",
+            access.is_coherent if access.action == "load" else access.returns,
+            access.addresses,
+            access.size_bytes,
+            access.lanes,
+            access.outcomes,
+            self._time,
+            batch.workgroups[rows],
+            waves,
+            batch.barriers[rows, waves],
+        )
+        if entry.is_coherent:
+            self._signal(entry)
         if access.action != "load" and buffer not in self._written:
             self._written.append(buffer)
             self._is_shared.clear()
@@ -114,56 +143,61 @@ class GlobalRaces(Observer):
                 self._take(each)
         self._take(entry)
 
-    def _signal(self, entry: _Entry, buffer: Buffer) -> None:
-        access = entry.access
-        rows = np.broadcast_to(access.crew.index[0], access.crew.shape)
-        if access.lanes is not None:
-            rows = rows[np.broadcast_to(access.lanes.any(axis=2), rows.shape)]
-        events = access.crew.batch.workgroups[np.unique(rows)] << _TIME_BITS | entry.time
-        releases, acquires = self._signals.setdefault(buffer, ([], []))
-        if access.action != "load":
+    def _signal(self, entry: _Entry) -> None:
+        workgroups = np.broadcast_to(entry.workgroups, entry.epochs.shape)
+        if entry.lanes is not None:
+            workgroups = workgroups[np.broadcast_to(entry.lanes.any(axis=2), workgroups.shape)]
+        events = np.unique(workgroups) << _TIME_BITS | entry.time
+        releases, acquires = self._signals.setdefault(entry.buffer, ([], []))
+        if entry.action != "load":
             releases.append(events)
-        if _acquires(access):
+        if entry.acquires:
             acquires.append(events)
 
     def _take(self, entry: _Entry) -> None:
-        access, buffer = entry.access, entry.access.buffer
-        assert buffer is not None
-        if buffer not in self._is_shared:
-            self._is_shared[buffer] = any(_overlap(buffer, each) for each in self._written)
-        if self._is_shared[buffer]:
+        """A read matters only once something writes to its buffer. Until then it waits."""
+        if entry.buffer not in self._is_shared:
+            self._is_shared[entry.buffer] = any(_overlap(entry.buffer, each) for each in self._written)
+        if self._is_shared[entry.buffer]:
             self._add(entry)
             return
         self._waiting.append(entry)
-        self._waiting_bytes += access.addresses.nbytes
+        self._waiting_bytes += entry.kept_bytes
         while self._waiting_bytes > _MAX_WAITING_BYTES:
-            self._waiting_bytes -= self._waiting.popleft().access.addresses.nbytes
+            self._waiting_bytes -= self._waiting.popleft().kept_bytes
+
+    def _site_number(self, entry: _Entry) -> int:
+        """The stores of one source line share a number. Each read has its own, as a trial needs its place."""
+        key = entry.site if entry.action == "load" else (entry.site.kind, entry.action)
+        if key not in self._sites:
+            self._sites[key] = len(self._site_list)
+            self._site_list.append((entry.site, entry.size_bytes))
+        return self._sites[key]
 
     def _add(self, entry: _Entry) -> None:
-        access, crew = entry.access, entry.access.crew
-        runs = runs_of(crew.shape, access.addresses, access.size_bytes, access.lanes, access.outcomes)
+        runs = runs_of(entry.epochs.shape, entry.addresses, entry.size_bytes, entry.lanes, entry.outcomes)
         own, count = (runs.rows, runs.columns), len(runs.rows)
-        rows, waves = (np.broadcast_to(each, crew.shape)[own] for each in crew.index)
-        if (
-            site := self._sites.setdefault(
-                (access.site.kind, access.action, access.site if access.action == "load" else None),
-                len(self._sites),
-            )
-        ) == len(self._site_list):
-            self._site_list.append((access.site, access.size_bytes))
+        workgroups, waves = (
+            np.broadcast_to(each, entry.epochs.shape)[own] for each in (entry.workgroups, entry.waves)
+        )
         self._tables.append(
             _Table(
-                runs.starts, runs.ends, np.full(count, entry.time, np.int32),
-                np.full(count, KINDS[access.action], np.int8),
-                np.full(count, access.is_coherent or access.action == "atomic"),
-                np.full(count, _acquires(access)), runs.outcomes,
-                crew.batch.workgroups[rows].astype(np.int32), waves.astype(np.int8),
+                runs.starts,
+                runs.ends,
+                np.full(count, entry.time, np.int32),
+                np.full(count, KINDS[entry.action], np.int8),
+                np.full(count, entry.is_coherent),
+                np.full(count, entry.acquires),
+                runs.outcomes,
+                workgroups.astype(np.int32),
+                waves.astype(np.int8),
                 runs.lanes.astype(np.int8),
-                entry.epochs[own], np.full(count, site, np.int32),
+                entry.epochs[own],
+                np.full(count, self._site_number(entry), np.int32),
             )
-        )  # fmt: skip
+        )
         self._rows += count
-        if self._rows > _MAX_ROWS:
+        if self._rows > _MAX_ROWS or len(self._tables) > _MAX_TABLES:
             table = _coalesced(self._check())
             table = table.rows(np.argsort(table.times, kind="stable")[-_MAX_ROWS // 2 :])
             self._tables, self._rows = [table], len(table.starts)

@@ -51,11 +51,10 @@ class Buffer:
         """From the first to the last byte of an array or a CPU tensor, which may be any view."""
         if not isinstance(values, np.ndarray):
             values = _as_array(values)
-        forward = values[(*(slice(None, None, -1 if step < 0 else 1) for step in values.strides), ...)]
-        last = sum((size - 1) * step for size, step in zip(forward.shape, forward.strides, strict=True))
+        last = sum((size - 1) * step for size, step in zip(values.shape, values.strides, strict=True))
         if not values.size:
             return cls(np.empty(0, np.uint8), name, values.itemsize, address=values.ctypes.data)
-        first = np.lib.stride_tricks.as_strided(forward, (1,), (values.itemsize,)).view(np.uint8)
+        first = np.lib.stride_tricks.as_strided(values, (1,), (values.itemsize,)).view(np.uint8)
         return cls(
             np.lib.stride_tricks.as_strided(first, (last + values.itemsize,), (1,)), name, values.itemsize
         )

@@ -29,7 +29,7 @@ class Runs(NamedTuple):
 
 
 def runs_of(
-    shape: tuple[int, int], addresses: Array, size_bytes: int, lanes: Array | None, outcomes: Array | None
+    shape: tuple[int, ...], addresses: Array, size_bytes: int, lanes: Array | None, outcomes: Array | None
 ) -> Runs:
     whole = *shape, max(each.shape[2] for each in (addresses, lanes, outcomes) if each is not None)
     addresses = np.broadcast_to(addresses, whole).ravel()

@@ -11,7 +11,7 @@ import numpy as np
 
 from amdgcn_tools.emulator.arrays import Array
 from amdgcn_tools.emulator.checks import Checks
-from amdgcn_tools.emulator.context import Context, Observer
+from amdgcn_tools.emulator.context import Context
 from amdgcn_tools.emulator.counter import Counter
 from amdgcn_tools.emulator.faults import Fault, Faults, Stop
 from amdgcn_tools.emulator.memory import Buffer, Buffers
@@ -48,10 +48,6 @@ class Options:
     finds_nan: bool = False
     counts: bool = False
     print_line: str | None = None
-    observers: Sequence[Observer] = ()
-    # For a sample of the launch, which leaves the buffers as they are: the numbers of its workgroups.
-    sample: Sequence[int] | None = None
-    limit_instructions: int | None = None  # it ends, incomplete, after so many steps of whole crews
 
 
 @dataclass(frozen=True)
@@ -105,11 +101,18 @@ def scratch_bytes_of(descriptor: Descriptor) -> int:
 
 
 class _Runner:
-    def __init__(self, program: Program, start: Start, context: Context, options: Options) -> None:
+    def __init__(
+        self,
+        program: Program,
+        start: Start,
+        context: Context,
+        options: Options,
+        most_instructions: int | None = None,
+    ) -> None:
         self._program, self._start, self._context, self._options = program, start, context, options
         self.checks: Checks | None = None
         self.printer: Printer | None = None
-        self._instructions, self._last_instruction = 0, options.limit_instructions
+        self._instructions, self._last_instruction = 0, most_instructions
 
     def _batch_size(self) -> int:
         context, function = self._context, self._program.image.kernel.function
@@ -195,7 +198,7 @@ def _is_used(program: Program, start: Start, context: Context, suspects: Sequenc
     for poison in POISONS:
         trial = replace(context, discards_stores=True, faults=Faults(), observers=[], shadows=[], origins={})
         shadow = Poisoned(trial, start, suspects, poison)
-        runner = _Runner(program, start, trial, Options(limit_instructions=_INSTRUCTIONS_OF_A_TRIAL))
+        runner = _Runner(program, start, trial, Options(), _INSTRUCTIONS_OF_A_TRIAL)
         if not runner.run([suspects[0].workgroup]) or trial.faults.all or shadow.unseen:
             return True
     return False
@@ -248,7 +251,7 @@ def run_kernel(
         NanWatch(context)
     if options.print_line is not None:
         runner.printer = Printer(context, line_test(kernel.function, options.print_line))
-    is_complete = runner.run(range(prod(grid)) if options.sample is None else options.sample)
+    is_complete = runner.run(range(prod(grid)))
     if runner.checks:
         runner.checks.finish(lambda suspects: _is_used(program, start, context, suspects))
     else:

@@ -57,6 +57,7 @@ def test_a_tensor_is_written_in_place():
         ((0, 0, 2**32), {"grid": 1}, "argument 2 has 4 bytes, which cannot hold 4294967296"),
         ((0, 0, np.zeros(2)), {"grid": 1}, "argument 2 has 4 bytes, so it is no pointer"),
         (([1.0],), {"grid": 1}, "argument 0 is a list"),
+        ((np.zeros(4)[::-1],), {"grid": 1}, "argument 0 is reversed"),
         ((), {}, "its grid is not known"),
         ((), {"grid": 1, "workgroup_size": 512}, "at most 256 threads"),
         ((), {"grid": 1, "lds_bytes": 65536}, "a workgroup can have 65,536"),
