@@ -41,6 +41,7 @@ from amdgcn_tools.finding import Finding
 from amdgcn_tools.findings.document import RunKeys, RunRecord
 from amdgcn_tools.findings.run import findings_of_run, run_launch
 from amdgcn_tools.gate.report import SCHEMA_VERSION, Document, function_json
+from amdgcn_tools.inputs.sources import SourceFiles
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.launch.counts import RunCounts
 from amdgcn_tools.questions.counts.screen import counts_sections
@@ -288,7 +289,8 @@ def _run_file(args: argparse.Namespace, path: str) -> int:
 def _screen(result: _Result, is_checked: bool, is_verbose: bool) -> str:
     ran = "1 launch" if result.launches == 1 else f"{result.launches:,} launches"
     clean = plain(f"none in {ran}", GOOD) if is_checked else plain(f"not looked for in {ran}")
-    faults = [line for each in result.findings for line in finding_lines(each)]
+    files = SourceFiles(result.kernel.function)
+    faults = [line for each in result.findings for line in finding_lines(each, files)]
     values = [section("Values", *result.printed)] if result.printed else []
     return rendered(
         heading(result.kernel),

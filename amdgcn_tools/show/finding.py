@@ -27,10 +27,10 @@ def finding_label(finding: Finding) -> Text:
     return label
 
 
-def finding_title(finding: Finding, files: SourceFiles | None) -> Text:
+def finding_title(finding: Finding, files: SourceFiles) -> Text:
     title = finding_label(finding)
     if item := finding.instruction:
-        own = item._replace(source=files.own_frames(item.source)[0]) if files and item.source else item
+        own = item._replace(source=files.own_frames(item.source)[0]) if item.source else item
         title.append_text(plain(f"  {place(own)}", FAINT))
     return title
 
@@ -48,9 +48,7 @@ def _quotes(source: Source, files: SourceFiles) -> Iterator[Cell]:
         yield plain(f"This text is in doubt: {worded(gap)}.", WARNING)
 
 
-def finding_lines(finding: Finding, files: SourceFiles | None = None) -> list[Cell]:
+def finding_lines(finding: Finding, files: SourceFiles) -> list[Cell]:
     source = finding.instruction.source if finding.instruction else None
-    body = Group(
-        *(_quotes(source, files) if source and files else ()), plain(f"{finding.message} {finding.advice}")
-    )
+    body = Group(*(_quotes(source, files) if source else ()), plain(f"{finding.message} {finding.advice}"))
     return [finding_title(finding, files), Padding(body, (0, 0, 0, 2))]

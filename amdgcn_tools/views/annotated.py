@@ -19,6 +19,8 @@ from amdgcn_tools.questions.banks.records import LdsAccess, Totals
 from amdgcn_tools.questions.banks.words import bank_doubt
 from amdgcn_tools.questions.cycles.screen import headline_section
 from amdgcn_tools.questions.pressure.ask import pressure_of
+from amdgcn_tools.questions.time.ask import timed_launches
+from amdgcn_tools.questions.time.opening import time_section
 from amdgcn_tools.show.causes import worded
 from amdgcn_tools.show.diagnostics import from_here
 from amdgcn_tools.show.finding import finding_label
@@ -122,7 +124,8 @@ def _key(kernel: Kernel, margin: _Margin) -> str:
 
 def source_screen(kernel: Kernel, folders: Sequence[str], *, verbose: bool = False) -> RenderableType:
     files = SourceFiles(kernel.function, folders)
-    parts = [heading(kernel), *headline_section(kernel), findings_section(kernel, folders, in_full=verbose)]
+    parts = [heading(kernel), *time_section(timed_launches(kernel)), *headline_section(kernel)]
+    parts.append(findings_section(kernel, folders, in_full=verbose))
     if files.start is None:
         return Group(
             *parts, section("Source", plain(f"Not known: {worded(why_no_lines(kernel.function))}.", WARNING))

@@ -15,7 +15,7 @@ from amdgcn_tools.views.block_words import Row, instruction_kind
 _MAX_PERIOD, _MIN_REPEATS, _MIN_FOLDED = 8, 4, 6
 _MAX_ROWS = 400  # of instructions, in a whole picture: about 5,000 pixels
 _ROWS_OF_A_BLOCK = (160, 80, 40, 20, 10, 6)  # the first with which the picture fits
-_HOT_FACTOR = 4  # a block of a hot loop gets so many times as much
+_HOT_FACTOR = 10  # a block of a hot loop gets so many times as much
 _MAX_LANDMARKS = 8
 
 

@@ -98,3 +98,9 @@ def test_check_prints_only_what_did_not_pass(matmul):
 def test_one_form_at_a_time(cli, flags):
     run = cli("report", CONFLICTED, *flags)
     assert (run.status, "only one" in run.err) == (2, True)
+
+
+def test_a_runs_fault_quotes_its_line(matmul):
+    short = ["--arg", "0=f32[1024]", "--arg", "1=f32[1024]", "--arg", "2=f32[512]", "--arg", "3=32"]
+    run = matmul("run", "--kernel", "matmul", "--grid", "1", *short)
+    assert (run.status, "out-of-bounds" in run.out, "| c[(blockIdx.y" in run.out) == (1, True, True)

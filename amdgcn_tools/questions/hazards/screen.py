@@ -9,6 +9,7 @@ from rich.console import Group, RenderableType
 from rich.padding import Padding
 
 from amdgcn_tools.finding import Finding
+from amdgcn_tools.inputs.sources import SourceFiles
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.hazards.ask import hazards_of
 from amdgcn_tools.questions.hazards.findings import FAULT_IDS, IDS, all_findings
@@ -33,9 +34,9 @@ def _alike(findings: list[Finding]) -> Iterator[list[Finding]]:
     return iter(groups.values())
 
 
-def _listed(findings: list[Finding]) -> Iterator[Cell]:
+def _listed(findings: list[Finding], files: SourceFiles) -> Iterator[Cell]:
     for first, *rest in _alike(findings):
-        yield from finding_lines(first)
+        yield from finding_lines(first, files)
         if rest:
             lines = ", ".join(str(each.instruction.line) for each in rest[:_MAX_LINES] if each.instruction)
             more = f" and {len(rest) - _MAX_LINES:,} more (see --json)" if len(rest) > _MAX_LINES else ""
@@ -55,11 +56,15 @@ def _verdict(kernel: Kernel, check: Check) -> Iterator[Cell]:
 
 
 def screen(kernel: Kernel) -> RenderableType:
-    found = all_findings(kernel)
+    found, files = all_findings(kernel), SourceFiles(kernel.function)
     parts = [
-        section(label, *_verdict(kernel, check), *_listed([each for each in found if each.id in IDS[check]]))
+        section(
+            label,
+            *_verdict(kernel, check),
+            *_listed([each for each in found if each.id in IDS[check]], files),
+        )
         for check, label in _LABELS.items()
     ]
     if excess := [each for each in found if each.id not in FAULT_IDS]:
-        parts.append(section("Excess", *(line for each in excess for line in finding_lines(each))))
+        parts.append(section("Excess", *(line for each in excess for line in finding_lines(each, files))))
     return Group(*parts)
