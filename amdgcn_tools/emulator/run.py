@@ -239,10 +239,12 @@ def run_kernel(
         kernel.function, program.target, program.wave_size, arguments, grid, shape, dynamic_lds_bytes
     )
     context = Context(
-        program.image, Buffers([*start.buffers, *options.reachable]), grid, lds_bytes,
+        program.image,
+        Buffers([*start.buffers, *options.reachable]),
+        grid,
+        lds_bytes,
         scratch_bytes_of(descriptor),
-        discards_stores=options.sample is not None, observers=list(options.observers),
-    )  # fmt: skip
+    )
     runner = _Runner(program, start, context, options)
     runner.checks = Checks(context, program, start) if options.check else None
     counter = Counter(kernel, program.target) if options.counts else None
