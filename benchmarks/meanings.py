@@ -40,16 +40,18 @@ def lacks(kernel: Kernel, known: dict[object, str | None]) -> Counter[str]:
     if kernel.target is None or kernel.wave_size is None:
         return Counter({"any instruction of an unknown GPU": len(function.instructions)})
     image, mode = Image(function), first_mode(function.descriptor) if function.descriptor else Mode()
-    for position, instruction in enumerate(function.instructions):
-        try:
-            op = image.linked(image.kernel, position)
-            if (key := (op.text, kernel.target.name, kernel.wave_size, mode.bits)) not in known:
-                known[key] = lack(op, kernel.target, kernel.wave_size, mode)
-            reason = known[key]
-        except NoMeaning as error:
-            reason = f"{instruction.op.mnemonic} {error}"
-        if reason:
-            found[reason] += 1
+    ops = [each.op for each in function.instructions]
+    positions = {op: position for position, op in enumerate(ops)}
+    for op, count in Counter(ops).items():
+        if (key := (op.text, kernel.target.name, kernel.wave_size, mode.bits)) not in known:
+            try:
+                known[key] = lack(
+                    image.linked(image.kernel, positions[op]), kernel.target, kernel.wave_size, mode
+                )
+            except NoMeaning as error:
+                known[key] = f"{op.mnemonic} {error}"
+        if reason := known[key]:
+            found[reason] += count
     return found
 
 

@@ -94,6 +94,16 @@ def test_directed_rounding(text, exact, direction):
     ]
 
 
+def test_an_index_moves_only_vector_operands():
+    registers = blank()
+    registers[:] = np.arange(REGISTERS)
+    body = (
+        "s_mov_b32 s8, 3; s_mov_b32 s11, 50; s_set_gpr_idx_on s8, gpr_idx(SRC0); v_add_u32 v0, v10, v20; "
+        "v_add_u32 v1, s8, v20; v_add_co_u32 v2, vcc, v10, v20; s_set_gpr_idx_off"
+    )
+    assert run("gfx942", body, registers)[0, :3].tolist() == [33, 23, 33]
+
+
 def test_vskip_passes_over_vector_instructions():
     body = "s_setvskip 2, 1; v_mov_b32 v0, 7; s_mov_b32 s8, 5; s_setvskip 2, 0; v_mov_b32 v1, s8"
     assert run("gfx942", body, blank())[0, :2].tolist() == [0, 5]

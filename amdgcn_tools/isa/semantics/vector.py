@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from amdgcn_tools.isa.registers import EXEC, M0
+from amdgcn_tools.isa import registers
+from amdgcn_tools.isa.registers import EXEC, M0, V0
 from amdgcn_tools.isa.semantics.conversions import small_float_conversion
 from amdgcn_tools.isa.semantics.crossing import vector_crossing
 from amdgcn_tools.isa.semantics.definitions import Definition, definition, uniform
@@ -163,12 +164,20 @@ def _swap(name: str, op: Operation, dialect: Dialect) -> Effects:
     return to_a, to_b
 
 
+def _indexed_places(name: str, op: Operation, chosen: int) -> tuple[int, ...]:
+    """After `s_set_gpr_idx_on`. Scalar operands stay as they are."""
+    first = 2 if _CARRY.fullmatch(name) or _WIDE_MULTIPLY.fullmatch(name) or "div_scale" in name else 1
+    places = (place for bit, place in enumerate((first, first + 1, first + 2, 0)) if chosen >> bit & 1)
+    return tuple(
+        each for each in places if each < len(op.operands) and registers.mask(op.operands[each]) >> V0
+    )
+
+
 def vector_meaning(name: str, op: Operation, dialect: Dialect) -> Effects:
     """`name` is the mnemonic without `v_`, `dual_` and its encoding."""
     m0 = register(M0, is_vector=False)
-    if indexed := dialect.mode.indexed:
-        places = tuple(place for bit, place in enumerate((1, 2, 3, 0)) if indexed >> bit & 1)
-        return (Indexed(op, places, m0 & 0xFF),)
+    if dialect.mode.indexed:
+        return (Indexed(op, _indexed_places(name, op, dialect.mode.indexed), m0 & 0xFF),)
     if name in _INDEXED_PLACES:
         return (Indexed(replace(op, mnemonic="v_mov_b32"), _INDEXED_PLACES[name], m0),)
     if name.startswith(("pk_", "dot", "fma_mix", "mad_mix")):
