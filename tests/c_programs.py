@@ -32,7 +32,6 @@ TYPE_NAMES = """
 typedef unsigned char u8; typedef signed char i8; typedef unsigned short u16; typedef short i16;
 typedef unsigned u32; typedef int i32; typedef unsigned long long u64; typedef long long i64;
 typedef _Float16 f16; typedef float f32; typedef double f64;
-#define VECTOR(T, N) T __attribute__((ext_vector_type(N)))
 #define INLINE static inline __attribute__((always_inline))
 #define KERNEL __attribute__((amdgpu_kernel, visibility("protected"))) void
 #define SHARED static __attribute__((address_space(3), loader_uninitialized))
@@ -169,8 +168,8 @@ class Writer:
 
     def vector(self, kind):
         choices = forms(VECTOR_FORMS) + ([] if kind in FLOATS else forms(INTEGER_VECTOR_FORMS))
-        vector = self.applied(self.draw.choice(choices), kind, 0, f"VECTOR({kind}, 4)")
-        return f"({{ VECTOR({kind}, 4) w = {vector}; ({kind})(({kind})(w.x - w.y) + ({kind})(w.z - w.w)); }})"
+        vector = self.applied(self.draw.choice(choices), kind, 0, f"{kind}x4")
+        return f"({{ {kind}x4 w = {vector}; ({kind})(({kind})(w.x - w.y) + ({kind})(w.z - w.w)); }})"
 
     def value(self, kind, depth):
         draw = self.draw
@@ -271,6 +270,7 @@ class Writer:
             for kind in TYPES
         ]
         head = "INLINE void thread(const u8 *in, u64 *out, u32 *words, u32 *cell, u32 group, u32 id) {"
+        tables += [f"typedef {kind} {kind}x4 __attribute__((ext_vector_type(4)));" for kind in TYPES]
         parts = [TYPE_NAMES, PRELUDE, *tables, *self.functions, head, "*cell = id;", *lines, "}", LAUNCH]
         return "\n".join(parts)
 

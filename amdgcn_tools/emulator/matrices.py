@@ -117,6 +117,8 @@ def _values(patterns: Array, kind: str, is_signed: bool, target: Target) -> Arra
     if kind[0] == "i":  # their sums are small enough to be exact in f32
         sign = 1 << TYPE_BITS[kind] - 1 if is_signed else 0
         return (patterns ^ sign).astype(np.float32) - sign
+    if target.architecture == "CDNA2":  # it reads denormal halves as 0, in every mode
+        patterns = patterns * (patterns & (0x7C00 if kind == "f16" else 0x7F80) != 0)
     if kind == "bf16":
         return floats.widen(patterns.astype(np.uint32), Format.BF16)
     return floats.values_of(Format.named(kind, is_fnuz=target.has_fnuz_floats)).take(patterns)

@@ -13,6 +13,7 @@ THREADS, WORDS = 128, 32
 GPUS = ["gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1100 -mwavefrontsize64", "gfx1201", "gfx1250"]
 ID = np.arange(THREADS)
 KERNEL = """
+#define VECTOR(T, N) T __attribute__((ext_vector_type(N)))
 #define IN(T, word) (*(const T *)(in + id * 64 + word))
 #define OUT(row, ...) \\
   {{ __auto_type own = __VA_ARGS__; __builtin_memcpy(out + (row * 128 + id) * 32, &own, sizeof own); }}

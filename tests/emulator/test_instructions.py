@@ -104,6 +104,20 @@ def test_an_index_moves_only_vector_operands():
     assert run("gfx942", body, registers)[0, :3].tolist() == [33, 23, 33]
 
 
+@pytest.mark.parametrize(
+    ("gpu", "text", "terms"),
+    [
+        ("gfx90a", "v_mfma_f32_16x16x16f16 v[4:7], v[0:1], v[2:3], 0", 0),
+        ("gfx90a", "v_dot2_f32_f16 v4, v0, v2, 0", 0),
+        ("gfx942", "v_mfma_f32_16x16x16_f16 v[4:7], v[0:1], v[2:3], 0", 16),
+    ],
+)
+def test_gfx90a_reads_denormal_halves_as_zero_in_products(gpu, text, terms):
+    registers = blank()
+    registers[:, :4].view(np.float16)[:] = [2.0**-20] * 4 + [1] * 4
+    assert (run(gpu, text, registers).view(np.float32)[:, 4] == terms * 2.0**-20).all()
+
+
 def test_vskip_passes_over_vector_instructions():
     body = "s_setvskip 2, 1; v_mov_b32 v0, 7; s_mov_b32 s8, 5; s_setvskip 2, 0; v_mov_b32 v1, s8"
     assert run("gfx942", body, blank())[0, :2].tolist() == [0, 5]

@@ -13,7 +13,7 @@ from amdgcn_tools.isa.semantics.float_formulas import exact_sum_of_product, floa
 from amdgcn_tools.isa.semantics.floats import Format
 from amdgcn_tools.isa.semantics.integers import SATURATING, dot_product
 from amdgcn_tools.isa.semantics.operands import accept_only, assign, flag, half_word, word
-from amdgcn_tools.isa.semantics.selectors import Selectors, decoded, encoded, finished
+from amdgcn_tools.isa.semantics.selectors import HALF_EXPONENT, Selectors, decoded, encoded, finished
 from amdgcn_tools.isa.semantics.terms import SIGN, Term, packed, with_bits
 from amdgcn_tools.model import Operation
 
@@ -92,6 +92,10 @@ def _dot(found: re.Match[str], op: Operation, dialect: Dialect) -> Effects:
         bits ^ (flag(op, "neg_lo", place) << 15 | flag(op, "neg_hi", place) << 31)
         for place, bits in enumerate((a, b))
     )
+    if dialect.target.architecture == "CDNA2":  # it reads denormal halves as 0, in every mode
+        a, b = (
+            packed([floats.flushed(each >> first, HALF_EXPONENT) for first in (0, 16)], 16) for each in (a, b)
+        )
     addend = selectors.source(operands[2], 2, result)
     addend = floats.times(addend, -1) if flag(op, "neg_lo", 2) else addend
     formats = (Format.named(kind, is_fnuz=False), Format.named(found["b"] or kind, is_fnuz=False))

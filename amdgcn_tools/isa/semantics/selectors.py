@@ -27,7 +27,7 @@ _SDWA_FIELDS: dict[Operand, tuple[int, int]] = {
     **{Symbol(f"BYTE_{index}"): (8 * index, 8) for index in range(4)},
     **{Symbol(f"WORD_{index}"): (16 * index, 16) for index in range(2)},
 }
-_HALF_EXPONENT = 0x7C00
+HALF_EXPONENT = 0x7C00
 
 
 def _unwrapped(operand: Operand) -> tuple[Operand, list[str]]:
@@ -55,7 +55,7 @@ def decoded(bits: Term, kind: str, mode: Mode) -> Term:
     if kind == "f32":
         return floats.as_float(floats.flushed(bits) if mode.flushes_inputs(kind) else bits)
     if kind == "f16":
-        bits = floats.flushed(bits & 0xFFFF, _HALF_EXPONENT) if mode.flushes_inputs(kind) else bits
+        bits = floats.flushed(bits & 0xFFFF, HALF_EXPONENT) if mode.flushes_inputs(kind) else bits
         return floats.widen(bits, Format.F16)
     return floats.widen(bits, Format.BF16) if kind == "bf16" else bits
 
@@ -72,7 +72,7 @@ def encoded(value: Term, kind: str, mode: Mode) -> Term:
         bits = floats.narrow(value, Format[kind.upper()], saturates=mode.saturates_narrow_floats)
     if kind == "bf16" or not mode.flushes_results(kind):
         return bits
-    return floats.flushed(bits) if kind == "f32" else floats.flushed(bits, _HALF_EXPONENT)
+    return floats.flushed(bits) if kind == "f32" else floats.flushed(bits, HALF_EXPONENT)
 
 
 def finished(op: Operation, value: Term, kind: str, dialect: Dialect) -> Term:
