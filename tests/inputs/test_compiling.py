@@ -144,6 +144,7 @@ def test_the_compilers_own_errors_are_shown(cli, write, programs):
     assert (run.status, run.out) == (2, "")
     assert f"{file}:3:46: error: use of undeclared identifier 'CELLS'" in own
     assert last.startswith(f"amdgcn: {file}: clang-22 failed at k.hip:3: use of undeclared")
+    assert last.endswith("give it with -D")
     with pytest.raises(amdgcn_tools.InputError, match="undeclared identifier 'CELLS'"):
         amdgcn_tools.load(file, target="gfx942")
 

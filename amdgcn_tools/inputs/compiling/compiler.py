@@ -165,6 +165,8 @@ def _failure(job: Job, compiler: str, done: subprocess.CompletedProcess[str]) ->
     remedy = ""
     if _TOO_OLD.search(done.stderr):
         cause, remedy = f"it does not know {job.gpu}", "; check the target, or install a newer clang"
+    elif re.search(r"undeclared identifier '(?!HIP)[A-Z][A-Z\d_]*'", cause):
+        remedy = "; if it is a macro of your build, give it with -D"
     elif str(_ASSETS) in done.args and re.search("hip|file not found|undeclared|unknown type", cause):
         remedy = "; if that is a part of HIP, install ROCm, as the stand-in has only the common part"
     error = CompileError(f"{compiler} failed{place}: {cause}{remedy}", job.file)
