@@ -23,11 +23,9 @@ from __future__ import annotations
 
 import argparse
 import json
-import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 from amdgcn_tools.cli import options
@@ -230,8 +228,7 @@ def run(args: argparse.Namespace) -> int:
         if not unmatched and not batch.errors:
             complain("no rule applies to these kernels; add 'require' or 'forbid' to their table")
         return EXIT_UNDECIDED
-    root = Path(os.environ.get("GITHUB_WORKSPACE") or ".").resolve()
-    outcome = CheckRun(kernels, [*batch.errors.values(), *unmatched], root, Path.cwd())
+    outcome = CheckRun.here(kernels, [*batch.errors.values(), *unmatched])
     uncovered = _uncovered(viewed) if len(viewed) > len(kernels) else []
     if as_text:
         print(outcome.tally())

@@ -10,11 +10,10 @@ The status is 1 if a kernel has a fault, 2 if one cannot run, and otherwise the 
 from __future__ import annotations
 
 import argparse
-import json
 import os
 import pickle
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from shutil import which
 from typing import Any
@@ -23,31 +22,20 @@ from amdgcn_tools.cli import buffers, options
 from amdgcn_tools.cli.batch import Batch
 from amdgcn_tools.cli.output import (
     EXIT_FAILED,
-    EXIT_OK,
     EXIT_UNDECIDED,
     OutputFile,
     complain,
     guard_outputs,
-    print_apart,
-    rendered,
 )
 from amdgcn_tools.cli.program import STANDARD_ERROR, Run, add_keep_and_time_limit, run_program
-from amdgcn_tools.document.common import FileError, Json
-from amdgcn_tools.document.finding import finding_record
+from amdgcn_tools.cli.run_results import KernelRuns, show_runs
 from amdgcn_tools.emulator.faults import TooSlow
 from amdgcn_tools.emulator.run import Options as RunOptions
-from amdgcn_tools.errors import AmdgcnError, InputError, UsageError
+from amdgcn_tools.errors import InputError, UsageError
 from amdgcn_tools.finding import Finding
-from amdgcn_tools.findings.document import RunKeys, RunRecord
 from amdgcn_tools.findings.run import findings_of_run, run_launch
-from amdgcn_tools.gate.report import SCHEMA_VERSION, Document, function_json
-from amdgcn_tools.inputs.sources import SourceFiles
 from amdgcn_tools.kernel import Kernel
-from amdgcn_tools.launch.counts import RunCounts
-from amdgcn_tools.questions.counts.screen import counts_sections
-from amdgcn_tools.show.finding import finding_lines
 from amdgcn_tools.show.progress import shown_progress, too_slow_words
-from amdgcn_tools.show.terminal import GOOD, heading, plain, section
 from amdgcn_tools.show.text import listed
 from amdgcn_tools.triton.device import Device, find_devices
 
@@ -58,40 +46,6 @@ _FILE_OPTIONS = {
     "lds": "--lds",
     "workgroup_size": "--workgroup-size",
 }
-
-
-@dataclass
-class _Result:
-    """What the launches of one kernel showed."""
-
-    kernel: Kernel
-    launches: int = 0
-    findings: list[Finding] = field(default_factory=list)
-    printed: list[str] = field(default_factory=list)
-
-    counts: RunCounts | None = None  # of the launch that did the most
-    grid: tuple[int, int, int] | None = None
-
-    @property
-    def counted(self) -> Kernel:
-        """The kernel, with that launch alone."""
-        launch = next((each for each in self.kernel.launches if each.grid == self.grid), self.kernel.launch)
-        return self.kernel.at(replace(launch, counts=self.counts))
-
-    def count(self, grid: tuple[int, int, int] | None, counts: RunCounts | None) -> None:
-        if counts and (self.counts is None or counts.instructions > self.counts.instructions):
-            self.grid, self.counts = grid, counts
-
-    def add(self, findings: Sequence[Finding], printed: Sequence[str]) -> None:
-        """A fault is told once, however many launches meet it."""
-        self.launches += 1
-        self.printed += printed
-        earlier = {(each.id, _line(each)) for each in self.findings}
-        self.findings += [each for each in findings if (each.id, _line(each)) not in earlier]
-
-
-def _line(finding: Finding) -> object:
-    return finding.instruction and (finding.instruction.source or finding.instruction.line)
 
 
 def _assignment(text: str) -> tuple[str, str]:
@@ -135,6 +89,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="do not look for races and the like, or count, which is faster",
     )
+    parser.add_argument("--junit", type=OutputFile, metavar="FILE", help="also write the faults as JUnit XML")
+    parser.add_argument(
+        "--sarif", type=OutputFile, metavar="FILE", help="also write the faults as SARIF 2.1.0"
+    )
     add_keep_and_time_limit(parser)
     options.add_input_options(parser)
     group = parser.add_argument_group("launch")
@@ -168,7 +126,9 @@ def _placed(kernel: Kernel, finding: Finding, line: int | None) -> Finding:
     return replace(finding, instruction=next((item for item in code if item.line == line), None))
 
 
-def _run_script(args: argparse.Namespace, device: Device, folder: Path | None) -> tuple[Run, list[_Result]]:
+def _run_script(
+    args: argparse.Namespace, device: Device, folder: Path | None
+) -> tuple[Run, list[KernelRuns]]:
     policy = {
         "runs": "at once", "check": not args.no_check, "finds_nan": args.nan, "print_line": args.print,
         "keeps_tensors": folder is not None,
@@ -177,14 +137,14 @@ def _run_script(args: argparse.Namespace, device: Device, folder: Path | None) -
     sweep: dict[str, Any] = {"values": {}, "globs": []}
     stdout = STANDARD_ERROR if args.json else None
     with run_program(args, device, sweep=sweep, policy=policy, stdout=stdout) as done:
-        results: dict[str, _Result] = {}
+        results: dict[str, KernelRuns] = {}
         for number, file in enumerate((content for kind, content in done.events if kind == "ran"), 1):
             ran = pickle.loads(Path(file).read_bytes())
             if ran.key not in results:
                 kernel = done.kernel(ran.key)
                 if not args.keep:  # its folder is about to go
                     kernel = Kernel(replace(kernel.function, file=os.path.basename(kernel.function.file)))
-                results[ran.key] = _Result(kernel)
+                results[ran.key] = KernelRuns(kernel)
             results[ran.key].add(
                 [_placed(results[ran.key].kernel, *each) for each in ran.findings], ran.printed
             )
@@ -215,7 +175,7 @@ def _run_scripts(args: argparse.Namespace) -> int:
                 done.name,
             )
     results = [each for _, own in runs for each in own]
-    status = _show(results, args, [message for done, _ in runs for message in done.stops])
+    status = show_runs(results, args, [message for done, _ in runs for message in done.stops])
     statuses = [done.conclude(status, has_shown_faults=True) for done, _ in runs]
     return status if status == EXIT_FAILED else max(statuses)
 
@@ -276,61 +236,14 @@ def _run_file(args: argparse.Namespace, path: str) -> int:
     except TooSlow as error:
         words = too_slow_words(error.estimate_seconds, args.time_limit, "--time-limit")
         raise UsageError(f"{kernel.function.name} {words}", path) from None
-    result = _Result(kernel)
+    result = KernelRuns(kernel)
     result.add(findings_of_run(kernel, outcome), outcome.printed)
     result.count(kernel.launch.grid, outcome.counts)
     if args.save and outcome.is_complete:
         buffers.save(args.save, arrays)
     elif args.save:
         complain("a fault ended the run, so no buffer is saved")
-    return _show([result], args, [])
-
-
-def _screen(result: _Result, is_checked: bool, is_verbose: bool) -> str:
-    ran = "1 launch" if result.launches == 1 else f"{result.launches:,} launches"
-    clean = plain(f"none in {ran}", GOOD) if is_checked else plain(f"not looked for in {ran}")
-    files = SourceFiles(result.kernel.function)
-    faults = [line for each in result.findings for line in finding_lines(each, files)]
-    values = [section("Values", *result.printed)] if result.printed else []
-    return rendered(
-        heading(result.kernel),
-        *values,
-        section("Faults", *faults or [clean]),
-        *counts_sections(result.counted, is_verbose=is_verbose),
-    )
-
-
-def _entry(result: _Result, is_checked: bool) -> Json:
-    findings = [finding_record(result.kernel, each).to_json() for each in result.findings]
-    own = RunKeys(RunRecord(result.launches, is_checked, result.printed))
-    return (
-        function_json(result.counted, ["counts", "banks", "memory"] if result.counts else [])
-        | {"findings": findings}
-        | own.to_json()
-    )
-
-
-def _show(results: Sequence[_Result], args: argparse.Namespace, stops: Sequence[str]) -> int:
-    if args.json:
-        entries = [_entry(each, not args.no_check) for each in results]
-        errors = [FileError.of(AmdgcnError(each)) for each in stops]
-        print(json.dumps(Document(SCHEMA_VERSION, entries, [], errors).to_json()))
-    else:
-        print_apart(_screen(each, not args.no_check, args.verbose) for each in results)
-    if args.html is not None:
-        from amdgcn_tools.cli.html import write_run_html
-        from amdgcn_tools.views.page.notes import CheckedRun
-
-        runs = [
-            (each.kernel, CheckedRun(each.findings, each.launches, not args.no_check)) for each in results
-        ]
-        write_run_html(args.html, runs, [each.splitlines()[0] for each in stops], args.include)
-    if any(each.findings for each in results):
-        return EXIT_FAILED
-    if args.print and not any(each.printed for each in results):
-        complain(f"no instruction of line {args.print} computed a value; give --print another")
-        return EXIT_UNDECIDED
-    return EXIT_OK
+    return show_runs([result], args, [])
 
 
 def run(args: argparse.Namespace) -> int:
@@ -340,10 +253,11 @@ def run(args: argparse.Namespace) -> int:
     is_program = _is_program(word, [*rest, "--grid"] if args.grid else rest)
     if not is_program and args.parser.parse_args(rest, args).program:
         raise UsageError(f"give one file, and no '{args.program[0]}'; see 'amdgcn run --help'")
-    if args.html == "-":
-        raise UsageError("--html does not go to standard output here; name a file")
+    outputs = {name: getattr(args, name) for name in ("html", "junit", "sarif")}
+    if wrong := next((name for name, file in outputs.items() if file == "-"), None):
+        raise UsageError(f"--{wrong} does not go to standard output here; name a file")
     # Options that follow a file have only now been read.
-    guard_outputs({"html": args.html, "paths": [word, *rest * is_program, *(text for _, text in args.arg)]})
+    guard_outputs({**outputs, "paths": [word, *rest * is_program, *(text for _, text in args.arg)]})
     if args.save and args.save.exists() and not args.save.is_dir():
         raise UsageError("it is not a folder; give --save another path", str(args.save))
     return _run_scripts(args) if is_program else _run_file(args, word)

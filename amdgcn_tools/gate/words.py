@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from os.path import normpath
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from amdgcn_tools.errors import AmdgcnError
 from amdgcn_tools.gate.evaluate import CheckedKernel, CheckResult
@@ -64,6 +65,10 @@ class CheckRun:
     errors: Sequence[AmdgcnError]
     root: PurePath  # the top of the checkout; code hosts want paths from there
     folder: PurePath  # where relative paths start
+
+    @classmethod
+    def here(cls, kernels: Sequence[CheckedKernel], errors: Sequence[AmdgcnError]) -> CheckRun:
+        return cls(kernels, errors, Path(os.environ.get("GITHUB_WORKSPACE") or ".").resolve(), Path.cwd())
 
     def titled(self, *, in_full: bool = False) -> Iterator[tuple[str, CheckedKernel]]:
         return _titled(self.kernels, in_full)
