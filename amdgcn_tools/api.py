@@ -405,12 +405,12 @@ def from_triton(compiled: object) -> Kernel:
 
 
 @contextmanager
-def capture(*, target: str | None = None, time_limit: float = DEFAULT_LIMIT_SECONDS) -> Iterator[Kernels]:
+def capture(*, target: str | None = None, limit_seconds: float = DEFAULT_LIMIT_SECONDS) -> Iterator[Kernels]:
     """Collect each AMD kernel that Triton compiles or launches in the block, once, cache hits included.
 
     With `target`, such as "gfx942", no GPU is used: kernels are compiled for that one, and a launch runs on
-    the CPU when its result is read. Raises ToolError if such a launch cannot run, or not in `time_limit`
-    seconds, or if Triton is not installed.
+    the CPU when its result is read. Raises ToolError if such a launch cannot run, or not in
+    `limit_seconds`, or if Triton is not installed.
     """
     from amdgcn_tools.triton.listeners import listening
     from amdgcn_tools.triton.no_gpu import gpu_or_stand_in
@@ -426,7 +426,7 @@ def capture(*, target: str | None = None, time_limit: float = DEFAULT_LIMIT_SECO
         if launch:
             launches[compiled.hash][repr(launch)] = launch
 
-    with gpu_or_stand_in(target, time_limit), listening(add):
+    with gpu_or_stand_in(target, limit_seconds), listening(add):
         yield kernels
 
 

@@ -6,7 +6,6 @@ import argparse
 import json
 import os
 import signal
-import site
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -87,7 +86,7 @@ def _environment(scratch: Path, device: Device | None, sweep: object, policy: ob
         "sweep": sweep,
         "policy": policy,
         "python": sys.version_info[:2],
-        "path": site.getsitepackages(),
+        "path": sys.path[1:],
     }
     return {name: value for name, value in os.environ.items() if name not in _IGNORED_VARIABLES} | {
         "TRITON_CACHE_DIR": str(scratch / "triton"),

@@ -25,7 +25,7 @@ from amdgcn_tools.cli.macro_sweep import add_source_options, as_flags, has_sourc
 from amdgcn_tools.cli.output import EXIT_OK, EXIT_UNDECIDED, print_apart, rendered
 from amdgcn_tools.cli.program import Event, Run, add_program_options, run_program
 from amdgcn_tools.document.common import Json
-from amdgcn_tools.errors import AmdgcnError, InputError, UsageError
+from amdgcn_tools.errors import UsageError
 from amdgcn_tools.gate.report import SCHEMA_VERSION, function_json
 from amdgcn_tools.inputs import is_source
 from amdgcn_tools.kernel import Kernel
@@ -37,7 +37,6 @@ from amdgcn_tools.questions.time.ranking import rank, recorded_workload
 from amdgcn_tools.questions.time.records import TimeCause
 from amdgcn_tools.questions.time.tuning import Choice, Tuning
 from amdgcn_tools.questions.time.workload import Workload
-from amdgcn_tools.reading import Options, read_kernels
 from amdgcn_tools.show.causes import json_text
 from amdgcn_tools.show.text import listed, printable
 from amdgcn_tools.triton.device import Device, find_devices
@@ -122,15 +121,6 @@ class _Analysed:
     workloads: list[Workload | Unknown]  # of its launches, in order
 
 
-def _read(file: str) -> Kernel:
-    for item in read_kernels(file, Options()):
-        if isinstance(item, AmdgcnError):
-            raise item
-        if item.function.is_kernel:
-            return item
-    raise InputError("it holds no kernel; compile it again", file)
-
-
 def _analyse(product: Product, item: tuple[Kernel, list[Json]]) -> _Analysed:
     kernel, launches = item
     return _with_workloads(kernel, [recorded_workload(kernel, each, product) for each in launches])
@@ -150,11 +140,7 @@ def _analysed(done: Run, launches: list[Json], product: Product) -> dict[str, _A
     by_hash: dict[str, list[Json]] = {}
     for candidate in (each for launch in launches for each in launch["candidates"] if each["hash"]):
         by_hash.setdefault(candidate["hash"], []).append(candidate["launch"])
-    if not by_hash.keys() <= done.files.keys():
-        raise InputError(
-            "its kernels are not in the cache; check that it does not set TRITON_CACHE_DIR", done.name
-        )
-    items = ((_read(str(done.files[key])), own) for key, own in by_hash.items())
+    items = ((done.kernel(key), own) for key, own in by_hash.items())
     results = workers.for_each_kernel(
         partial(_analyse, product), items, lambda item: len(item[0].function.instructions) * len(item[1])
     )

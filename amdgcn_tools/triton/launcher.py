@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import site
 import struct
 import sys
 import traceback
@@ -21,6 +22,8 @@ from amdgcn_tools.triton.storages import expose, exposed_storages, span_bytes
 
 _FLOAT_FORMATS = {"fp16": "<e", "fp32": "<f", "f32": "<f", "fp64": "<d"}
 _GLOBAL_POINTER = r"ptr(?: addrspace\([014]\)|(?! addrspace))"
+
+spare_path: list[str] = []  # where our dependencies are, for a program whose environment lacks them
 
 
 @dataclass(frozen=True)
@@ -98,6 +101,9 @@ def _is_foreign_memory(address: int) -> bool:
 
 
 def _run(call: Call, storages: Mapping[int, Any]) -> Failure | None:
+    while spare_path:
+        if (folder := spare_path.pop(0)) not in sys.path:
+            site.addsitedir(folder)
     try:
         from amdgcn_tools.triton.execution import execute
     except (ImportError, SyntaxError) as error:  # the program's Python need not be ours

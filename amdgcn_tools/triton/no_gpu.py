@@ -113,7 +113,7 @@ def gpu_or_stand_in(target: str | None, limit_seconds: float) -> Iterator[None]:
             raise
         return
     stops: list[Stopped] = []
-    policy = Policy(limit_seconds=limit_seconds, limit_option="time_limit=", on_stop=stops.append)
+    policy = Policy(limit_seconds=limit_seconds, limit_option="limit_seconds", on_stop=stops.append)
     try:
         with no_gpu(find_device(target), policy):
             yield

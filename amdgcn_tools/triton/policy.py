@@ -55,7 +55,7 @@ _policies: list[Policy] = []
 
 def current_policy() -> Policy:
     """The outermost one holds, so a `capture` in a test is checked as the rest of the test is."""
-    return _policies[0] if _policies else Policy(limit_option="time_limit=")
+    return _policies[0] if _policies else Policy(limit_option="limit_seconds")
 
 
 @contextmanager

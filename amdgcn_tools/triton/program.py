@@ -18,7 +18,7 @@ from typing import Any
 from unittest.mock import patch
 
 from amdgcn_tools.errors import AmdgcnError
-from amdgcn_tools.triton import SETTINGS_VARIABLE
+from amdgcn_tools.triton import SETTINGS_VARIABLE, launcher
 from amdgcn_tools.triton.device import find_device
 from amdgcn_tools.triton.launches import describe_kernel
 from amdgcn_tools.triton.listeners import listening
@@ -75,7 +75,7 @@ def _report(ran: Ran) -> None:
 def _follow_policy() -> None:
     settings = _settings()
     if settings["python"] == [*sys.version_info[:2]]:  # then the emulator can use our dependencies
-        sys.path += [each for each in settings["path"] if each not in sys.path]
+        launcher.spare_path += settings["path"]
     on_run = _report if settings["policy"].get("runs") == "at once" else None
     _patches.enter_context(following(Policy(**settings["policy"], on_stop=_end_program, on_run=on_run)))
 

@@ -16,7 +16,9 @@ from functools import cache
 from typing import Any
 
 import torch
+from torch._C import DispatchKey
 from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode_stack
+from torch.utils._pytree import tree_map_only
 
 from amdgcn_tools.triton import pending
 from amdgcn_tools.triton.policy import current_policy
@@ -83,25 +85,23 @@ def _calling_module() -> str:
     while frame.f_back and (frame.f_globals is globals() or frame.f_code.co_name == "__torch_function__"):
         frame = frame.f_back
     is_binder = frame.f_code.co_name == "dynamic_func"  # which Triton makes with `exec`
-    return "triton" if is_binder else str(frame.f_globals.get("__name__"))
+    return "triton.runtime.jit" if is_binder else str(frame.f_globals.get("__name__"))
 
 
-def _only_looks_at_addresses(module: str) -> bool:
-    """Triton and torch.compile specialise on a tensor's alignment and size."""
-    return f"{module}.".startswith(
-        ("amdgcn_tools.", "triton.", "torch._inductor.", "torch._dynamo.", "torch._functorch.")
-    )
+def _is_specializing(name: str) -> bool:
+    """Triton and torch.compile look at a tensor's alignment and size, and keep no address."""
+    packages = ("amdgcn_tools.", "triton.", "torch._inductor.", "torch._dynamo.", "torch._functorch.")
+    return name in ("data_ptr", "untyped_storage") and _calling_module().startswith(packages)
 
 
 def before_call(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
     """For each call of a torch function or method from Python."""
     __tracebackhide__ = True
     if name in _EXPORTS:
-        module = _calling_module()
-        if module in ("torch._tensor", "torch.serialization"):  # these copy the bytes, and keep no address
-            read(args[0])
-        elif not _only_looks_at_addresses(module):
-            export(args[0])
+        if _is_specializing(name):
+            return
+        is_copying = _calling_module() in ("torch._tensor", "torch.serialization")  # as pickling does
+        (read if is_copying else export)(args[0])
     elif not pending.is_idle() and name not in _DESCRIPTIONS and name not in _DISPATCHED_WHOLE:
         spares_first = name in _SHAPED_LIKE or name in _OVERWRITES or name in _DISPATCHED or _is_view(name)
         for tensor in tensors_among([*args[spares_first:], *kwargs.values()]):
@@ -127,14 +127,24 @@ def read_before_saving(save: Callable[..., Any]) -> Callable[..., Any]:
     return saving
 
 
+def widened(values: Any) -> Any:
+    return tree_map_only(torch.Tensor, lambda each: each.float() if each.dtype in _HALVES else each, values)
+
+
 def in_f32(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     """A function of halves, by way of floats."""
     kinds = {each.dtype for each in tensors_among([*args, *kwargs.values()]) if each.is_floating_point()}
     if len(kinds) != 1 or (kind := kinds.pop()) not in _HALVES:
         return function(*args, **kwargs)
-    convert = torch.utils._pytree.tree_map_only
-    args, kwargs = convert(torch.Tensor, lambda t: t.float() if t.dtype == kind else t, (args, kwargs))
-    return convert(torch.Tensor, lambda t: t.to(kind), function(*args, **kwargs))
+    args, kwargs = widened((args, kwargs))
+    return tree_map_only(torch.Tensor, lambda each: each.to(kind), function(*args, **kwargs))
+
+
+@cache
+def _is_composite(func: Any) -> bool:
+    keys = (DispatchKey.CompositeImplicitAutograd, DispatchKey.CPU, DispatchKey.CompositeExplicitAutograd)
+    has_kernels = [torch._C._dispatch_has_kernel_for_dispatch_key(func.name(), key) for key in keys]
+    return has_kernels == [True, False, False]
 
 
 def _changed_tensors(func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
@@ -196,6 +206,9 @@ class Operators(TorchDispatchMode):  # type: ignore[misc]
     def _call_aten(self, func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         __tracebackhide__ = True
         name = func.overloadpacket.__name__
+        if _is_composite(func):  # in inference mode. `reshape` and `to` claim to be views, and may copy
+            with self:
+                return func._op_dk(DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
         if func.is_view or (torch.Tag.inplace_view in func.tags and not name.startswith("resize")):
             return func(*args, **kwargs)
         spares_first = name in _SHAPED_LIKE or (
@@ -204,6 +217,8 @@ class Operators(TorchDispatchMode):  # type: ignore[misc]
         self._prepare(func, [*args[spares_first:], *kwargs.values()], _changed_tensors(func, args, kwargs))
         if name in _PRODUCTS and func._overloadname == "default":
             return in_f32(func, args, kwargs)
+        if name in _PRODUCTS and func._overloadname == "dtype":  # which only GPUs have
+            return func.overloadpacket.default(*widened(args[:-1]), **kwargs).to(args[-1])
         result = func(*args, **kwargs)
         # In its deterministic mode, torch fills what would be blank.
         if name in _BLANK and current_policy().check and not torch.are_deterministic_algorithms_enabled():
@@ -220,9 +235,7 @@ class _Sealed:
         name, kwargs = getattr(func, "__name__", ""), kwargs or {}
         sealed = [each for each in tensors_among([*args, *kwargs.values()]) if isinstance(each, _Sealed)]
         is_watched = any(isinstance(mode, Operators) for mode in _get_current_dispatch_mode_stack())
-        is_harmless = name in _DESCRIPTIONS or (
-            name in _EXPORTS and _only_looks_at_addresses(_calling_module())
-        )
+        is_harmless = name in _DESCRIPTIONS or _is_specializing(name)
         if not is_watched and not is_harmless:
             for tensor in sealed:
                 read(tensor)

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
+from inspect import isroutine
 from typing import Any
 from unittest.mock import patch
 from weakref import WeakSet
@@ -17,7 +18,7 @@ import torch
 import torch.utils._device
 import torch.utils.dlpack
 from torch._C import DispatchKey
-from torch.overrides import TorchFunctionMode
+from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
 
 from amdgcn_tools.triton import pending, reads
 from amdgcn_tools.triton.device import Device, replaced
@@ -35,6 +36,13 @@ _CLAIMS = {
 _MOVES = ("to", "cuda", "cpu", "type_as", "as_tensor", "asarray")  # these copy only if they have to
 # For halves, the CPU's code for these or their gradients is slow, or rounds sums that a GPU keeps in f32.
 _SUMMED_IN_F32 = ("scaled_dot_product_attention", "layer_norm", "group_norm", "rms_norm")
+# Autocast gives these floats on a GPU, and not on a CPU. From "Autocast Op Reference" in torch's manual.
+_AUTOCAST_TO_F32 = {
+    "__pow__", "__rdiv__", "__rpow__", "__rtruediv__", "acos", "asin", "cosh", "cosine_similarity", "cumprod",
+    "cumsum", "erfinv", "exp", "expm1", "group_norm", "layer_norm", "log", "log10", "log1p", "log2",
+    "log_softmax", "logsumexp", "norm", "normalize", "pow", "reciprocal", "rsqrt", "sinh", "softmax",
+    "softmin", "softplus", "sum", "tan",
+}  # fmt: skip
 
 _watched_threads: WeakSet[threading.Thread] = WeakSet()
 
@@ -96,6 +104,19 @@ class _CpuAsGpu(TorchFunctionMode):  # type: ignore[misc]
         super().__init__()
         self.has_ended = False  # a thread that started meanwhile cannot be made to leave the mode
 
+    def around(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """For the program's code that torch calls back.
+
+        Twice the mode would take each result for the host's.
+        """
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            __tracebackhide__ = True
+            with nullcontext() if self in _get_current_function_mode_stack() else self:
+                return function(*args, **kwargs)
+
+        return call
+
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         __tracebackhide__ = True
         if torch.compiler.is_dynamo_compiling():
@@ -112,6 +133,8 @@ class _CpuAsGpu(TorchFunctionMode):  # type: ignore[misc]
             with self:
                 return torch.overrides.redispatch_function(func, types, args, kwargs)
         reads.before_call(name, args, kwargs)
+        if name in _AUTOCAST_TO_F32 and torch.is_autocast_enabled("cuda") and "out" not in kwargs:
+            args, kwargs = reads.widened((args, kwargs))
         if name in _SUMMED_IN_F32:
             return self._placed(lambda *args, **kwargs: reads.in_f32(func, args, kwargs), name, args, kwargs)
         return func(*args, **kwargs) if name == "__get__" else self._placed(func, name, args, kwargs)
@@ -158,8 +181,8 @@ def _watching() -> Iterator[None]:
             or (is_python and not all(map(_is_host, tensors_among(args))))
         )
         keys = torch._C.DispatchKeySet(DispatchKey.CUDA if is_for_gpu else DispatchKey.CPU)
-        with functions, reads.Operators(call_custom):
-            return operator.redispatch(keys, *args, **kwargs)
+        with reads.Operators(call_custom):
+            return functions.around(operator.redispatch)(keys, *args, **kwargs)
 
     def start_watched(thread: Any) -> None:
         def run(original: Callable[[], None] = thread.run) -> None:
@@ -170,10 +193,8 @@ def _watching() -> Iterator[None]:
         _watched_threads.add(thread)
         start(thread)
 
-    def run_backward(*args: Any, original: Any = torch.autograd._engine_run_backward, **kwargs: Any) -> Any:
-        __tracebackhide__ = True
-        with functions:
-            return original(*args, **kwargs)
+    def push_hooks(*hooks: Any, original: Any = torch._C._autograd._push_saved_tensors_default_hooks) -> None:
+        original(*(functions.around(each) if isroutine(each) else each for each in hooks))
 
     def to_dlpack(tensor: Any, *args: Any, original: Any = torch._C._to_dlpack, **kwargs: Any) -> Any:
         reads.export(tensor)
@@ -185,7 +206,10 @@ def _watching() -> Iterator[None]:
         with (
             patch.object(pending, "guards", [_guard_other_threads]),
             patch.object(threading.Thread, "start", start_watched),
-            patch.object(torch.autograd, "_engine_run_backward", run_backward),
+            patch.object(
+                torch.autograd, "_engine_run_backward", functions.around(torch.autograd._engine_run_backward)
+            ),
+            patch.object(torch._C._autograd, "_push_saved_tensors_default_hooks", push_hooks),
             replaced(torch, save=save, to_dlpack=to_dlpack),
             replaced(torch.serialization, save=save),
             replaced(torch.utils.dlpack, to_dlpack=to_dlpack),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from types import SimpleNamespace
 from typing import Any
@@ -17,10 +17,10 @@ from amdgcn_tools.triton.policy import program_line, stop
 
 _MEMORY_BYTES = 64 << 30
 _MEASUREMENTS = ("memory_allocated", "max_memory_allocated", "memory_reserved", "max_memory_reserved")
-_IDLE_CLASSES = ("Event", "Stream", "device", "device_of")
+_IDLE_CLASSES = ("Event", "device", "device_of")
 _IDLE_FUNCTIONS = (
-    "init", "synchronize", "set_device", "empty_cache", "stream", "set_stream", "current_stream",
-    "default_stream", "reset_peak_memory_stats", "reset_max_memory_allocated",
+    "init", "synchronize", "set_device", "empty_cache", "stream", "set_stream",
+    "reset_peak_memory_stats", "reset_max_memory_allocated",
 )  # fmt: skip
 # The CPU's generator draws the random numbers of both devices.
 _RANDOM_FUNCTIONS: dict[str, Any] = {
@@ -29,6 +29,10 @@ _RANDOM_FUNCTIONS: dict[str, Any] = {
     "get_rng_state": lambda device=None: torch.get_rng_state(),
     "set_rng_state": lambda new_state, device=None: torch.set_rng_state(new_state),
 }
+
+
+class _Stream(Idle):
+    device = torch.device("cuda", 0)
 
 
 class _Graph(Idle):
@@ -66,7 +70,12 @@ def _cuda_functions(device: Device) -> dict[str, Any]:
         "mem_get_info": (_MEMORY_BYTES, _MEMORY_BYTES), **dict.fromkeys(_MEASUREMENTS, math.nan),
     }  # fmt: skip
     functions = {key: lambda *_, answer=answer, **__: answer for key, answer in answers.items()}
-    return functions | dict.fromkeys(_IDLE_FUNCTIONS, Idle) | _RANDOM_FUNCTIONS
+    return (
+        functions
+        | dict.fromkeys(_IDLE_FUNCTIONS, Idle)
+        | dict.fromkeys(("current_stream", "default_stream"), _Stream)
+        | _RANDOM_FUNCTIONS
+    )
 
 
 def _accelerator_functions(cuda: dict[str, Any]) -> dict[str, Any]:
@@ -80,17 +89,34 @@ def _accelerator_functions(cuda: dict[str, Any]) -> dict[str, Any]:
     return {name: each for name, each in (cuda | own).items() if hasattr(torch.accelerator, name)}
 
 
+def _also_on_cpu(setter: Callable[..., None]) -> Callable[..., None]:
+    """For a setting of autocast, which looks at where a tensor really is."""
+
+    def set_both(*args: Any) -> None:
+        setter(*args)
+        if args[:-1] in ((), ("cuda",)):
+            setter("cpu", args[-1])
+
+    return set_both
+
+
 def cuda_patches(device: Device) -> Iterator[AbstractContextManager[Any]]:
     cuda, generator = _cuda_functions(device), torch.Generator
 
-    class Generator(generator):  # type: ignore[misc, valid-type]
+    class AnyGenerator(type(generator)):  # type: ignore[misc]
+        def __instancecheck__(cls, value: object) -> bool:
+            return isinstance(value, generator)
+
+    class Generator(generator, metaclass=AnyGenerator):  # type: ignore[misc, valid-type]
         def __new__(cls, device: object = None) -> Any:
             return super().__new__(cls)
 
     yield replaced(torch.cuda, **cuda)
     yield replaced(torch.cuda.nvtx, range_push=Idle, range_pop=Idle)
     yield from (patch.object(torch.cuda, name, type(name, (Idle,), {})) for name in _IDLE_CLASSES)
-    yield patch.multiple(torch.cuda, CUDAGraph=_Graph, graph=_Graph)
+    yield patch.multiple(torch.cuda, Stream=_Stream, CUDAGraph=_Graph, graph=_Graph)
+    setters = ("set_autocast_enabled", "set_autocast_dtype")
+    yield replaced(torch, **{name: _also_on_cpu(getattr(torch, name)) for name in setters})
     yield patch.object(torch, "Generator", Generator)
     yield patch.object(torch.version, "hip", torch.version.hip or "7.0.0")
     loaders = [(0, lambda storage: None, _load_on_cpu), *torch.serialization._package_registry]

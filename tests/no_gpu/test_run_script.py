@@ -83,7 +83,6 @@ def test_a_checkpoint_gets_the_true_values(run, tmp_path):
 
 @pytest.mark.parametrize(("version", "flags"), [("3.5", []), ("3.9", ["-n", "2"])])
 def test_a_fault_fails_its_test(run, version, flags):
-    pytest.importorskip("xdist")
     done = run(version, "pytest", "--amdgcn-target=gfx942", *flags, PROGRAMS / "running_tests.py")
     assert "2 failed, 7 passed" in done.stdout and done.stdout.count("::test_faulty_") == 2, done.stdout
     assert "uninitialized-read at" in done.stdout and "writes element 50 of y" in done.stdout

@@ -12,6 +12,7 @@ import pytest
 import torch
 import triton
 import triton.language as tl
+from torch.utils.checkpoint import checkpoint
 
 import amdgcn_tools
 
@@ -63,6 +64,7 @@ def swallowing(y):
 
 @torch.library.custom_op("reading::first", mutates_args=(), device_types="cuda")
 def first(y: torch.Tensor) -> torch.Tensor:
+    assert torch.ones(1, device="cuda").is_cuda
     return torch.tensor(y.tolist()[0], device=y.device)
 
 
@@ -102,6 +104,7 @@ READS = {
     "except": swallowing,
 }
 READS_IN_THE_BLOCK = {
+    "inference mode": torch.inference_mode()(lambda y: y.view(8, 8).T.reshape(-1).to(torch.float16)[1]),
     "vmap": lambda y: torch.vmap(torch.abs)(y)[0],
     "capsule": lambda y: torch.from_dlpack(torch.utils.dlpack.to_dlpack(y))[0],
     "custom operator": lambda y: first(y),
@@ -132,6 +135,12 @@ def in_a_hook(rounds):
     return seen[0]
 
 
+def through_a_checkpoint(rounds):
+    x = torch.ones(64, device="cuda", requires_grad=True)
+    checkpoint(lambda x: x * doubled(rounds), x, use_reentrant=False).sum().backward()
+    return x.grad[0]
+
+
 def through_a_table(rounds):
     x, y = torch.full((64,), 3.0, device="cuda"), torch.zeros(64, device="cuda")
     double_by_table[(1,)](torch.tensor([x.data_ptr(), y.data_ptr()], device="cuda"), rounds)
@@ -160,6 +169,10 @@ PROGRAMS = {
         for name, read in (READS | READS_IN_THE_BLOCK).items()
     },
     "autograd": through_autograd,
+    "checkpoint": through_a_checkpoint,
+    "by Triton": lambda rounds: (
+        triton.testing.assert_close(doubled(rounds, torch.zeros(64)), np.full(64, 6)) or 6
+    ),
     "hook": in_a_hook,
     "table of pointers": through_a_table,
     "earlier view": through_an_earlier(lambda y: y[8:]),
@@ -177,11 +190,11 @@ def program(request):
 
 
 def capture():
-    return amdgcn_tools.capture(target="gfx942", time_limit=60)
+    return amdgcn_tools.capture(target="gfx942", limit_seconds=60)
 
 
 def hasty_capture():
-    return amdgcn_tools.capture(target="gfx942", time_limit=0.01)
+    return amdgcn_tools.capture(target="gfx942", limit_seconds=0.01)
 
 
 def test_each_read_gives_the_true_value(program):
@@ -251,6 +264,15 @@ def test_torch_gives_true_values():
         assert not torch.equal(a[0], a[1]) and not torch.allclose(a[0], a[1]) and not np.allclose(0, 1)
     assert abs(a.float().std() - 1) < 0.01 and product.dtype == torch.float16
     torch.testing.assert_close(product.double(), a[:300].double() @ a[:300].double().T, rtol=1e-3, atol=1e-3)
+
+
+def test_autocast_gives_the_types_of_a_gpu():
+    with capture():
+        x = torch.ones(8, 8, device="cuda")
+        with torch.autocast("cuda"):
+            product = x @ x
+            assert (product.dtype, product.softmax(0).dtype) == (torch.float16, torch.float32)
+        assert (x @ x).dtype == torch.float32 and isinstance(torch.default_generator, torch.Generator)
 
 
 def test_the_stand_in_has_the_products_bandwidth():
