@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import shutil
+import subprocess
+import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from html import escape
@@ -28,6 +29,11 @@ from amdgcn_tools.views.block_words import (
 from amdgcn_tools.views.cfg_column import column_svg
 from amdgcn_tools.views.cfg_notes import Notes
 
+_DRAW = """
+import sys, pygraphviz
+graph = pygraphviz.AGraph(string=sys.stdin.buffer.read().decode())
+sys.stdout.buffer.write(graph.draw(format=sys.argv[1], prog="dot"))
+"""
 _FONT, _CODE_FONT = "Helvetica", "Courier"
 # Past this, dot takes seconds and its time grows with the square, so an SVG is laid out in one column.
 _MAX_GRAPHVIZ_SVG_BLOCKS = 200
@@ -210,23 +216,16 @@ def cfg_dot(kernel: Kernel, notes: Notes, *, every_edge: bool = True) -> str:
 
 
 def cfg_picture(kernel: Kernel, file_format: str, notes: Notes) -> bytes:
-    """Laid out by the system's `dot`, or else by the Graphviz inside pygraphviz."""
     if file_format == "svg" and len(kernel.cfg.blocks) > _MAX_GRAPHVIZ_SVG_BLOCKS:
         return column_svg(kernel, notes).encode()
     source = cfg_dot(kernel, notes, every_edge=file_format == "dot")
     if file_format == "dot":
         return source.encode()
-    if shutil.which("dot"):
-        try:
-            return bytes(graphviz.pipe("dot", file_format, source.encode(), quiet=True))
-        except graphviz.CalledProcessError as error:
-            cause = error.stderr.decode(errors="replace").strip().partition("\n")[0]
-            raise ToolError(f"dot could not draw the graph ({cause}); use -f dot") from None
-    try:
-        import pygraphviz
-    except ImportError:
-        message = (
-            f"drawing {file_format} needs Graphviz; install its dot, or run: pip install 'pygraphviz>=2'"
-        )
-        raise ToolError(message) from None
-    return bytes(pygraphviz.AGraph(string=source).draw(format=file_format, prog="dot"))
+    # In a process of its own, a long layout can be interrupted, and a crash or a font's warning stays there.
+    done = subprocess.run(
+        [sys.executable, "-Pc", _DRAW, file_format], input=source.encode(), capture_output=True
+    )
+    if done.returncode:
+        cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or "it crashed"
+        raise ToolError(f"Graphviz could not draw the graph ({cause}); use -f dot")
+    return done.stdout

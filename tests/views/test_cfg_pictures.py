@@ -1,7 +1,5 @@
 """`amdgcn cfg` and `amdgcn-cfg`: the files that they write, and what Graphviz makes of them."""
 
-import shutil
-import sys
 from xml.etree import ElementTree
 
 import pytest
@@ -15,17 +13,8 @@ SIGNATURES = {"dot": b"digraph", "svg": b"<?xml", "pdf": b"%PDF", "png": b"\x89P
 HOT_LOOP = CASES / "text" / "hot_loop.s"
 
 
-@pytest.fixture(params=["system dot", "pygraphviz"])
-def engine(request, monkeypatch):
-    if request.param == "pygraphviz":
-        pytest.importorskip("pygraphviz")
-        monkeypatch.setenv("PATH", "")
-    elif shutil.which("dot") is None:
-        pytest.skip("dot is not on PATH")
-
-
 @pytest.fixture
-def picture(cli, tmp_path, engine):
+def picture(cli, tmp_path):
     """Draw a file's first kernel, and return its SVG groups by title: `cfg`, `B0`, `cluster_loop1`."""
 
     def draw(path, *flags):
@@ -46,7 +35,7 @@ def top(group):
 
 
 @pytest.mark.parametrize("file_format", SIGNATURES)
-def test_each_format(cli, tmp_path, engine, file_format):
+def test_each_format(cli, tmp_path, file_format):
     run = cli("-i", HOT_LOOP, "-o", tmp_path / "out" / "g", "-f", file_format, entry=cfg_main)
     (written,) = (tmp_path / "out").iterdir()
     assert (run.status, written.name) == (0, f"g.kernel-0.{file_format}")
@@ -66,21 +55,16 @@ def test_device_functions_are_drawn_on_request(cli, tmp_path):
     assert sorted(file.name for file in tmp_path.iterdir()) == ["g.function-0.dot", "g.kernel-0.dot"]
 
 
-def test_with_no_graphviz_only_dot_is_written(cli, tmp_path, monkeypatch):
+def test_a_picture_needs_no_dot(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")
-    monkeypatch.setitem(sys.modules, "pygraphviz", None)
-    run = cli("cfg", HOT_LOOP, "-o", tmp_path / "g", "-f", "svg")
-    assert (run.status, run.err.count("\n"), list(tmp_path.iterdir())) == (2, 1, [])
-    assert "needs Graphviz" in run.err
-    assert cli("cfg", HOT_LOOP, "-o", tmp_path / "g").status == 0
+    assert cli("cfg", HOT_LOOP, "-o", tmp_path / "g", "-f", "png").status == 0
 
 
-def test_a_failing_dot_gets_one_line(cli, write, tmp_path, monkeypatch):
-    write("#!/bin/sh\necho 'Error: out of memory' >&2\nexit 1\n", "bin/dot").chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+def test_a_failing_graphviz_gets_one_line(cli, write, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(write("raise MemoryError('too large')", "lib/pygraphviz.py").parent))
     run = cli("cfg", HOT_LOOP, "-o", tmp_path / "g", "-f", "png")
-    assert (run.status, run.err.count("\n")) == (2, 1)
-    assert "out of memory" in run.err
+    assert (run.status, run.err.count("\n"), list(tmp_path.glob("g.*"))) == (2, 1, [])
+    assert "too large" in run.err
 
 
 @pytest.mark.parametrize(
@@ -161,8 +145,7 @@ def test_names_stay_text(picture, write, name):
 
 @pytest.mark.parametrize("flags", [[], ["-v"]])
 def test_a_large_graph_is_drawn_whole_and_without_graphviz(cli, write, tmp_path, monkeypatch, flags):
-    monkeypatch.setenv("PATH", "")
-    monkeypatch.setitem(sys.modules, "pygraphviz", None)
+    monkeypatch.setenv("PYTHONPATH", str(write("raise ImportError", "lib/pygraphviz.py").parent))
     successors = [*([300, block + 1] for block in range(299)), [1, 300], []]
     path = write(graph_snippet(successors).replace("k", '"<k>&"'))
     assert cli("cfg", path, "-o", tmp_path / "g", "-f", "svg", *flags).status == 0
