@@ -75,6 +75,7 @@ class Interpreter:
         self._allowance = _WIDENING_SHARE * BUDGET[Work.LANE_STEPS] + _STEPS_PER_INSTRUCTION * size
         self._sightings: dict[int, dict[Hashable, Sighting]] = {}
         self.edges: set[tuple[int, int]] = set()  # those that the last wave may take
+        self.edges_by_wave: list[set[tuple[int, int]]] = []
         # By header: the iterations after which a loop was left, or what hides that.
         self.trips: dict[int, set[int | Blame]] = {}
         self.saw_partial_write = self.widened_counted_loop = False
@@ -86,6 +87,7 @@ class Interpreter:
         self._headers: dict[int, Header] = {}
         self._last_probed: dict[Term, tuple[tuple[int, ...], tuple[object, ...], tuple[Value, Hashable]]] = {}
         self.edges = set()
+        self.edges_by_wave.append(self.edges)
         self._pending = {
             Visit(root, False): self._entry_states(root) for root in self._cfg.roots if root in self.programs
         }

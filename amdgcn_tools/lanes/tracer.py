@@ -44,6 +44,8 @@ class Trace:
     wave_size: int = 64
     assumed_workgroup_size: int | None = None  # where the input gives only a bound
     unknown: Unknown | None = None  # why nothing is known
+    # Those that each wave may take out of the blocks that lead to a probe. Empty if some were not followed.
+    edges: tuple[frozenset[tuple[int, int]], ...] = ()
 
 
 def proved_figure(figures: Sequence[tuple[Sighting, int]]) -> int:
@@ -134,6 +136,8 @@ class Tracer:
         try:
             first = self._run(probes, effort, sample, is_lost, keeps_old=False)
             found = replace(found, sightings=(seen := first.seen()))
+            if is_lost is None and len(first.edges_by_wave) == self.start.wave_count:
+                found = replace(found, edges=tuple(map(frozenset, first.edges_by_wave)))
             if not first.saw_partial_write and not first.widened_counted_loop:
                 return found
             if rest := {at: probes[at] for at in seen if seen[at] and not is_settled(at, seen[at])}:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from functools import cache, cached_property, partial
 from itertools import product
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from amdgcn_tools.budget import BUDGET, Work
 from amdgcn_tools.causes import Unknown
@@ -24,10 +24,9 @@ from amdgcn_tools.questions.hazards.unfenced import Event, Exposure, Progress, U
 from amdgcn_tools.questions.hazards.uses import final_uses
 from amdgcn_tools.targets import MAX_WORKGROUP_SIZE
 
-if TYPE_CHECKING:
-    from amdgcn_tools.questions.banks.flow import LdsFlow
-
 _FIRST_ITERATIONS = 4
+_INSTRUCTIONS_PER_STEP = 10  # of a search for the uses of a value
+_MANY_STEPS = 20_000  # from here on, it pays to find the bytes that only one wave touches
 # For the waves of the earlier and the later access: how many barriers it takes to order the two. None for
 # waves that are not meant.
 _Needed: TypeAlias = Callable[[Exposure, int, int], int | None]
@@ -95,23 +94,24 @@ class Races:
     def __init__(self, kernel: Kernel, function: Function) -> None:
         """`function` is the kernel's, or that with other waits."""
         assert kernel.target is not None
-        self._kernel, self._code, self._cfg, self._nest = (
-            kernel,
-            function.instructions,
-            kernel.cfg,
-            kernel.nest,
-        )
+        self._kernel, self._code = kernel, function.instructions
+        self._cfg, self._nest = kernel.cfg, kernel.nest
         self._events = events_by_block(function, kernel.cfg, kernel.target)
         self._footprint = cache(self._known_footprint)
-        self._final_uses = cache(partial(final_uses, kernel))
-        self._edges = lanes_of(kernel).branches.edges if len(kernel.cfg.order) > 1 else ()
+        self._final_uses = cache(self._counted_uses)
+        self._flow = banks_of(kernel).flow
+        # The trace of LDS addresses ends at the last access. Only a skipped barrier is worth following on.
+        self._edges = self._flow.addresses.edges if self._flow else ()
         self._partings = Partings(kernel.cfg, kernel.nest, self._events, self._edges)
+        if not self._flow or any(each.busy.barriers for each in self._partings.all):
+            self._edges = lanes_of(kernel).branches.edges or self._edges
+            self._partings = Partings(kernel.cfg, kernel.nest, self._events, self._edges)
         self._gap: Unknown | None = None
         self._steps = 0
 
-    @cached_property
-    def _flow(self) -> LdsFlow | None:
-        return banks_of(self._kernel).flow
+    def _counted_uses(self, read: int) -> set[int]:
+        self._steps += len(self._code) // _INSTRUCTIONS_PER_STEP
+        return final_uses(self._kernel, read)
 
     def _bytes(self, access: Event) -> int | None:
         """Those that any wave may touch. None if they are not known."""
@@ -126,10 +126,24 @@ class Races:
         return Footprint(self._flow, position)
 
     @cached_property
+    def _contested_bytes(self) -> int:
+        """All but those that belong to one wave, which cannot race with itself."""
+        by_wave: dict[int, int] = {}
+        contested = seen = 0
+        for access in (each for own in self._events.values() for each in own if each.reads is not None):
+            if (own := self._bytes(access)) is None:
+                return -1
+            contested |= own if access.is_copy else 0
+            for wave, touched in self._footprint(access.position).by_wave.items() if own else ():
+                by_wave[wave] = by_wave.get(wave, 0) | touched
+        for touched in by_wave.values():
+            contested, seen = contested | seen & touched, seen | touched
+        return contested
+
+    @cached_property
     def _is_size_in_doubt(self) -> bool:
         """A launch bound is taken as the workgroup's size, unless the kernel's LDS is too small for it."""
-        size = lanes_of(self._kernel).branches.assumed_workgroup_size
-        if size is None or self._flow is None:
+        if self._flow is None or (size := self._flow.addresses.assumed_workgroup_size) is None:
             return False
         declared = static_lds_bytes(self._kernel.function)
         reach = max((each.bit_length() for each in self._flow.footprints.values() if each), default=0)
@@ -138,9 +152,12 @@ class Races:
     def _may_run(self, wave: int, position: int) -> bool:
         if self._flow and position in self._flow.accesses:
             return any(each.wave == wave for each in self._flow.addresses.sightings[position])
-        block = self._cfg.block_at(position)
-        before = self._cfg.predecessors[block]
-        return not self._edges or not block or any((each, block) in self._edges[wave] for each in before)
+        block, edges = self._cfg.block_at(position), lanes_of(self._kernel).branches.edges
+        return (
+            not edges
+            or not block
+            or any((each, block) in edges[wave] for each in self._cfg.predecessors[block])
+        )
 
     def _is_used(self, read: Event, wave: int) -> bool:
         """Compilers let every wave read what only one of them needs."""
@@ -264,6 +281,8 @@ class Races:
     def _along_paths(self, unfenced: Unfenced, needed: _Needed) -> Iterator[Race]:
         """For each access, its first error, or else its first note."""
         for access in unfenced.exposed(self._bytes):
+            if unfenced.steps > _MANY_STEPS and not (self._bytes(access) or -1) & self._contested_bytes:
+                continue
             doubted = None
             for exposure in unfenced.after(access):
                 race = self._race(exposure, needed)

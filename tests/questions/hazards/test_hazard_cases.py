@@ -124,6 +124,12 @@ def test_races_of_two_waves(cli, write, body, races):
     assert status == (2 if races is None else races)
 
 
+def test_a_long_run_of_accesses_to_private_bytes_is_decided(cli, write):
+    body = f"ds_write_b32 v1, v0\nds_read_b32 v3, v1\n{WAIT}" * 500
+    path = write(snippet(f"{SETUP}{body}s_endpgm") + DESCRIPTOR)
+    assert cli("check", path, "--workgroup-size", 128, "--require", "lds_races == 0").status == 0
+
+
 def faults(body, target):
     return hazards_of(snippet_kernel(f"{body}\ns_endpgm", target)).faults
 
