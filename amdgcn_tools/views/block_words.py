@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from amdgcn_tools.flow.counts import Counts
 from amdgcn_tools.isa.describe import Unit, describe_opcode
-from amdgcn_tools.isa.families import access_families
+from amdgcn_tools.isa.families import access_families, families
+from amdgcn_tools.isa.matrix import MatrixInstruction, is_matrix, matrix_instruction
 from amdgcn_tools.isa.opcodes import Access, access
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.model import Operation
@@ -59,10 +60,20 @@ def space_group(kind: Access) -> str | None:
     return {"lds": "LDS", "scratch": "scratch", "scalar": None}.get(kind.space, "memory")
 
 
+def _matrix_name(matrix: MatrixInstruction) -> str:
+    return f"{matrix.unit} {matrix.shape} {matrix.source_types[0]}"
+
+
+def counted_names(op: Operation) -> tuple[str, ...]:
+    """What a block's counts and the rules call an instruction, such as `lds_read_b128`."""
+    matrix = matrix_instruction(op) if is_matrix(op.mnemonic) else None
+    return (*families(op), _matrix_name(matrix) if matrix else _opcode_kind(op.mnemonic))
+
+
 def count_groups(counts: Counts) -> dict[str, Counter[str]]:
     groups: dict[str, Counter[str]] = {name: Counter() for name in ("matrix", "LDS", "memory", "scratch")}
     for matrix, count in counts.matrix.items():
-        groups["matrix"][f"{matrix.unit} {matrix.shape} {matrix.source_types[0]}"] += count
+        groups["matrix"][_matrix_name(matrix)] += count
     for kind, count in counts.accesses.items():
         if group := space_group(kind):
             groups[group][access_families(kind)[0]] += count

@@ -1,11 +1,12 @@
 """Where the page's findings lead, and what it says in place of what it lacks, in a browser."""
 
+import re
 import shutil
 
 import pytest
 from views.browser import CHOSEN
 
-from support import CASES, corpus_file, llvm_tool, snippet
+from support import CASES, SAMPLES, corpus_file, llvm_tool, snippet
 
 EARLY_USE = "global_load_dword v1, v2, s[0:1]\n" + "v_nop\n" * 80 + "v_mov_b32 v3, v1\ns_endpgm"
 
@@ -24,6 +25,13 @@ def test_a_finding_in_a_callee_leads_to_its_code(visit):
     )
     page.click(".callee .row.chosen .of-note")
     assert "spills-in-loop" in page.text("dialog[open]")
+
+
+def test_a_finding_quotes_its_source_line(visit):
+    page = visit(corpus_file("gluon_gemm_plain-gfx942-t39"), "-I", SAMPLES)
+    assert re.match(
+        r"t[ab] = lds_[ab].load", page.one(".finding", "lds-bank").find_element("tag name", "code").text
+    )
 
 
 def test_a_missing_wait_leads_to_its_load(visit, write):
@@ -69,7 +77,7 @@ def run_by_hand(visit, write, old, new, *flags, status):
 )
 def test_a_runs_fault_leads_to_both_its_sides(visit, write, removed, fault, line, other_line):
     page = run_by_hand(visit, write, removed, "", status=1)
-    assert (page.column("Faults"), page.text(".faults b"), page.is_in_view(".faults")) == (
+    assert (page.column("Faults"), page.text(".faults b"), page.is_in_view(".faults b")) == (
         ["1"],
         f"error: {fault}",
         True,

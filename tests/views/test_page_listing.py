@@ -42,6 +42,8 @@ def test_search_counts_code_and_source_apart_and_knows_the_chips(visit):
     page.search("tl.exp2")
     assert ("tl.exp2" in page.text(".cited.chosen"), page.all(".other-scope:not([hidden])")) == (True, [])
 
+    page.search("barrier")
+    assert page.text("output").endswith(f" of {count_in_attention('s_barrier')}")
     page.search("buffer_load_b128")
     assert page.text("output").endswith(f" of {count_in_attention('buffer_load_dwordx4')}")
     for chip, opcode in [

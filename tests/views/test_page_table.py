@@ -66,6 +66,34 @@ def test_loops_sort_by_cycles_for_the_same_work(visit, candidates):
     assert figures("For equal work")[::7] == pytest.approx([32 * small / large, 1], abs=0.01)
 
 
+def test_candidates_open_with_their_time_and_stand_in_its_order(visit, candidates, cli):
+    def launches(rows, columns):
+        arguments = dict.fromkeys(["K", "sam", "sbn", "scm"], 1024)
+        return [{"grid": [1024 // rows, 1024 // columns, 1], "arguments": arguments}]
+
+    cache = candidates(launches)
+    page = visit(cache)
+    kernels = json.loads(cli("report", cache, "--json").out)["kernels"]
+    times = sorted(kernel["launches"][0]["time_us"] for kernel in kernels)
+    assert times[0] < times[-1]
+    shown = [float(each.lstrip("~")) for each in page.column("Time, us")]
+    assert (shown, page.overflow(".kernels")) == (pytest.approx(times, rel=0.01), 0)
+    assert page.text("main > .card:first-of-type .headline").startswith(
+        f"{page.column('Time, us')[0]} us on MI300X"
+    )
+    assert page.is_in_view(".time .headline")
+    name = page.texts(".time .longest button")[0]
+    page.click(".time .longest button")
+    assert name.endswith(f":{page.text('.row.chosen .source')}")
+
+
+def test_a_time_that_is_not_known_says_why(visit):
+    page = visit(PLAIN_GEMM, "--grid", "8,8")
+    assert (page.column("Time, us"), "--arg" in page.text(".time .warning")) == (["?"], True)
+    page = visit(PLAIN_GEMM)
+    assert ("Time, us" in page.texts("th"), page.all(".time")) == (False, [])
+
+
 def test_a_sort_shows_the_top_rows(visit, write):
     page = visit(many_kernels(write, [f"k{number:02}" for number in range(60)]), link="#kernel=k50")
     for first in ("k00", "k59"):

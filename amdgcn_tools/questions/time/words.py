@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
 from amdgcn_tools.causes import Unknown
-from amdgcn_tools.questions.time.records import USUAL_ERROR, Bound, LaunchTime
+from amdgcn_tools.questions.time.records import USUAL_ERROR, Bound, LaunchTime, TimedLaunch
 from amdgcn_tools.show.causes import worded
+from amdgcn_tools.show.text import plural
+
+LineKind = Literal["headline", "plain", "faint", "warning"]
 
 BOUNDS: dict[Bound, str] = {
     "matrix": "matrix", "valu": "VALU", "transcendental": "VALU", "salu": "SALU", "lds": "LDS",
     "lds_latency": "LDS waits", "memory": "L1", "memory_latency": "latency", "barriers": "barriers",
     "issue": "issue", "l2": "L2", "fabric": "L2 misses", "dram": "DRAM", "launch": "the launch",
 }  # fmt: skip
+_MOST_LAUNCHES = 4
 _THROTTLED = 0.97
 
 
@@ -52,3 +59,34 @@ def why_not(unknown: Unknown) -> str:
 
 def caveat(time: LaunchTime) -> str | None:
     return f"~ assumes {worded(time.assumed)}." if time.assumed else None
+
+
+def _label(launch: TimedLaunch, launches: Sequence[TimedLaunch]) -> str:
+    """What tells it from the others."""
+    differing = (
+        f"{name}={value}"
+        for name, value in launch.arguments.items()
+        if any(other.arguments.get(name) != value for other in launches)
+    )
+    return " ".join([grid_words(launch.grid), *differing]) + ":"
+
+
+def opening_lines(launches: Sequence[TimedLaunch]) -> Iterator[tuple[LineKind, str]]:
+    """The longest launches first."""
+
+    def length_us(launch: TimedLaunch) -> float:
+        return 0 if isinstance(launch.time, Unknown) else launch.time.time_us
+
+    shown = sorted(launches, key=length_us, reverse=True)[:_MOST_LAUNCHES]
+    for launch in shown:
+        if launches[1:]:
+            yield "faint", _label(launch, launches)
+        if isinstance(launch.time, Unknown):
+            yield "warning", why_not(launch.time)
+        else:
+            yield "headline", headline(launch.time)
+            yield "plain", rates(launch.time)
+    if others := len(launches) - len(shown):
+        yield "faint", f"Not shown: {plural(others, 'shorter one')}, which --json has."
+    caveats = (caveat(each.time) for each in shown if not isinstance(each.time, Unknown))
+    yield from (("warning", each) for each in dict.fromkeys(caveats) if each)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from base64 import b64encode
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -17,7 +18,7 @@ from amdgcn_tools.causes import Unknown
 from amdgcn_tools.errors import AmdgcnError
 from amdgcn_tools.finding import cost_words
 from amdgcn_tools.findings import find, unchecked
-from amdgcn_tools.inputs.sources import read_sources
+from amdgcn_tools.inputs.sources import SourceFiles, read_sources
 from amdgcn_tools.isa.timing import LOADED_LATENCY_CYCLES
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.layout.kernel import read_kernel
@@ -37,6 +38,8 @@ from amdgcn_tools.questions.occupancy.resources import resources_of
 from amdgcn_tools.questions.operands import screen as operands
 from amdgcn_tools.questions.operands.ask import main_verdict_of
 from amdgcn_tools.questions.pressure.ask import live_vgprs_of, pressure_of
+from amdgcn_tools.questions.time.ask import time_of, timed_launches
+from amdgcn_tools.questions.time.words import opening_lines
 from amdgcn_tools.show import text
 from amdgcn_tools.show.causes import worded
 from amdgcn_tools.views import block_words
@@ -49,8 +52,11 @@ from amdgcn_tools.views.page.pictures import Pictures
 from amdgcn_tools.views.page.rows import page_rows
 from amdgcn_tools.views.page.table import Facts, table_facts
 from amdgcn_tools.views.table import Query, summarize
+from amdgcn_tools.views.time_shares import time_shares
 
 _SCRIPTS = ("common.js", "graph.js", "listing.js", "search.js", "explorer.js", "page.js")
+
+_LONGEST_LINES, _LEAST_SHARE = 5, 0.01
 
 _CHECK_LABELS = {
     "missing_waits": "Missing waits", "hazards": "Wait states", "lds_races": "LDS races",
@@ -118,6 +124,24 @@ def _layouts(ttgir: str | None, pictures: Pictures) -> tuple[list[tuple[str, str
     return [(title, pictures.add(svg)) for title, svg in kernel_pictures(kernel)], kernel.problems
 
 
+def _longest_lines(kernel: Kernel, source_files: SourceFiles) -> list[tuple[float, int, str]]:
+    """Of a single launch: each source line's share of the time, its longest instruction and its name."""
+    if kernel.launches[1:] or isinstance(time_of(kernel), Unknown) or not (found := time_shares(kernel)):
+        return []
+    shares, lines = found.by_position, defaultdict[str, list[int]](list)
+    for position, item in enumerate(kernel.function.instructions):
+        if position not in shares:
+            continue
+        lines[str(source_files.own_frames(item.source)[0]) if item.source else item.op.mnemonic].append(
+            position
+        )
+    totals = [
+        (sum(map(shares.__getitem__, own)), max(own, key=shares.__getitem__), name)
+        for name, own in lines.items()
+    ]
+    return [each for each in sorted(totals, reverse=True)[:_LONGEST_LINES] if each[0] >= _LEAST_SHARE]
+
+
 def _explorer(
     kernel: Kernel, source_folders: Sequence[str], margin: Sequence[Column], *, is_callee: bool
 ) -> Markup:
@@ -151,11 +175,7 @@ def kernel_section(
     has_code = bool(function.instructions) and not function.code_missing
     shown = cycles_of(kernel).shown if has_code else ()
     notes = Notes(kernel, run.faults if run else ())
-    columns = (
-        [*(each for each in margin_columns(kernel, pictures) if each.name != "note"), notes.column(0)]
-        if has_code
-        else []
-    )
+    columns = [*margin_columns(kernel, pictures), notes.column(0)] if has_code else []
     layouts, layout_problems = _layouts(function.build.ttgir, pictures)
     html = (
         _environment()
@@ -165,6 +185,9 @@ def kernel_section(
             cells=facts.cells,
             notes=notes,
             run=run,
+            files=(source_files := SourceFiles(function, source_folders)),
+            time_lines=list(opening_lines(timed_launches(kernel))),
+            longest_lines=_longest_lines(kernel, source_files),
             findings=find(kernel),
             unchecked=unchecked(kernel),
             headline=occupancy.headline(occupancy_of(kernel)).plain,

@@ -8,14 +8,13 @@ from dataclasses import dataclass
 
 from amdgcn_tools.document.common import Json
 from amdgcn_tools.inputs.sources import Sources
-from amdgcn_tools.isa.families import families
-from amdgcn_tools.isa.matrix import is_matrix, matrix_instruction
+from amdgcn_tools.isa.matrix import is_matrix
 from amdgcn_tools.isa.opcodes import access
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.model import Operation, Source
 from amdgcn_tools.questions.pressure.ask import pressure_of
 from amdgcn_tools.show.text import printable
-from amdgcn_tools.views.block_words import block_title, space_group
+from amdgcn_tools.views.block_words import block_title, counted_names, space_group
 from amdgcn_tools.views.page.margins import Column
 
 _MAX_SOURCE_CHARS, _MAX_BRIEF_CHARS = 400, 15
@@ -53,12 +52,6 @@ def _text_and_group(op: Operation) -> tuple[str, str]:
     return printable(" ".join(op.text.split())), group or ""
 
 
-def _names(op: Operation) -> tuple[str, ...]:
-    """What the page's counts and the rules call an instruction, such as `lds_read_b128`."""
-    matrix = matrix_instruction(op) if is_matrix(op.mnemonic) else None
-    return (*families(op), *([f"{matrix.unit} {matrix.shape} {matrix.source_types[0]}"] if matrix else []))
-
-
 def _blocks(kernel: Kernel) -> list[Json]:
     cfg = kernel.cfg
     main_blocks = set() if kernel.main_loop is None else set(kernel.nest.blocks(kernel.main_loop))
@@ -82,7 +75,9 @@ def listing_data(kernel: Kernel, sources: Sources, cited: list[CitedLine], colum
     ops = {item.op.text: item.op for item in code}
     texts = {text: index for index, text in enumerate(ops)}
     names: dict[tuple[str, ...], int] = {}
-    described = [(*_text_and_group(op), names.setdefault(_names(op), len(names))) for op in ops.values()]
+    described = [
+        (*_text_and_group(op), names.setdefault(counted_names(op), len(names))) for op in ops.values()
+    ]
     places = {line.source: index for index, line in enumerate(cited)}
     live: list[int | None] = list(pressure_of(kernel).totals)
     for position in cfg.positions(cfg.unreachable):

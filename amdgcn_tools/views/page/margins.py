@@ -7,8 +7,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from amdgcn_tools.document.common import Json
-from amdgcn_tools.finding import SEVERITIES
-from amdgcn_tools.findings import Finding, find
 from amdgcn_tools.isa.banks import BANK_BYTES
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.banks.ask import banks_of
@@ -18,8 +16,6 @@ from amdgcn_tools.questions.banks.words import bank_doubt
 from amdgcn_tools.questions.cycles.analysis import TimedLoop
 from amdgcn_tools.questions.cycles.ask import cycles_of
 from amdgcn_tools.questions.cycles.words import caveats, measured_stalls, whole
-from amdgcn_tools.questions.hazards.ask import hazards_of
-from amdgcn_tools.questions.hazards.findings import FAULT_IDS, fault_finding
 from amdgcn_tools.questions.memory import words as memory_words
 from amdgcn_tools.questions.memory.ask import memory_of
 from amdgcn_tools.questions.memory.picture import memory_svg
@@ -115,12 +111,6 @@ def _conflicts(kernel: Kernel, pictures: Pictures) -> Column:
     return Column("banks", "Extra cycles from LDS bank conflicts", cells)
 
 
-def finding_position(kernel: Kernel, finding: Finding) -> int | None:
-    """None for one about the whole kernel, or in a function that it calls."""
-    code = kernel.function.instructions
-    return code.index(finding.instruction) if finding.instruction in code else None
-
-
 def _memory_words(access: GlobalAccess, has_picture: bool) -> Iterator[str | None]:
     yield ": ".join(filter(None, [memory_words.cost_words(access), memory_words.pattern_words(access)]))
     yield access.unknown and f"Not known: {worded(access.unknown)}"
@@ -208,32 +198,5 @@ def _cycles(kernel: Kernel) -> Iterator[Column]:
         yield _traced(kernel, shown)
 
 
-def _findings(kernel: Kernel) -> Column:
-    """The findings name only the first few hazards, and the margin has them all."""
-    placed: list[tuple[int | None, Finding]] = [
-        (fault.position, fault_finding(kernel, fault)) for fault in hazards_of(kernel).faults
-    ]
-    placed += [(finding_position(kernel, each), each) for each in find(kernel) if each.id not in FAULT_IDS]
-    at: dict[int, list[Finding]] = {}
-    for position, finding in sorted(placed, key=lambda pair: SEVERITIES.index(pair[1].severity)):
-        if position is not None:
-            at.setdefault(position, []).append(finding)
-    cells = {
-        position: cell(
-            "i" if found[0].severity == "note" else "!",
-            "bad" if found[0].severity == "error" else found[0].severity,
-            [f"{each.severity} {each.id}: {each.message} {each.advice}" for each in found],
-        )
-        for position, found in at.items()
-    }
-    return Column("note", "Findings and hazards", cells)
-
-
 def margin_columns(kernel: Kernel, pictures: Pictures) -> list[Column]:
-    columns = [
-        *_cycles(kernel),
-        _conflicts(kernel, pictures),
-        _cache_lines(kernel, pictures),
-        _findings(kernel),
-    ]
-    return [column for column in columns if column.cells]
+    return [*_cycles(kernel), _conflicts(kernel, pictures), _cache_lines(kernel, pictures)]

@@ -86,12 +86,13 @@ def _cycle_cells(kernels: Sequence[Facts]) -> list[dict[str, Cell]]:
 
 
 def _fastest_first(rows: Sequence[Row]) -> list[Row]:
-    """By time, or unless all have one, by cycles for the same work."""
-    is_timed = all(TIME in row.cells for row in rows) and all(
-        row.cells[TIME].value is not None for row in rows if row.cells[LOOP_CYCLES].value is not None
-    )
-    values = {row.index: row.cells[TIME if is_timed else LOOP_CYCLES].value for row in rows}
-    return sorted(rows, key=lambda row: inf if (value := values[row.index]) is None else value)
+    """By time. Those with none follow, by cycles for the same work."""
+
+    def order(row: Row) -> list[float]:
+        values = (row.cells[heading].value for heading in (TIME, LOOP_CYCLES) if heading in row.cells)
+        return [inf if value is None else value for value in values]
+
+    return sorted(rows, key=order)
 
 
 def _with_candidates_ranked(rows: Sequence[Row], constants: Sequence[Mapping[str, str]]) -> list[Row]:

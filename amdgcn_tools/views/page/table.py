@@ -16,13 +16,14 @@ from amdgcn_tools.questions.banks.ask import banks_of
 from amdgcn_tools.questions.cycles.ask import cycles_of
 from amdgcn_tools.questions.cycles.words import bound, caveats, headline, whole
 from amdgcn_tools.questions.occupancy.ask import occupancy_of
+from amdgcn_tools.questions.time.words import rounded
 from amdgcn_tools.show.causes import worded
 from amdgcn_tools.show.text import number
 from amdgcn_tools.views.page.margins import ASSUMED
 from amdgcn_tools.views.page.notes import CheckedRun
 from amdgcn_tools.views.table import Query, Summary
 
-LOOP_CYCLES, TIME = "Loop cycles", "Time"
+LOOP_CYCLES, TIME = "Loop cycles", "Time, us"
 _CODE_HASH_CHARS, _RESOURCE_HASH_CHARS = 8, 4
 # By the name of each figure.
 _HEADINGS = {
@@ -79,6 +80,11 @@ def _cell(found: Measurement, *, is_bad: bool = False) -> Cell:
     return Cell(text if found.applies else "-", value, title, "bad" if is_bad else "")
 
 
+def _marks(cell: Cell) -> str:
+    """What stands before its figure."""
+    return cell.text.rstrip("0123456789,.")
+
+
 def _conflicts_cell(kernel: Kernel) -> Cell:
     """Of the main loop, or else of the kernel."""
     if kernel.function.code_missing:
@@ -98,7 +104,7 @@ def _why_no_loop(kernel: Kernel) -> Cell:
         return Cell("?", title=f"No loop is in what could be read: {kernel.code_problems[0].message}")
     if kernel.nest.irreducible:
         return Cell("?", title="Its cycle has several entries, which the model does not time")
-    return Cell("-", title="There is no loop")
+    return Cell("-", title="Its own code has no loop" if kernel.call_sites else "There is no loop")
 
 
 def _cycles_cells(kernel: Kernel) -> tuple[dict[str, Cell], Rate | None]:
@@ -117,7 +123,7 @@ def _cycles_cells(kernel: Kernel) -> tuple[dict[str, Cell], Rate | None]:
         cycles = replace(_cell(found), title=" ".join([f"{cycles.title}.", *caveats(timed)]))
         binder = replace(binder, text=bound(timed.estimate).removeprefix("bound by ").replace(" busy", ""))
         if work := next(iter(found.work.items()), None):
-            rate = Rate(work[0], found.low / work[1], cycles.text.rstrip("0123456789,."))
+            rate = Rate(work[0], found.low / work[1], _marks(cycles))
     if kernel.main_loop is not None and (mean := cycles_of(kernel).measured_iteration(kernel.main_loop)):
         cycles = replace(cycles, text=f"{cycles.text} (measured {whole(mean.cycles)})")
     return {LOOP_CYCLES: cycles, "Bound by": binder}, rate
@@ -129,6 +135,15 @@ def _findings_cell(kernel: Kernel) -> Cell:
     return Cell(
         ("≥ " if gaps else "") + str(len(shown)), len(shown), title, shown[0].severity if shown else ""
     )
+
+
+def _time_cell(kernel: Kernel) -> Cell:
+    found = figures()["time_us"].measure(kernel, None)
+    cell = _cell(found)
+    if cell.value is None:
+        return cell
+    title = ". ".join(filter(None, [found.detail and f"In microseconds {found.detail}", cell.title]))
+    return replace(cell, text=_marks(cell) + rounded(cell.value), title=title)
 
 
 def _faults_cell(run: CheckedRun) -> Cell:
@@ -152,10 +167,12 @@ def table_facts(kernel: Kernel, summary: Summary, run: CheckedRun | None) -> Fac
     waves, *others = (
         (_HEADINGS.get(name, name), _cell(found, is_bad=is_bad.get(name, False)))
         for name, found in summary.figures.items()
+        if name != "time_us"
     )
     cycles, rate = _cycles_cells(kernel)
     cells = {
         "Target": Cell(kernel.function.target or "?", style="words"),
+        TIME: _time_cell(kernel),
         **({"Faults": _faults_cell(run)} if run else {}),
         "Findings": _findings_cell(kernel),
         **dict([waves]),
