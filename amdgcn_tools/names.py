@@ -67,6 +67,11 @@ def _plain(name: str) -> str:
     return _without_parameters(_NAMESPACE.sub("", _NOISE.sub("", name)))
 
 
+def qualified_name(function: Function) -> str:
+    """With its namespaces and its template arguments, and without its parameters."""
+    return _without_parameters(_NOISE.sub("", full_name(function)))
+
+
 @lru_cache(maxsize=1024)
 def spellings(symbol: str, demangled_name: str | None) -> tuple[str, ...]:
     """The names by which a user may call a kernel, from the plainest to the symbol."""

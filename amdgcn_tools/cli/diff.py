@@ -6,7 +6,9 @@ kernel against one is compared whatever their names.
 
 With --fail-on-regression, the exit status is 1 for a worse figure (see below),
 narrower accesses or new scratch in a loop, or matrix instructions that vanish.
-It is 2 if a figure turned unknown, or if a kernel is gone or cannot be paired.
+Where the time for the same work clearly falls, lower occupancy, conflicts,
+cache lines and widths are trades, and pass. It is 2 if a figure turned unknown,
+or is unknown and its code changed, or if a kernel is gone or cannot be paired.
 """
 
 from __future__ import annotations
@@ -27,6 +29,7 @@ from amdgcn_tools.document.common import Json, error_json, settings_json
 from amdgcn_tools.document.entry import Entry
 from amdgcn_tools.errors import AmdgcnError, InputError, UsageError
 from amdgcn_tools.gate.catalog import figures
+from amdgcn_tools.gate.diff.pace import WHOLE_KERNEL_TIMES
 from amdgcn_tools.gate.diff.pairing import KernelDiff, compare
 from amdgcn_tools.gate.diff.snapshot import Snapshot, snapshot
 from amdgcn_tools.gate.diff.words import diff_tally
@@ -38,10 +41,11 @@ _Side = tuple[list[Snapshot], list[AmdgcnError]]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    gated = (each for each in figures().values() if each.tolerance is not None)
+    tolerances = {name: WHOLE_KERNEL_TIMES.get(name, each.tolerance) for name, each in figures().items()}
     parser.epilog = "figures that may not get worse:\n" + "\n".join(
-        f"  {each.name}" + (f", by more than {each.tolerance:.0%}" if each.tolerance else "")
-        for each in gated
+        f"  {name}" + (f", by more than {share:.0%}" if share else "")
+        for name, share in tolerances.items()
+        if share is not None
     )
     parser.add_argument("old", metavar="OLD", help="the build to compare against")
     parser.add_argument("new", metavar="NEW", help="the build to judge")
@@ -97,6 +101,7 @@ def _diff_json(diff: KernelDiff) -> Json:
         "name": diff.kernel.function.name,
         "target": diff.kernel.function.target,
         "status": diff.status,
+        "verdict": diff.verdict,
         **sides,
         "verdicts": [{"status": each.status, "message": each.message} for each in diff.verdicts],
         "highlights": [{"kind": each.kind, "message": each.message} for each in diff.highlights],

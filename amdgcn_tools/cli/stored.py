@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext, redirect_stdout, suppress
 from typing import NoReturn
 
+import msgspec
 import webencodings
 
 from amdgcn_tools.cli.json_report import print_json
@@ -49,7 +50,7 @@ def save_report(file: str, paths: Sequence[str], options: Options) -> int:
     with redirect_stdout(io.StringIO()) as text:
         status = print_json(paths, options)
     if status == EXIT_OK:
-        write_or_print(file, text.getvalue())
+        write_or_print(file, msgspec.json.format(text.getvalue(), indent=1) + "\n")
     else:
         complain(f"{file}: not written, since the report is incomplete")
     return status

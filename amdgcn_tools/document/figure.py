@@ -80,6 +80,11 @@ class Figure:
     stored: Callable[[Entry, int | None], Measurement | None] | None = None
 
     @property
+    def is_error(self) -> bool:
+        """Whether it counts faults in the code, of which a kernel is to have none."""
+        return self.scope == "kernel" and self.tolerance == 0 and self.better == "less"
+
+    @property
     def in_loops(self) -> bool:
         return self.scope in ("any", "loop")
 

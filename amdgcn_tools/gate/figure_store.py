@@ -14,6 +14,7 @@ from amdgcn_tools.document.entry import LACKING, Entry
 from amdgcn_tools.document.figure import Figure, Measurement
 from amdgcn_tools.document.record import Count, Number, Record, about
 from amdgcn_tools.gate.catalog import figures
+from amdgcn_tools.gate.deciding_code import deciding_code
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.audit.document import AuditKeys
 
@@ -44,6 +45,9 @@ class StoredFigures(Record):
 
     kernel: dict[str, StoredFigure]
     loops: Annotated[list[dict[str, StoredFigure]], about("In the order of loops.")]
+    deciding_code: Annotated[
+        dict[str, list[str]], about("For a figure that is not known, digests of the code that decides it.")
+    ] = {}
 
 
 class FigureKeys(Record):
@@ -89,7 +93,7 @@ def _scope(kernel: Kernel, loop: int | None) -> dict[str, StoredFigure]:
 
 def _keys(kernel: Kernel) -> FigureKeys:
     loops = [_scope(kernel, loop) for loop in range(len(kernel.nest.loops))]
-    return FigureKeys(StoredFigures(_scope(kernel, None), loops))
+    return FigureKeys(StoredFigures(_scope(kernel, None), loops, deciding_code(kernel)))
 
 
 FIGURES_SECTION = Section("figures", FigureKeys, _keys, rank=900)

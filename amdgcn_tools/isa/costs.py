@@ -192,6 +192,11 @@ def _has_cost(mnemonic: str) -> bool:
     return is_known(mnemonic) and not _NO_COST.match(mnemonic)
 
 
+def _frees_registers(op: Operation) -> bool:
+    """The message with which an RDNA wave gives up its VGPRs just before its end. Nothing waits for it."""
+    return op.mnemonic == "s_sendmsg" and "MSG_DEALLOC_VGPRS" in op.text
+
+
 class Costs:
     """The costs on one target, at one wave size."""
 
@@ -204,7 +209,7 @@ class Costs:
         if (cost := self._by_mnemonic.get(op.mnemonic)) is not None and op.is_parsed:
             return cost
         found, timing = describe(op, self.target), self.timing
-        if not (op.is_parsed and _has_cost(op.mnemonic)):
+        if not (op.is_parsed and (_has_cost(op.mnemonic) or _frees_registers(op))):
             cost = None
         elif found.unit in (Unit.VALU, Unit.TRANSCENDENTAL):
             cost = self._by_mnemonic[op.mnemonic] = _vector(op, found.unit, timing, self.wave_size)

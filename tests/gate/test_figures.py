@@ -13,6 +13,7 @@ from amdgcn_tools.document.entry import Entry
 from amdgcn_tools.document.figure import Measurement
 from amdgcn_tools.gate import report as document
 from amdgcn_tools.gate.catalog import figures
+from amdgcn_tools.gate.diff.pace import WHOLE_KERNEL_TIMES
 from amdgcn_tools.gate.diff.pairing import compare
 from amdgcn_tools.gate.diff.snapshot import snapshot
 
@@ -83,7 +84,7 @@ def test_the_diff_shows_each_figure_and_fails_on_those_that_say_so(stored, name)
     (worse,), (better,) = compare([good], [bad]), compare([bad], [good])
     assert [change.figure.removeprefix("loop.") for change in worse.changes] == [name]
     assert (worse.status, better.status) == (
-        "changed" if figure.tolerance is None else "regressed",
+        "changed" if WHOLE_KERNEL_TIMES.get(name, figure.tolerance) is None else "regressed",
         "changed",
     )
 

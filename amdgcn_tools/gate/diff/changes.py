@@ -101,6 +101,15 @@ def find_changes(old: Snapshot, new: Snapshot, loops: Sequence[LoopPair]) -> lis
     return changes + _count_changes(old.called, new.called, "callees.", all_minor=bool(loops))
 
 
+def added_figures(kernel: Snapshot) -> list[Change]:
+    """Those of a kernel that has no old side: the ones that tables show."""
+    own = {**kernel.figures, **(kernel.main_loop.figures if kernel.main_loop else {})}
+    shown = sorted(
+        (each.column.rank, name) for name, each in figures().items() if each.column and name in own
+    )
+    return [Change(key, None, value) for _, name in shown for key, value in _values(name, own[name]).items()]
+
+
 def fingerprint(kernel: Snapshot) -> Hashable:
     """Equal for kernels between which nothing changed. It has no figure that an older baseline lacks."""
     mixes = [kernel.whole, *(each.mix for each in kernel.loops)]

@@ -2,17 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Sequence
+from enum import Enum
+from typing import Literal, NamedTuple
 
 from amdgcn_tools.document.figure import Figure, Measurement
 from amdgcn_tools.gate.catalog import figures
 from amdgcn_tools.gate.diff.judgement import Judgement
 from amdgcn_tools.gate.diff.loops import LoopPair
-from amdgcn_tools.gate.diff.same_work import is_peeled, moving_parts, relative_change, span, work_ratio
+from amdgcn_tools.gate.diff.same_work import (
+    busiest_change,
+    compared_ratio,
+    is_from_inner_loops,
+    moving_parts,
+    relative_change,
+    span,
+    work_ratio,
+)
 from amdgcn_tools.gate.diff.snapshot import Loop, Snapshot
 
 _MOST_NAMES = 8
+# Where no unit has more to do, only waits make a time longer, and the model knows them least well.
+_LONGER_WAITS = 0.15
+# These matter only for the time that they cost. Errors and spills are never traded.
+_TRADED = ("waves_per_simd", "bank_conflicts", "cache_lines", "cycles")
+
+
+class _Doubt(Enum):
+    TURNED = "turned unknown"
+    OTHER_CODE = "unknown on both sides, and the code that decides it changed"
+    SAME = "unknown on both sides"
 
 
 class FigurePair(NamedTuple):
@@ -41,49 +60,71 @@ def is_worse(figure: Figure, old: Measurement, new: Measurement) -> bool:
     scale = work_ratio(old, new)
     if figure.better == "more":
         return new.high < old.high * scale * (1 - figure.tolerance)
+    if (load := busiest_change(old, new)) is not None and load <= figure.tolerance:
+        return new.low > old.low * scale * (1 + max(figure.tolerance, _LONGER_WAITS))
+    if figure.scope == "any":  # a sum that stays the same over fewer accesses costs no more
+        scale = max(scale, 1)
     return new.low > old.low * scale * (1 + figure.tolerance)
 
 
-def _worsened(figure: Figure, old: Measurement, new: Measurement, where: str) -> Judgement:
-    text = span(figure, old, new, bool(where))
+def worsened(figure: Figure, old: Measurement, new: Measurement, where: str) -> Judgement:
+    text, may_be_traded = span(figure, old, new, bool(where)), figure.name in _TRADED
     if old.value is None:
-        message = f"{figure.subject}{where} went {text}, which may be worse: {_cause(old)}"
-        return Judgement("undecided", message, figure.name, is_secondary=not figure.stored)
-    if old.work and new.work and old.value:
+        detail = f" ({new.detail})" if new.detail and figure.scope == "resources" else ""
+        message = f"{figure.subject}{where} went {text}{detail}, which may be worse: {_cause(old)}"
+        # The time is that of one workgroup size, and says nothing of the occupancy at another.
+        return Judgement(
+            "undecided", message, figure.name, not figure.stored, may_be_traded and figure.in_loops
+        )
+    if old.value and (old.parts or compared_ratio(figure, old, new) != 1):
         share = ("at least " if new.value is None else "") + f"{relative_change(old, new):.0%}"
         text = f"by {share} for the same work: {text}"
     verb = "fell" if figure.better == "more" else "rose"
     parts = [f"{figure.subject}{where} {verb} {text}", moving_parts(old, new), new.detail]
     parts += ["~ rests on an assumption"] if old.assumed or new.assumed else []
-    return Judgement("regressed", "; ".join(filter(None, parts)), figure.name)
+    return Judgement("regressed", "; ".join(filter(None, parts)), figure.name, may_be_traded=may_be_traded)
 
 
-def worse_figures(old: Snapshot | Loop, new: Snapshot | Loop, where: str) -> list[Judgement]:
-    main = old.main_loop.figures if isinstance(old, Snapshot) and old.main_loop else {}
-    return [
-        _worsened(*pair, where)
-        for pair in figure_pairs(old, new)
-        if is_worse(*pair) and not is_peeled(pair.old, pair.new, main.get(pair.figure.name))
-    ]
+def worse_figures(
+    old: Snapshot | Loop, new: Snapshot | Loop, where: str, inner: Sequence[Loop], paired: Sequence[LoopPair]
+) -> Iterator[Judgement]:
+    """`inner` has the loops in `old`, and `paired` those directly in both, which are judged apart."""
+    for pair in (each for each in figure_pairs(old, new) if is_worse(*each)):
+        name, nothing = pair.figure.name, Measurement(0)
+        sums = [(each.old.figures.get(name, nothing), each.new.figures.get(name, nothing)) for each in paired]
+        peeled = [each.figures.get(name, nothing) for each in inner]
+        if pair.figure.scope != "any" or not is_from_inner_loops(pair.old, pair.new, sums, peeled):
+            yield worsened(*pair, where)
+
+
+def _doubt(old: Snapshot, new: Snapshot, pair: FigurePair) -> _Doubt:
+    before, after = (each.deciding_code.get(pair.figure.name) for each in (old, new))
+    if pair.old.value is not None:
+        return _Doubt.TURNED
+    if before is None or after is None:  # an older baseline
+        return _Doubt.TURNED if pair.new.unknown_terms > pair.old.unknown_terms else _Doubt.SAME
+    return _Doubt.SAME if set(after) <= set(before) else _Doubt.OTHER_CODE
 
 
 def unknown_figures(
-    old: Snapshot, new: Snapshot, loops: Sequence[LoopPair], has_new_scratch: bool
+    old: Snapshot, new: Snapshot, loops: Sequence[LoopPair], regressed: Collection[str]
 ) -> Iterator[Judgement]:
-    """One judgement for each cause."""
+    """One judgement for each cause. `regressed` has the topics that failed already."""
+    has_new_scratch = "scratch_bytes" in regressed
     named = [("", pair) for pair in figure_pairs(old, new)]
     named += [(loop.prefix, pair) for loop in loops for pair in figure_pairs(loop.old, loop.new)]
-    groups: dict[tuple[bool, str], dict[str, bool]] = {}
-    for prefix, (figure, before, after) in named:
-        if after.value is None and not is_worse(figure, before, after):
-            has_turned = before.value is not None or after.unknown_terms > before.unknown_terms
-            if figure.tolerance is not None or (has_turned and figure.scope == "resources"):
+    groups: dict[tuple[_Doubt, str], dict[str, bool]] = {}
+    for prefix, pair in named:
+        figure = pair.figure
+        is_told = is_worse(*pair) and (figure.name in regressed or figure.scope != "any")
+        if pair.new.value is None and not is_told:
+            doubt = _doubt(old, new, pair)
+            if figure.tolerance is not None or (doubt is _Doubt.TURNED and figure.scope == "resources"):
                 # Where no compiler counted the spills, new scratch is all that can be said of them.
                 is_secondary = not figure.stored or (has_new_scratch and figure.name.endswith("spills"))
-                groups.setdefault((has_turned, _cause(after)), {})[prefix + figure.name] = is_secondary
-    for (has_turned, cause), own in groups.items():
+                own = groups.setdefault((doubt, _cause(pair.new)), {})
+                own[prefix + figure.name] = is_secondary or doubt is _Doubt.OTHER_CODE
+    for (doubt, cause), own in groups.items():
         names = ", ".join(list(own)[:_MOST_NAMES]) + (", ..." if len(own) > _MOST_NAMES else "")
-        if has_turned:
-            yield Judgement("undecided", f"{names} turned unknown: {cause}", is_secondary=all(own.values()))
-        else:
-            yield Judgement("note", f"{names} unknown on both sides: {cause}")
+        status: Literal["note", "undecided"] = "note" if doubt is _Doubt.SAME else "undecided"
+        yield Judgement(status, f"{names} {doubt.value}: {cause}", is_secondary=all(own.values()))

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from amdgcn_tools.gate.diff.figures import FigurePair, figure_pairs, is_worse
 from amdgcn_tools.gate.diff.loops import LoopPair
-from amdgcn_tools.gate.diff.same_work import moving_parts, relative_change, span
+from amdgcn_tools.gate.diff.pace import Pace
+from amdgcn_tools.gate.diff.same_work import compared_ratio, moving_parts, relative_change, span
 from amdgcn_tools.gate.diff.snapshot import Loop, Snapshot
 from amdgcn_tools.gate.diff.widths import widened
-
-_FASTER = 0.02  # less than fails a diff, since tuning goes in small steps
 
 
 @dataclass(frozen=True)
@@ -23,14 +22,13 @@ class Highlight:
 
 def _is_better(pair: FigurePair) -> bool:
     """The old side may be a bound, since it is then taken at its best."""
-    figure = replace(pair.figure, tolerance=_FASTER) if pair.new.parts else pair.figure
-    return pair.new.value is not None and is_worse(figure, pair.new, pair.old)
+    return pair.new.value is not None and is_worse(pair.figure, pair.new, pair.old)
 
 
 def _improved(pair: FigurePair, where: str) -> str:
     figure, old, new = pair
     text, verb = span(figure, old, new, bool(where)), "rose" if figure.better == "more" else "fell"
-    if not (old.work and new.work):
+    if not old.parts and compared_ratio(figure, old, new) == 1:
         return f"{figure.subject}{where} {verb} {text}"
     share = ("at least " if old.value is None else "") + f"{abs(relative_change(old, new)):.0%}"
     sentence = f"{figure.subject}{where} {verb} by {share} for the same work: {text}"
@@ -46,9 +44,11 @@ def _main_nest(new: Snapshot, loops: Sequence[LoopPair]) -> list[LoopPair]:
     return nest[::-1]
 
 
-def _gains(old: Snapshot, new: Snapshot, loops: Sequence[LoopPair]) -> Iterator[str]:
+def _gains(old: Snapshot, new: Snapshot, loops: Sequence[LoopPair], pace: Pace | None) -> Iterator[str]:
     """Each figure is told once, for the widest part of the main nest in which it moved."""
-    nest, judged = _main_nest(new, loops), set()
+    nest, judged = _main_nest(new, loops), {"cycles", pace.figure.name} if pace else set()
+    if pace and pace.is_clearly_faster:
+        yield _improved(FigurePair(pace.figure, pace.old, pace.new), pace.where)
     scopes = [(figure_pairs(each.old, each.new), each.where) for each in nest]
     scopes.append((figure_pairs(old, new), ""))
     found = []
@@ -57,17 +57,21 @@ def _gains(old: Snapshot, new: Snapshot, loops: Sequence[LoopPair]) -> Iterator[
             if pair.figure.name not in judged and (_is_better(pair) or is_worse(*pair)):
                 judged.add(pair.figure.name)
                 found += [(pair, where)] if _is_better(pair) else []
-    yield from (_improved(*each) for each in sorted(found, key=lambda each: not each[0].new.parts))
+    yield from (_improved(*each) for each in found)
     if main := nest and nest[-1]:
         yield from widened(main.old.mix, main.new.mix, main.where)
     elif old.whole and new.whole:
         yield from widened(old.whole, new.whole, "")
 
 
-def find_highlights(old: Snapshot, new: Snapshot, loops: Sequence[LoopPair]) -> list[Highlight]:
+def find_highlights(
+    old: Snapshot, new: Snapshot, loops: Sequence[LoopPair], pace: Pace | None
+) -> list[Highlight]:
     if old.function.problems or new.function.problems:
         return []
-    found = [Highlight("better", message) for message in _gains(old, new, loops)]
+    # Code that drops a wait or a barrier that it needs is faster, and no better.
+    is_broken = any(each.figure.is_error and is_worse(*each) for each in figure_pairs(old, new))
+    found = [] if is_broken else [Highlight("better", message) for message in _gains(old, new, loops, pace)]
     if old.findings is not None and new.findings is not None:
         sides = {
             "gone": [name for name in old.findings if name not in {*new.findings, *new.unchecked}],

@@ -8,8 +8,8 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Judgement:
-    # What was unknown on both sides is only a note. Otherwise a kernel would fail against its own report.
-    status: Literal["regressed", "undecided", "note"]
+    status: Literal["regressed", "undecided", "traded", "note"]  # the last two fail no gate
     message: str
     topic: str = ""  # what an inner loop has said of a topic, the code around it does not repeat
     is_secondary: bool = False  # a doubt that becomes a note beside a proved regression of the same kernel
+    may_be_traded: bool = False  # it is a loss only for the time that it costs

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Literal
 
-from amdgcn_tools.gate.diff.changes import Change, find_changes, fingerprint
+from amdgcn_tools.gate.diff.changes import Change, added_figures, find_changes, fingerprint
 from amdgcn_tools.gate.diff.doubted import settled
 from amdgcn_tools.gate.diff.highlights import Highlight, find_highlights
 from amdgcn_tools.gate.diff.judgement import Judgement
 from amdgcn_tools.gate.diff.loops import pair_loops
+from amdgcn_tools.gate.diff.pace import find_pace
+from amdgcn_tools.gate.diff.sizes import at_deciding_size
 from amdgcn_tools.gate.diff.snapshot import Snapshot
-from amdgcn_tools.gate.diff.verdicts import find_verdicts
-from amdgcn_tools.names import settings
+from amdgcn_tools.gate.diff.verdicts import added_verdicts, find_verdicts
+from amdgcn_tools.names import qualified_name, settings
 
 Status = Literal["regressed", "undecided", "ambiguous", "removed", "added", "changed", "unchanged"]
+Verdict = Literal["regressed", "undecided", "ambiguous", "removed", "added", "mixed", "improved", "unchanged"]
 _Sides = tuple[list[Snapshot], list[Snapshot]]
 
 
@@ -30,6 +34,15 @@ class KernelDiff:
     verdicts: Sequence[Judgement] = ()
     changes: Sequence[Change] = ()
     highlights: Sequence[Highlight] = ()
+
+    @property
+    def verdict(self) -> Verdict:
+        """`status` says whether anything differs, and this whether that is for the better."""
+        if self.status != "changed":
+            return self.status
+        if any(each.status == "traded" for each in self.verdicts):
+            return "mixed"
+        return "improved" if any(each.kind == "better" for each in self.highlights) else "unchanged"
 
     @property
     def kernel(self) -> Snapshot:
@@ -49,12 +62,12 @@ def _grouped(
 
 def _compared(old: Snapshot, new: Snapshot) -> KernelDiff:
     old, notes = settled(old, new)
-    loops = pair_loops(old, new)
-    verdicts, changes = find_verdicts(old, new, loops) + notes, find_changes(old, new, loops)
+    loops, pace, judged = pair_loops(old, new), find_pace(old, new), at_deciding_size(old, new)
+    verdicts, changes = find_verdicts(*judged, loops, pace) + notes, find_changes(old, new, loops)
     status: Status = "changed" if changes else "unchanged"
-    if verdicts and verdicts[0].status != "note":
-        status = verdicts[0].status
-    return KernelDiff(status, [old], [new], verdicts, changes, find_highlights(old, new, loops))
+    if verdicts and (worst := verdicts[0].status) != "note" and worst != "traded":
+        status = worst
+    return KernelDiff(status, [old], [new], verdicts, changes, find_highlights(*judged, loops, pace))
 
 
 def _pair_lookalikes(old: list[Snapshot], new: list[Snapshot]) -> Iterator[KernelDiff]:
@@ -88,7 +101,9 @@ def _pair_lookalikes(old: list[Snapshot], new: list[Snapshot]) -> Iterator[Kerne
     else:
         gone = Judgement("undecided", "only the old side has it; if that is meant, store the baseline again")
         yield from (KernelDiff("removed", [kernel], [], [gone]) for kernel in old)
-        yield from (KernelDiff("added", [], [kernel]) for kernel in new)
+        yield from (
+            KernelDiff("added", [], [each], added_verdicts(each), added_figures(each)) for each in new
+        )
 
 
 def _unless_twinned(diff: KernelDiff, old: Sequence[Snapshot]) -> KernelDiff:
@@ -103,7 +118,11 @@ def _unless_twinned(diff: KernelDiff, old: Sequence[Snapshot]) -> KernelDiff:
                 "the new side also has a kernel that matches the old one, which may be a stale copy; "
                 "build into an empty folder, or store the baseline again if both are meant"
             )
-            notes = [replace(each, status="note") for each in found.verdicts if each.status != "note"]
+            notes = [
+                replace(each, status="note")
+                for each in found.verdicts
+                if each.status not in ("note", "traded")
+            ]
             return KernelDiff("ambiguous", [twin], diff.new, [Judgement("undecided", message), *notes])
     return diff
 
@@ -118,8 +137,35 @@ def _pair_namesakes(old: list[Snapshot], new: list[Snapshot]) -> Iterator[Kernel
         yield from (_unless_twinned(diff, old) for diff in _pair_lookalikes(*sides))
 
 
+def _is_extended(old: Snapshot, new: Snapshot) -> bool:
+    """Whether they differ only in their parameters, or in template arguments that were added at the end."""
+    before, after = qualified_name(old.function), qualified_name(new.function)
+    return before == after or after.startswith(f"{before[:-1]}," if before.endswith(">") else f"{before}<")
+
+
+def _across_signatures(groups: list[_Sides]) -> list[_Sides]:
+    """A C++ kernel's symbol changes with its parameters. Joins what is left over where only one fits."""
+    gone = [old[0] for old, new in groups if len(old) == 1 and not new]
+    come = [new[0] for old, new in groups if len(new) == 1 and not old]
+    stems = _grouped(
+        gone, come, lambda each: (qualified_name(each.function).partition("<")[0], each.function.target)
+    )
+    fits = [
+        (before, after)
+        for old, new in stems
+        for before in old
+        for after in new
+        if _is_extended(before, after)
+    ]
+    counts = Counter(id(each) for pair in fits for each in pair)
+    pairs = [pair for pair in fits if counts[id(pair[0])] == counts[id(pair[1])] == 1]
+    joined = {id(each) for pair in pairs for each in pair}
+    rest = [(old, new) for old, new in groups if id((old or new)[0]) not in joined]
+    return rest + [([before], [after]) for before, after in pairs]
+
+
 def compare(old: Sequence[Snapshot], new: Sequence[Snapshot]) -> list[KernelDiff]:
     if len(old) == len(new) == 1:
         return [_compared(old[0], new[0])]
     groups = _grouped(old, new, lambda kernel: (kernel.function.name, kernel.function.target))
-    return [diff for sides in groups for diff in _pair_namesakes(*sides)]
+    return [diff for sides in _across_signatures(groups) for diff in _pair_namesakes(*sides)]

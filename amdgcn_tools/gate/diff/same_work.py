@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from math import inf
+from collections.abc import Sequence
+from math import ceil, inf
 
 from amdgcn_tools.document.figure import Figure, Measurement
+from amdgcn_tools.gate.diff.snapshot import ACCESSED
+from amdgcn_tools.questions.cycles.work import LAUNCHES, LOADED, SUMS
 
 _NOTICEABLE = 0.03  # of the whole figure
 _MOST_PARTS = 3
@@ -15,7 +18,11 @@ _UNITS = {
 
 
 def _unit(old: Measurement, new: Measurement) -> str | None:
-    return next((unit for unit, amount in new.work.items() if amount and old.work.get(unit)), None)
+    shared = [unit for unit, amount in new.work.items() if amount and old.work.get(unit)]
+    # Whether a compiler fuses the few multiplies and adds of a stream says nothing of how much it gets done.
+    if shared[:2] == [SUMS, LOADED] and all(each.work[SUMS] < each.work[LOADED] for each in (old, new)):
+        return LOADED
+    return next(iter(shared), None)
 
 
 def work_ratio(old: Measurement, new: Measurement) -> float:
@@ -24,13 +31,39 @@ def work_ratio(old: Measurement, new: Measurement) -> float:
     return new.work[unit] / old.work[unit] if unit else 1
 
 
-def is_peeled(old: Measurement, new: Measurement, loop: Measurement | None) -> bool:
-    """Whether a kernel's total grew by no more than copies of its loop's iteration explain."""
-    unit = _unit(old, new)
-    if unit is None or loop is None or loop.value is None or not loop.work.get(unit):
-        return False
-    iterations = (new.work[unit] - old.work[unit]) / loop.work[unit]
-    return new.high <= old.low + max(iterations, 0) * loop.value
+def compared_ratio(figure: Figure, old: Measurement, new: Measurement) -> float:
+    """A sum over accesses that stays the same as they get fewer costs no more, and the reverse."""
+    ratio = work_ratio(old, new)
+    return 1 if figure.scope == "any" and (ratio - 1) * (new.low - old.low) <= 0 else ratio
+
+
+def _without(total: Measurement, parts: Sequence[Measurement]) -> tuple[float, float]:
+    """What is left of a sum, and of the bytes of its accesses."""
+    return (
+        total.low - sum(each.low for each in parts),
+        total.work.get(ACCESSED, 0) - sum(each.work.get(ACCESSED, 0) for each in parts),
+    )
+
+
+def is_from_inner_loops(
+    old: Measurement,
+    new: Measurement,
+    paired: Sequence[tuple[Measurement, Measurement]],
+    inner: Sequence[Measurement],
+) -> bool:
+    """Whether a sum grew only in the `paired` loops, or by iterations peeled off old `inner` ones."""
+    before, old_bytes = _without(old, [each for each, _ in paired])
+    after, new_bytes = _without(new, [each for _, each in paired])
+    extra_bytes = max(new_bytes - old_bytes, 0)
+    peeled = (ceil(extra_bytes / each.work[ACCESSED]) * each.low for each in inner if each.work.get(ACCESSED))
+    return after <= before + max(peeled, default=0)
+
+
+def busiest_change(old: Measurement, new: Measurement) -> float | None:
+    """By how much the busiest unit's load grew, for the same work. It is counted, not simulated."""
+    if not (max(old.parts.values(), default=0) and new.parts):
+        return None
+    return max(new.parts.values()) / (max(old.parts.values()) * work_ratio(old, new)) - 1
 
 
 def _shown(figure: Figure, found: Measurement) -> str:
@@ -44,8 +77,9 @@ def span(figure: Figure, old: Measurement, new: Measurement, is_of_loop: bool) -
     """`from 208 to 2221 per iteration, for 32 times the multiply-adds`."""
     text = f"from {_shown(figure, old)} to {_shown(figure, new)} {figure.unit}".rstrip()
     text += " per iteration" if is_of_loop and figure.scope == "any" and figure.unit == "cycles" else ""
-    ratio = work_ratio(old, new)
-    return text + (f", for {ratio:.3g} times the {_unit(old, new)}" if ratio != 1 else "")
+    ratio = compared_ratio(figure, old, new)
+    unit = "share of the launch" if _unit(old, new) == LAUNCHES else _unit(old, new)
+    return text + (f", for {ratio:.3g} times the {unit}" if ratio != 1 else "")
 
 
 def relative_change(old: Measurement, new: Measurement) -> float:

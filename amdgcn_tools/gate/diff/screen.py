@@ -14,6 +14,7 @@ _MARKS = {
     "regressed": ("REGRESSED", BAD),
     "undecided": ("UNDECIDED", WARNING),
     "better": ("better", GOOD),
+    "traded": ("traded", WARNING),
     "findings": ("findings", "bold"),
     "note": ("note", FAINT),
 }
@@ -21,7 +22,7 @@ _MARKS = {
 
 def _parts(title: str, diff: KernelDiff) -> Iterator[RenderableType]:
     heading = plain(title, "bold cyan")
-    heading.append_text(plain(f"  {diff.status}", "not bold default"))
+    heading.append_text(plain(f"  {diff.verdict}", "not bold default"))
     yield heading
     for side, kernels in (("old", diff.old), ("new", diff.new)):
         yield from (
@@ -31,8 +32,11 @@ def _parts(title: str, diff: KernelDiff) -> Iterator[RenderableType]:
         yield section(plain(*_MARKS[kind]), message)
     if diff.changes:
         rows, omitted = change_rows(diff)
+        shown = (
+            table(["", ">old", ">new"], rows) if diff.old else table(["", ">new"], [row[::2] for row in rows])
+        )
         yield section(
-            "changed", table(["", ">old", ">new"], rows), *([plain(omitted, FAINT)] if omitted else [])
+            "changed" if diff.old else "figures", shown, *([plain(omitted, FAINT)] if omitted else [])
         )
 
 

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from amdgcn_tools.document.entry import LACKING
 from amdgcn_tools.document.figure import Measurement
-from amdgcn_tools.gate.diff.figures import unknown_figures, worse_figures
+from amdgcn_tools.gate.catalog import figures
+from amdgcn_tools.gate.diff.figures import is_worse, unknown_figures, worse_figures, worsened
 from amdgcn_tools.gate.diff.judgement import Judgement
 from amdgcn_tools.gate.diff.loops import LoopPair
+from amdgcn_tools.gate.diff.pace import Pace
 from amdgcn_tools.gate.diff.snapshot import Loop, Mix, Snapshot
 from amdgcn_tools.gate.diff.widths import narrowed
 from amdgcn_tools.isa.mnemonics import is_known
@@ -59,15 +61,24 @@ def _callee_verdicts(old: Snapshot, new: Snapshot) -> Iterator[Judgement]:
     yield from (each for each in found if not has_moved[each.topic])
 
 
-def _whole_verdicts(old: Snapshot, new: Snapshot, has_loops: bool) -> Iterator[Judgement]:
-    yield from worse_figures(old, new, "")
+def _pairs_in(
+    old: Snapshot, new: Snapshot, loops: Sequence[LoopPair], outer: LoopPair | None
+) -> list[LoopPair]:
+    """The pairs directly in a pair of loops, or with None, in the kernels. Each loop is in at most one."""
+    around = (outer.old, outer.new) if outer else (None, None)
+    inside = {each.old: each for each in loops if (old.around(each.old), new.around(each.new)) == around}
+    return list({each.new: each for each in inside.values()}.values())
+
+
+def _whole_verdicts(old: Snapshot, new: Snapshot, loops: Sequence[LoopPair]) -> Iterator[Judgement]:
+    yield from worse_figures(old, new, "", old.loops, _pairs_in(old, new, loops, None))
     if old.whole is None and new.whole is None:
         yield Judgement("note", "neither side has instructions, so only resources are compared")
     elif old.whole is None or new.whole is None:
         side = "old" if old.whole is None else "new"
         yield Judgement("undecided", f"the {side} side has no instructions to compare")
     else:
-        yield from () if has_loops else narrowed(old.whole, new.whole, "")
+        yield from () if loops else narrowed(old.whole, new.whole, "", [each.mix for each in old.loops])
         yield from _mix_verdicts(old.whole, new.whole, "", new.makes_calls)
         yield from _callee_verdicts(old, new)
         yield from _undeclared_scratch(old, new, old.whole.scratch_accesses, new.whole.scratch_accesses)
@@ -77,36 +88,65 @@ def _whole_verdicts(old: Snapshot, new: Snapshot, has_loops: bool) -> Iterator[J
                 yield Judgement("undecided", message, is_secondary=True)
 
 
-def _loop_verdicts(pair: LoopPair, makes_calls: bool) -> Iterator[Judgement]:
-    yield from narrowed(pair.old.mix, pair.new.mix, pair.where)
-    yield from _mix_verdicts(pair.old.mix, pair.new.mix, pair.where, makes_calls)
-    yield from worse_figures(pair.old, pair.new, pair.where)
+def _loop_verdicts(
+    old: Snapshot, new: Snapshot, loops: Sequence[LoopPair], pair: LoopPair
+) -> Iterator[Judgement]:
+    inner = old.inside(pair.old)
+    before, after = [each.mix for each in inner], [each.mix for each in new.inside(pair.new)]
+    if len(before) == len(after):
+        yield from narrowed(pair.old.mix.without(before), pair.new.mix.without(after), pair.where)
+    else:
+        yield from narrowed(pair.old.mix, pair.new.mix, pair.where, before)
+    yield from _mix_verdicts(pair.old.mix, pair.new.mix, pair.where, new.makes_calls)
+    yield from worse_figures(
+        pair.old, pair.new, pair.where, inner, _pairs_in(old, new, loops, pair) if inner else []
+    )
 
 
-def _code_verdicts(old: Snapshot, new: Snapshot, loops: Sequence[LoopPair]) -> Iterator[Judgement]:
-    """From the innermost loops outwards, with each topic once on the way."""
+def _traded(found: Iterable[Judgement], is_paid_for: bool) -> list[Judgement]:
+    return [replace(each, status="traded") if is_paid_for and each.may_be_traded else each for each in found]
+
+
+def _timed(found: list[Judgement], pair: LoopPair, pace: Pace | None) -> list[Judgement]:
+    """A loop beside those that `pace` times has to pay for its losses itself."""
+    if pace is None:
+        return found
+    if pair.new in pace.loops:
+        found = [each for each in found if each.topic != "cycles"]
+    is_slower = any((each.topic, each.status) == ("cycles", "regressed") for each in found)
+    return _traded(found, pace.is_clearly_faster and not is_slower)
+
+
+def _code_verdicts(
+    old: Snapshot, new: Snapshot, loops: Sequence[LoopPair], pace: Pace | None
+) -> Iterator[Judgement]:
+    """The time, and then from the innermost loops outwards, with each topic once on the way."""
     said: defaultdict[Loop | None, set[tuple[str, str]]] = defaultdict(set)
+    if pace and is_worse(replace(pace.figure, tolerance=pace.tolerance), pace.old, pace.new):
+        yield (slower := worsened(pace.figure, pace.old, pace.new, pace.where))
+        said[pace.loops[0] if pace.loops else None].add((slower.topic, slower.status))
     for pair in loops:
-        for each in _loop_verdicts(pair, new.makes_calls):
+        for each in _timed(list(_loop_verdicts(old, new, loops, pair)), pair, pace):
             if (each.topic, each.status) not in said[pair.new]:
                 said[pair.new].add((each.topic, each.status))
                 yield each
         said[new.around(pair.new)] |= said[pair.new]
     anywhere = set().union(*said.values())
-    yield from (
-        each for each in _whole_verdicts(old, new, bool(loops)) if (each.topic, each.status) not in anywhere
-    )
+    whole = _traded(_whole_verdicts(old, new, loops), bool(pace and pace.is_clearly_faster))
+    yield from (each for each in whole if (each.topic, each.status) not in anywhere)
 
 
-def _pairing_verdicts(old: Snapshot, new: Snapshot, loops: Sequence[LoopPair]) -> Iterator[Judgement]:
+def _pairing_verdicts(
+    old: Snapshot, new: Snapshot, loops: Sequence[LoopPair], pace: Pace | None
+) -> Iterator[Judgement]:
     if old.function.name != new.function.name:
-        yield Judgement("note", f"the old side's only kernel has another name, {short_name(old.function)}")
+        yield Judgement("note", f"the old side's kernel has another name, {short_name(old.function)}")
     if old.function.target != new.function.target:
         targets = " and ".join(each.function.target or "none" for each in (old, new))
         yield Judgement("undecided", f"the two sides have different targets, {targets}")
     if new.whole and new.lacking - old.lacking:
         yield Judgement("undecided", "the new side lacks figures; store it again with 'amdgcn report --save'")
-    if old.main_loop and new.whole and not new.main_loop:
+    if old.main_loop and new.whole and not new.main_loop and not (pace and pace.is_whole):
         yield Judgement("undecided", "the main loop is gone, so its figures cannot be compared")
     elif old.whole and (lone := len(new.loops) - len({pair.new for pair in loops})):
         yield Judgement("note", f"new loops with no old partner count only in the totals; there are {lone}")
@@ -123,7 +163,21 @@ def _operand_verdicts(old: Snapshot, new: Snapshot) -> Iterator[Judgement]:
             yield Judgement("undecided", f"{figure} turned unknown: {worded(after.unknown or LACKING)}")
 
 
-def find_verdicts(old: Snapshot, new: Snapshot, loops: Sequence[LoopPair]) -> list[Judgement]:
+def added_verdicts(kernel: Snapshot) -> list[Judgement]:
+    """With nothing to compare with, only errors and spills can fail."""
+    faults = (each for each in figures().values() if each.is_error or each.name == "spills")
+    return [
+        Judgement(
+            "regressed", f"it has {'' if found.value else 'at least '}{found.low:g} {each.subject}", each.name
+        )
+        for each in faults
+        if (found := kernel.figures.get(each.name, Measurement())).low
+    ]
+
+
+def find_verdicts(
+    old: Snapshot, new: Snapshot, loops: Sequence[LoopPair], pace: Pace | None
+) -> list[Judgement]:
     """Regressions come first."""
     incomplete = [
         Judgement("undecided", f"the {side} input is incomplete: {kernel.function.problems[0].message}")
@@ -132,12 +186,14 @@ def find_verdicts(old: Snapshot, new: Snapshot, loops: Sequence[LoopPair]) -> li
     ]
     if incomplete:
         return incomplete
-    verdicts = list(_code_verdicts(old, new, loops))
+    verdicts = list(_code_verdicts(old, new, loops, pace))
     regressed = {each.topic for each in verdicts if each.status == "regressed"}
-    verdicts += _pairing_verdicts(old, new, loops)
-    verdicts += unknown_figures(old, new, loops, _SCRATCH in regressed)
+    verdicts += _pairing_verdicts(old, new, loops, pace)
+    verdicts += unknown_figures(old, new, loops, regressed)
     verdicts += _operand_verdicts(old, new)
     verdicts = [
         replace(each, status="note") if regressed and each.is_secondary else each for each in verdicts
     ]
-    return sorted(verdicts, key=lambda verdict: ("regressed", "undecided", "note").index(verdict.status))
+    return sorted(
+        verdicts, key=lambda verdict: ("regressed", "undecided", "traded", "note").index(verdict.status)
+    )

@@ -8,7 +8,7 @@ from math import isfinite
 from typing import get_args
 
 from amdgcn_tools.gate.diff.changes import Change, Shown
-from amdgcn_tools.gate.diff.pairing import KernelDiff, Status
+from amdgcn_tools.gate.diff.pairing import KernelDiff, Verdict
 from amdgcn_tools.gate.words import kernel_titles
 from amdgcn_tools.show.text import number, plural
 
@@ -22,7 +22,7 @@ def titled_diffs(diffs: Sequence[KernelDiff]) -> list[tuple[str, KernelDiff]]:
     shown = [
         pair for pair in zip(titles, diffs, strict=True) if pair[1].status != "unchanged" or pair[1].verdicts
     ]
-    return sorted(shown, key=lambda pair: get_args(Status).index(pair[1].status))
+    return sorted(shown, key=lambda pair: get_args(Verdict).index(pair[1].verdict))
 
 
 def _shown(value: Shown) -> str:
@@ -33,10 +33,12 @@ def _shown(value: Shown) -> str:
 
 
 def sentences(diff: KernelDiff) -> list[tuple[str, str]]:
-    """Each with its kind: what fails a gate, then the highlights, then the notes."""
+    """Each with its kind: what fails a gate, then the gains and what they cost, then the notes."""
     said = [(each.status, each.message) for each in diff.verdicts]
+    order = ("regressed", "undecided", "better", "traded", "findings", "note")
     return sorted(
-        [*said, *((each.kind, each.message) for each in diff.highlights)], key=lambda each: each[0] == "note"
+        [*said, *((each.kind, each.message) for each in diff.highlights)],
+        key=lambda each: order.index(each[0]),
     )
 
 
@@ -65,6 +67,9 @@ def change_rows(diff: KernelDiff) -> tuple[list[list[str]], str]:
 
 
 def diff_tally(diffs: Sequence[KernelDiff]) -> str:
-    counts = Counter(diff.status for diff in diffs)
-    statuses = ", ".join(f"{counts[status]} {status}" for status in get_args(Status) if counts[status])
-    return f"{plural(len(diffs), 'kernel')}: {statuses}"
+    counts = Counter(diff.verdict for diff in diffs)
+    statuses = ", ".join(f"{counts[status]} {status}" for status in get_args(Verdict) if counts[status])
+    faulty = sum(diff.status == "added" and bool(diff.verdicts) for diff in diffs)
+    return f"{plural(len(diffs), 'kernel')}: {statuses}" + (
+        f"; {faulty} added with errors or spills" if faulty else ""
+    )

@@ -1,0 +1,76 @@
+"""The time that two builds take for the same work. It decides whether another figure's loss was a trade."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from amdgcn_tools.document.figure import Figure, Measurement
+from amdgcn_tools.gate.catalog import figures
+from amdgcn_tools.gate.diff.same_work import busiest_change, relative_change
+from amdgcn_tools.gate.diff.snapshot import Loop, Snapshot
+
+# Figures of the whole kernel, the best first, each with the share by which it may rise. A wave's cycles
+# include its start and its end, whose order a compiler picks freely and which the model knows least well.
+WHOLE_KERNEL_TIMES = {"time_us": 0.05, "wave_cycles": 0.15}
+# A smaller gain is clear only if the busiest unit has less to do as well.
+_CLEARLY_FASTER, _LESS_TO_DO = 0.1, 0.02
+
+
+class Pace(NamedTuple):
+    figure: Figure
+    old: Measurement
+    new: Measurement
+    tolerance: float
+    where: str  # for sentences
+    loops: Sequence[Loop]  # of the new side: those whose time is in it
+
+    @property
+    def is_whole(self) -> bool:
+        return self.figure.scope == "kernel"
+
+    @property
+    def is_clearly_faster(self) -> bool:
+        """The old side may be a bound, since it is then taken at its best."""
+        is_sure = self.new.value is not None and (self.old.is_guess or not self.new.is_guess)
+        has_less_to_do = (busiest_change(self.old, self.new) or 0) <= -_LESS_TO_DO
+        least_gain = _LESS_TO_DO if has_less_to_do else _CLEARLY_FASTER
+        return is_sure and relative_change(self.old, self.new) <= -least_gain
+
+
+def _whole_kernel(old: Snapshot, new: Snapshot) -> Pace | None:
+    for name, tolerance in WHOLE_KERNEL_TIMES.items():
+        before, after = (each.figures.get(name, Measurement()) for each in (old, new))
+        if before.value and after.value:
+            return Pace(figures()[name], before, after, tolerance, "", new.loops)
+    return None
+
+
+def _main_nest(kernel: Snapshot) -> list[Loop]:
+    """The main loop and those around it, outermost first."""
+    nest = [kernel.main_loop] if kernel.main_loop else []
+    while nest and (outer := kernel.around(nest[0])) and outer not in nest:
+        nest.insert(0, outer)
+    return [each for each in nest if "cycles" in each.figures]
+
+
+def _main_loops(old: Snapshot, new: Snapshot) -> Pace | None:
+    """The outermost level at which both sides know all trips."""
+    nests = _main_nest(old), _main_nest(new)
+    if not all(nests):
+        return None
+    levels = ([each.figures["cycles"].value is not None for each in nest] for nest in nests)
+    level = max([*known, True].index(True) for known in levels)
+    before, after = (nest[min(level, len(nest) - 1)] for nest in nests)
+    where = " in the main loop" if after is new.main_loop else f" in the loop at line {after.line}"
+    inside, figure = [after], figures()["cycles"]
+    for loop in inside:  # it grows, outside in
+        inside += [each for each in new.inside(loop) if each not in inside]
+    return Pace(
+        figure, before.figures["cycles"], after.figures["cycles"], figure.tolerance or 0, where, inside
+    )
+
+
+def find_pace(old: Snapshot, new: Snapshot) -> Pace | None:
+    """By the widest part of the kernel that both sides can time."""
+    return _whole_kernel(old, new) or _main_loops(old, new)
