@@ -61,6 +61,8 @@ def _main_loops(old: Snapshot, new: Snapshot) -> Pace | None:
         return None
     levels = ([each.figures["cycles"].value is not None for each in nest] for nest in nests)
     level = max([*known, True].index(True) for known in levels)
+    if level >= min(map(len, nests)) and len(nests[0]) != len(nests[1]):
+        level = 0  # both are bounds, and one side's inner loop is unrolled
     before, after = (nest[min(level, len(nest) - 1)] for nest in nests)
     where = " in the main loop" if after is new.main_loop else f" in the loop at line {after.line}"
     inside, figure = [after], figures()["cycles"]

@@ -104,14 +104,14 @@ __attribute__((amdgpu_waves_per_eu(8))) KERNEL moments(float* __restrict__ out, 
   float sums[SUMS] = {};
 #pragma unroll UNROLL
   for (int i = 0; i < n; i++) {
-    float x = in[i * 256 + TX], power = x;
+    float x = in[i * 256L + TX], power = x;
 #pragma unroll
     for (int j = 0; j < SUMS; j++) sums[j] += power, power *= x;
   }
 #pragma unroll
   for (int j = 0; j < SUMS; j++) out[j * 256 + TX] = sums[j];
 }"""),
-    "hgemm": ([256], {"UNROLL": 1}, """
+    "hgemm": ([256], {"UNROLL": 1, "ROWS": 256}, """
 KERNEL hgemm(f4* __restrict__ c, const h8* __restrict__ a, const h8* __restrict__ b, int n MORE) {
   f4 sum = {};
 #pragma unroll UNROLL
@@ -120,7 +120,7 @@ KERNEL hgemm(f4* __restrict__ c, const h8* __restrict__ a, const h8* __restrict_
     h8 x, y = b[k * 64 + TX % 64];
     x.lo = ((const h4*)a)[k * 512 + TX], x.hi = ((const h4*)a)[k * 512 + 256 + TX];
 #else
-    h8 x = a[k * 256 + TX], y = b[k * 64 + TX % 64];
+    h8 x = a[k * 256 + TX % ROWS], y = b[k * 64 + TX % 64];
 #endif
 #if NO_MATRIX
     for (int j = 0; j < 8; j++) sum[j % 4] += (float)x[j] * (float)y[j];
@@ -153,8 +153,8 @@ HARMLESS = {
 }
 
 
-def launches():
-    tables = (f'[[rules]]\nkernel = "{name}"\nworkgroup_size = {each[0]}\n' for name, each in KERNELS.items())
+def launches(names):
+    tables = (f'[[rules]]\nkernel = "{name}"\nworkgroup_size = {KERNELS[name][0]}\n' for name in names)
     return "\n".join(["version = 1\n", *tables])
 
 
