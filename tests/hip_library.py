@@ -158,8 +158,8 @@ def launches(names):
     return "\n".join(["version = 1\n", *tables])
 
 
-def build(clang, target, edits, path):
-    """Compile the kernels that `edits` names, each with those macros, into one assembly file."""
+def source(edits):
+    """Of the kernels that `edits` names, each with those macros."""
     parts = [HEADER]
     for name, edit in edits.items():
         switches = dict.fromkeys(("NARROW", "NO_BARRIER", "SCATTER", "COLUMNS", "NO_MATRIX", "PARAMETER"), 0)
@@ -167,6 +167,10 @@ def build(clang, target, edits, path):
         parts += [f"#define {key} {value}" for key, value in macros.items()]
         parts += [f"#define MORE {', int unused' * macros['PARAMETER']}", KERNELS[name][2]]
         parts += [f"#undef {key}" for key in (*macros, "MORE")]
+    return "\n".join(parts) + "\n"
+
+
+def build(clang, target, edits, path):
     flags = [
         "-x",
         "hip",
@@ -176,5 +180,5 @@ def build(clang, target, edits, path):
         "--offload-device-only",
         f"--offload-arch={target}",
     ]
-    subprocess.run([clang, *flags, "-S", "-o", path, "-"], input="\n".join(parts), text=True, check=True)
+    subprocess.run([clang, *flags, "-S", "-o", path, "-"], input=source(edits), text=True, check=True)
     return path

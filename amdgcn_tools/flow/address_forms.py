@@ -6,14 +6,13 @@ though nobody knows which.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
-from functools import cache
 from hashlib import blake2s
 from typing import NamedTuple, TypeAlias
 
 from amdgcn_tools.flow.reaching import Reaching
-from amdgcn_tools.isa.opcodes import access, base_mnemonic
+from amdgcn_tools.isa.linear import linear_form, sources
+from amdgcn_tools.isa.opcodes import access
 from amdgcn_tools.isa.registers import V0, span
 from amdgcn_tools.model import Function, Operand, Operation, Register
 
@@ -28,36 +27,8 @@ class Term(NamedTuple):
 Form: TypeAlias = Mapping[Term, int]  # a sum, with the coefficient of each term
 
 
-class _Linear(NamedTuple):
-    """sum(scaled) x factor + sum(added), by the operands' places from the end."""
-
-    added: tuple[int, ...] = ()
-    scaled: tuple[int, ...] = ()
-    factor: int = 0
-    is_shift: bool = False
-
-
-_LINEAR = {
-    r"[sv]_movk?_[bi]\d+|v_accvgpr_(read|write)(_b32)?": _Linear((-1,)),
-    r"[sv]_(addk?(_co)?(_nc)?_[iu]\d+|or_b32)": _Linear((-1, -2)),
-    r"v_(add3_u32|or3_b32)": _Linear((-1, -2, -3)),
-    r"v_lshlrev_b(32|64)": _Linear((), (-1,), -2, True),
-    r"s_lshl_b(32|64)": _Linear((), (-2,), -1, True),
-    r"v_lshl_(add|or)_\w+": _Linear((-1,), (-3,), -2, True),
-    r"v_add_lshl_u32": _Linear((), (-3, -2), -1, True),
-    r"v_mul_(lo_u32|[iu]32_[iu]24)|s_mulk?_i32": _Linear((), (-1,), -2),
-    r"v_mad(_co|_nc)?_([iu]32_[iu]24|[iu]64_[iu]32)": _Linear((-1,), (-3,), -2),
-}
-
-
 def digest(value: object) -> str:
     return blake2s(repr(value).encode(), digest_size=6).hexdigest()
-
-
-@cache
-def _plain(mnemonic: str) -> tuple[str, _Linear | None]:
-    name = base_mnemonic(mnemonic).replace("v_dual_", "v_")
-    return name, next((each for pattern, each in _LINEAR.items() if re.fullmatch(pattern, name)), None)
 
 
 def _opaque(name: str, parts: Sequence[Form]) -> Form:
@@ -111,15 +82,13 @@ class Forms:
             op = op.partner
         if memory := access(op):
             return {Term(memory.space, memory.space != "scalar"): 1}
-        (name, linear), modifiers = _plain(op.mnemonic), sorted(map(str, op.modifiers.items()))
-        sources = [self.of(position, each, depth) for each in op.operands[1:]]
-        if "k_" in name and len(sources) == 1 and "mov" not in name:
-            sources.append(self.of(position, op.operands[0], depth))
-        if linear is None or modifiers or len(sources) < -min(*linear.added, *linear.scaled, linear.factor):
-            return _opaque(f"{name}{modifiers}", sources)
-        factor = sources[linear.factor] if linear.scaled else {}
+        (name, linear), modifiers = linear_form(op.mnemonic), sorted(map(str, op.modifiers.items()))
+        read = [self.of(position, each, depth) for each in sources(op)]
+        if linear is None or modifiers or len(read) < -min(*linear.added, *linear.scaled, linear.factor):
+            return _opaque(f"{name}{modifiers}", read)
+        factor = read[linear.factor] if linear.scaled else {}
         if linear.is_shift:
             is_constant = list(factor) == [Term("")]
             factor = {Term(""): 1 << factor[Term("")] % 32} if is_constant else _opaque("power", [factor])
-        scaled = _product(_sum([sources[each] for each in linear.scaled]), factor)
-        return _sum([scaled, *(sources[each] for each in linear.added)])
+        scaled = _product(_sum([read[each] for each in linear.scaled]), factor)
+        return _sum([scaled, *(read[each] for each in linear.added)])

@@ -11,16 +11,15 @@ from amdgcn_tools.flow.cfg import Cfg
 from amdgcn_tools.flow.counts import Counts, matrix_loops
 from amdgcn_tools.flow.loops import LoopNest
 from amdgcn_tools.flow.reaching import Reaching
+from amdgcn_tools.isa.describe import Unit
+from amdgcn_tools.isa.linear import SCALAR_ADD, SCALAR_COMPARE, SCALAR_MOVE, only_constant
 from amdgcn_tools.isa.opcodes import base_mnemonic
 from amdgcn_tools.isa.registers import span
-from amdgcn_tools.model import Function, Operation, Register
+from amdgcn_tools.model import Function, Register
 
-# A loop whose bound comes at run time is taken to be long, but not longer than any that has a constant one.
+# For a loop whose bound comes at run time. It outweighs a short setup loop, and not one of 1,000 trips.
 _OPEN_TRIPS = 64
 _ADDRESS_INSTRUCTIONS = 8  # the most that a tail spends on an element's address and its bounds check
-_COMPARE = re.compile(r"s_cmpk?_\w+_[iu](32|64)")
-_STEP = re.compile(r"s_add(?:_co)?k?(?:_co|_nc)?_[iu](32|64)")
-_MOVE = re.compile(r"s_movk?_[bi](32|64)")
 
 
 class Counter(NamedTuple):
@@ -30,33 +29,26 @@ class Counter(NamedTuple):
     trips: int | None  # to within one; None unless its start and its bound are constants too
 
 
-def _constant(op: Operation) -> int | None:
-    """The signed value of an instruction's only number."""
-    numbers = [each for each in op.operands if isinstance(each, int)]
-    half = 1 << (15 if "k_" in op.mnemonic and "_u32" not in op.mnemonic else 31)
-    return (numbers[0] + half) % (2 * half) - half if len(numbers) == 1 else None
-
-
 def find_counter(function: Function, positions: Sequence[int], reaching: Reaching) -> Counter | None:
     """`positions` are those of the loop, without its inner loops."""
     code, inside = function.instructions, set(positions)
 
     def constants(writers: Sequence[int], kind: re.Pattern[str]) -> list[int | None]:
         ops = (code[at].op for at in writers)
-        return [_constant(op) if kind.fullmatch(base_mnemonic(op.mnemonic)) else None for op in ops]
+        return [only_constant(op) if kind.fullmatch(base_mnemonic(op.mnemonic)) else None for op in ops]
 
-    for test in (at for at in reversed(positions) if _COMPARE.fullmatch(code[at].op.mnemonic)):
+    for test in (at for at in reversed(positions) if SCALAR_COMPARE.fullmatch(code[at].op.mnemonic)):
         for register in (each for each in code[test].op.operands if isinstance(each, Register)):
             location = span(register).start
             steps = [at for at in reaching.writers(test, location) if at in inside]
-            if len(steps) != 1 or not (step := constants(steps, _STEP)[0]):
+            if len(steps) != 1 or not (step := constants(steps, SCALAR_ADD)[0]):
                 continue
             sources = [each for each in code[steps[0]].op.operands if isinstance(each, Register)]
             writers = reaching.writers(steps[0], span(sources[-1]).start) if sources else []
             if inside.isdisjoint(writers):
                 continue
-            starts = constants([at for at in writers if at not in inside], _MOVE)
-            start, bound = starts[0] if len(starts) == 1 else None, _constant(code[test].op)
+            starts = constants([at for at in writers if at not in inside], SCALAR_MOVE)
+            start, bound = starts[0] if len(starts) == 1 else None, only_constant(code[test].op)
             trips = None if start is None or bound is None else (bound - start) // step
             return Counter(step, None if trips is None or trips < 0 else max(trips, 1))
     return None
@@ -69,7 +61,7 @@ def _global_widths(counts: Counts) -> list[int]:
 
 
 def _vector_instructions(counts: Counts) -> int:
-    return sum(count for name, count in counts.mnemonics.items() if name.startswith("v_"))
+    return counts.units[Unit.VALU] + counts.units[Unit.TRANSCENDENTAL]
 
 
 def _is_tail(loop: Counts, body: Counts) -> bool:

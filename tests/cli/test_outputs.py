@@ -155,4 +155,4 @@ def test_every_option_that_names_an_output_is_guarded(command):
         if action.option_strings and action.metavar in ("FILE", "PREFIX")
         if not (isinstance(action.type, type) and issubclass(action.type, OutputFile))
     }
-    assert unguarded <= {"rules"}  # an input, which --init writes only if there is none
+    assert unguarded <= {"rules", "launches"}  # inputs, though --init adds to the first

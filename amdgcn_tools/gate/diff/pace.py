@@ -41,7 +41,8 @@ class Pace(NamedTuple):
 def _whole_kernel(old: Snapshot, new: Snapshot) -> Pace | None:
     for name, tolerance in WHOLE_KERNEL_TIMES.items():
         before, after = (each.figures.get(name, Measurement()) for each in (old, new))
-        if before.value and after.value:
+        # Launches of other sizes, or on other GPUs, have no unit of work in common.
+        if before.value and after.value and (before.work.keys() & after.work.keys() or not before.work):
             return Pace(figures()[name], before, after, tolerance, "", new.loops)
     return None
 
