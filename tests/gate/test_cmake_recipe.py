@@ -11,17 +11,13 @@ from hip_library import launches, source
 
 from support import ROOT, llvm_tool
 
+# Only the GPU's half is built, which takes no ROCm and no offload bundler.
 PROJECT = """\
 cmake_minimum_required(VERSION 3.18)
 project(demo CXX)
-add_library(kernels SHARED kernels.cpp)
+add_library(kernels STATIC kernels.cpp)
 target_compile_options(kernels PRIVATE -xhip -O3 -gline-tables-only -nogpuinc -nogpulib
-                       --offload-arch=gfx942 --offload-arch=gfx1100)
-"""
-# What the host's half of a kernel needs from HIP's headers.
-HOST = """
-struct dim3 { unsigned x, y, z; };
-extern "C" int hipLaunchKernel(const void*, dim3, dim3, void**, unsigned long, void*);
+                       --offload-arch=gfx942 --offload-device-only --no-gpu-bundle-output)
 """
 NAMES = ["axpy", "transpose"]
 
@@ -40,12 +36,12 @@ def test_from_the_occupancy_table_to_the_gate(write, tmp_path):
         return " ".join(done.stdout.split())
 
     def build(**edits):
-        write(HOST + source({name: edits.get(name, {}) for name in NAMES}), "kernels.cpp")
+        write(source({name: edits.get(name, {}) for name in NAMES}), "kernels.cpp")
         return run("cmake", "--build", "build")
 
     write("", "kernels.cpp")
     run("cmake", "-B", "build", f"-DCMAKE_CXX_COMPILER={llvm_tool('clang++')}")
-    assert "4 kernels" in build()
+    assert "2 kernels" in build()
     run("cmake", "--build", "build", "--target", "accept")
     build(axpy={"UNROLL": 2, "PARAMETER": 1})
     run("ctest", "--test-dir", "build", "--output-on-failure")

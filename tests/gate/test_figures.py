@@ -50,7 +50,9 @@ FIGURES = [Figure("naps", "naps", "", _naps, "loop", tolerance=0.05, init="kerne
 @pytest.fixture(scope="module")
 def stored():
     paths = [GEMM, corpus_file("gluon_transpose_plain-gfx942-t39"), CASES / "reported" / "callee-spill.s"]
-    return [(each, snapshot(Entry(each.to_json(), "r.json"))) for path in paths for each in load(path)]
+    launched = load(GEMM, grid=(32, 32), arguments={3: 4096, 4: 4096, 5: 4096, 6: 4096})
+    kernels = [*(each for path in paths for each in load(path)), *launched]
+    return [(each, snapshot(Entry(each.to_json(), "r.json"))) for each in kernels]
 
 
 @pytest.mark.parametrize("name", IN_REPORTS)

@@ -42,7 +42,9 @@ def _whole_kernel(old: Snapshot, new: Snapshot) -> Pace | None:
     for name, tolerance in WHOLE_KERNEL_TIMES.items():
         before, after = (each.figures.get(name, Measurement()) for each in (old, new))
         # Launches of other sizes, or on other GPUs, have no unit of work in common.
-        if before.value and after.value and (before.work.keys() & after.work.keys() or not before.work):
+        is_comparable = before.work.keys() & after.work.keys() or not before.work
+        is_guess = name == "time_us" and (before.is_guess or after.is_guess)  # of trips, which it multiplies
+        if before.value and after.value and is_comparable and not is_guess:
             return Pace(figures()[name], before, after, tolerance, "", new.loops)
     return None
 

@@ -7,7 +7,7 @@ from math import ceil, inf
 
 from amdgcn_tools.document.figure import Figure, Measurement
 from amdgcn_tools.gate.diff.snapshot import ACCESSED
-from amdgcn_tools.questions.cycles.work import LAUNCHES, LOADED, SUMS
+from amdgcn_tools.questions.cycles.work import LOADED, SUMS
 
 _NOTICEABLE = 0.03  # of the whole figure
 _MOST_PARTS = 3
@@ -78,8 +78,7 @@ def span(figure: Figure, old: Measurement, new: Measurement, is_of_loop: bool) -
     text = f"from {_shown(figure, old)} to {_shown(figure, new)} {figure.unit}".rstrip()
     text += " per iteration" if is_of_loop and figure.scope == "any" and figure.unit == "cycles" else ""
     ratio = compared_ratio(figure, old, new)
-    unit = "share of the launch" if _unit(old, new) == LAUNCHES else _unit(old, new)
-    return text + (f", for {ratio:.3g} times the {unit}" if ratio != 1 else "")
+    return text + (f", for {ratio:.3g} times the {_unit(old, new)}" if ratio != 1 else "")
 
 
 def relative_change(old: Measurement, new: Measurement) -> float:

@@ -13,15 +13,19 @@ from amdgcn_tools.gate.words import kernel_titles
 from amdgcn_tools.show.text import number, plural
 
 _MAX_MINOR_ROWS, _FEW_ROWS = 4, 16
+_FEW_KERNELS = 4
 _BOUNDS = {"at_least": ">=", "at_most": "<="}
+
+
+def _is_quiet(diff: KernelDiff, kernel_count: int) -> bool:
+    """In a library, notes on kernels that did not change would bury those that did."""
+    return diff.status == "unchanged" and (not diff.verdicts or kernel_count > _FEW_KERNELS)
 
 
 def titled_diffs(diffs: Sequence[KernelDiff]) -> list[tuple[str, KernelDiff]]:
     """The kernels that there is something to say about, the worst first."""
     titles = kernel_titles([diff.kernel.function for diff in diffs])
-    shown = [
-        pair for pair in zip(titles, diffs, strict=True) if pair[1].status != "unchanged" or pair[1].verdicts
-    ]
+    shown = [pair for pair in zip(titles, diffs, strict=True) if not _is_quiet(pair[1], len(diffs))]
     return sorted(shown, key=lambda pair: get_args(Verdict).index(pair[1].verdict))
 
 
@@ -70,6 +74,8 @@ def diff_tally(diffs: Sequence[KernelDiff]) -> str:
     counts = Counter(diff.verdict for diff in diffs)
     statuses = ", ".join(f"{counts[status]} {status}" for status in get_args(Verdict) if counts[status])
     faulty = sum(diff.status == "added" and bool(diff.verdicts) for diff in diffs)
-    return f"{plural(len(diffs), 'kernel')}: {statuses}" + (
-        f"; {faulty} added with errors or spills" if faulty else ""
-    )
+    noted = sum(_is_quiet(diff, len(diffs)) and bool(diff.verdicts) for diff in diffs)
+    parts = [f"{plural(len(diffs), 'kernel')}: {statuses}"]
+    parts += [f"{faulty} added with errors or spills"] if faulty else []
+    parts += [f"--json has notes on {noted} unchanged"] if noted else []
+    return "; ".join(parts)

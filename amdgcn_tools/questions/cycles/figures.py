@@ -14,7 +14,7 @@ from amdgcn_tools.launch.counts import FROM_RUN
 from amdgcn_tools.questions.cycles.ask import cycles_of
 from amdgcn_tools.questions.cycles.iteration import IterationCause, too_deep, whole_iteration, whole_wave
 from amdgcn_tools.questions.cycles.records import CycleCause, Load
-from amdgcn_tools.questions.cycles.work import LAUNCHES, useful_work
+from amdgcn_tools.questions.cycles.work import LAUNCH_SHARE, useful_work
 from amdgcn_tools.questions.memory.ask import memory_of
 
 if TYPE_CHECKING:
@@ -71,7 +71,10 @@ def _wave_cycles(kernel: Kernel, _: int | None) -> Measurement:
     waves = (
         grid and kernel.launch.workgroup_shape and prod(grid) * timed.estimate.residents.waves_per_workgroup
     )
-    work = ({LAUNCHES: 1 / waves} if waves else {}) | useful_work(kernel, timed)
+    # Two launches do the same work if they get the same numbers, whatever their grids.
+    numbers = ", ".join(map(str, kernel.launch.arguments.values()))
+    unit = f"{LAUNCH_SHARE} with {numbers}" if numbers else LAUNCH_SHARE
+    work = ({unit: 1 / waves} if waves else {}) | useful_work(kernel, timed)
     return replace(
         _assumed(kernel, timed), value=round(cycles), work=_of_a_simd(timed, work), parts=_parts(loads)
     )

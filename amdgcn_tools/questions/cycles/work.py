@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from amdgcn_tools.questions.cycles.analysis import TimedLoop
 
 # The units, the best measure first.
-LAUNCHES = "launches"
+LAUNCH_SHARE = "share of the launch"
 MATRIX_WORK, SUMS = "distinct matrix multiply-adds", "distinct multiply-adds"
 LOADED, STORED, LDS_BYTES = "distinct bytes loaded", "distinct bytes stored", "LDS bytes"
 COUNTER_STEPS = "steps of its counter"
@@ -49,6 +49,12 @@ def _place(sighting: Sighting) -> Hashable:
     return address.form.key if address.form else sighting.wave
 
 
+def _first_places(sightings: Sequence[Sighting], wave: int) -> Hashable:
+    """Those of the first iteration, since each wave has symbols of its own for the later ones."""
+    own = [each for each in sightings if each.wave == wave]
+    return frozenset(map(_place, [each for each in own if each.iterations & 1] or own)) or wave
+
+
 @question
 def distinct_matrix_share(kernel: Kernel) -> float:
     """Waves that read both operands from the same places compute the same tile."""
@@ -67,12 +73,7 @@ def distinct_matrix_share(kernel: Kernel) -> float:
     if not any(all(own and probes.keys() >= set(own) for own in both) for both in loads):
         return 1
     seen, waves = tracer.trace(probes).sightings, range(tracer.start.wave_count)
-    tiles = {
-        tuple(
-            frozenset(_place(each) for each in seen.get(at, ()) if each.wave == wave) or wave for at in probes
-        )
-        for wave in waves
-    }
+    tiles = {tuple(_first_places(seen.get(at, ()), wave) for at in probes) for wave in waves}
     return len(tiles) / len(waves)
 
 

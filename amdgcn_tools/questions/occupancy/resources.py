@@ -259,6 +259,19 @@ def _agprs(
     return 0 if target and target.agprs == "none" else None
 
 
+def _named_agprs(kernel: Kernel) -> int | None:
+    """Where AGPRs have a file of their own, the descriptor has one count for both files."""
+    if not (kernel.target and kernel.target.agprs == "separate" and kernel.function.descriptor):
+        return None
+    if kernel.problems or kernel.call_sites:
+        return None
+    operands = (each for item in kernel.function.instructions for each in item.op.operands)
+    return max(
+        (each.first + each.size for each in operands if isinstance(each, Register) and each.file == "a"),
+        default=0,
+    )
+
+
 def _undeclared(function: Function) -> Unknown:
     return Unknown(Common.NO_DESCRIPTOR if function.descriptor is None else ResourceCause.SYMBOLIC)
 
@@ -281,7 +294,7 @@ def resources_of(kernel: Kernel) -> Resources:
     vgprs = _vgprs(kernel, metadata, descriptor.next_free_vgpr)
     figures: dict[str, Any] = {
         "vgprs": vgprs,
-        "agprs": _agprs(metadata, descriptor, target, vgprs),
+        "agprs": _first(_agprs(metadata, descriptor, target, vgprs), _named_agprs(kernel)),
         "sgprs": _sgprs(target, metadata, declared_sgprs),
         "declared_vgprs": descriptor.next_free_vgpr,
         "declared_sgprs": declared_sgprs,
