@@ -27,7 +27,7 @@ _QUOTING_SUFFIXES = frozenset({
     ".sh", ".ll", ".llir", ".mlir", ".ttir", ".ttgir", ".glir", ".source", ".md", ".rst", ".html", ".svg",
     ".dot", ".xml", ".json", ".sarif", ".ipynb", ".diff", ".patch",
 })  # fmt: skip
-_OBJECT_SUFFIXES = (".o", ".obj", ".a", ".lib")
+OBJECT_SUFFIXES = (".o", ".obj", ".a", ".lib")
 _ZIPPED_DATA_SUFFIXES = (".pt", ".pth", ".npz", ".docx", ".xlsx", ".pptx", ".jar")
 # What --save-temps appends to the name of a source file.
 _SAVED_TEMPORARY = re.compile(r"(?:\.\w+)?-(?:hip-amdgcn-|(host)-\w+-\w+-(?:linux|windows)).*")
@@ -188,7 +188,7 @@ def _without_linked_copies(files: list[Path], built: list[Path]) -> list[Path]:
 
     The objects are kept, as their names tell the source. An installation has none, and is not unpacked.
     """
-    if not any(path.suffix in _OBJECT_SUFFIXES for path in (*files, *built)):
+    if not any(path.suffix in OBJECT_SUFFIXES for path in (*files, *built)):
         return files
     digests = {path: _code_digests(path) for path in (*files, *built)}
     holders = Counter(digest for own in digests.values() for digest in own)

@@ -109,3 +109,14 @@ def test_a_library_with_other_code_than_the_objects_is_read(cli, tmp_path):
     shutil.copy(SAMPLES / "libraries" / "openmp.so", tmp_path)
     files = {kernel["file"] for kernel in cli("occupancy", tmp_path, "--json").json["kernels"]}
     assert files == {str(tmp_path / "host.o"), str(tmp_path / "openmp.so")}
+
+
+def test_a_baseline_with_the_linked_copies_still_compares(cli, tmp_path):
+    build = tmp_path / "build"
+    build.mkdir()
+    files = [shutil.copy(SAMPLES / "clang" / "host.o", build / name) for name in ("k.o", "libk.so")]
+    llvm_tool("llvm-objdump")
+    chosen = ["--target", "gfx942", "--workgroup-size", "max"]
+    assert cli("report", *files, *chosen, "--save", tmp_path / "old.json").status == 0
+    run = cli("diff", tmp_path / "old.json", build, *chosen, "--fail-on-regression")
+    assert (run.status, "removed" in run.out) == (0, False)

@@ -17,6 +17,7 @@ from amdgcn_tools.gate.diff.pace import find_pace
 from amdgcn_tools.gate.diff.sizes import at_deciding_size
 from amdgcn_tools.gate.diff.snapshot import Snapshot
 from amdgcn_tools.gate.diff.verdicts import added_verdicts, find_verdicts
+from amdgcn_tools.inputs.folders import OBJECT_SUFFIXES
 from amdgcn_tools.names import qualified_name, settings
 
 Status = Literal["regressed", "undecided", "ambiguous", "removed", "added", "changed", "unchanged"]
@@ -127,6 +128,14 @@ def _unless_twinned(diff: KernelDiff, old: Sequence[Snapshot]) -> KernelDiff:
     return diff
 
 
+def _without_linked_copies(diffs: list[KernelDiff]) -> list[KernelDiff]:
+    """A baseline of a build folder may have a kernel for its object, and again for a linked library."""
+    if not any(each.function.file.endswith(OBJECT_SUFFIXES) for diff in diffs for each in diff.old):
+        return diffs
+    paired = {fingerprint(each) for diff in diffs if diff.new for each in diff.old}
+    return [diff for diff in diffs if diff.new or fingerprint(diff.kernel) not in paired]
+
+
 def _pair_namesakes(old: list[Snapshot], new: list[Snapshot]) -> Iterator[KernelDiff]:
     if len(old) == len(new) == 1:  # a changed option is then what the user wants to see
         yield _compared(*old, *new)
@@ -134,7 +143,9 @@ def _pair_namesakes(old: list[Snapshot], new: list[Snapshot]) -> Iterator[Kernel
     # A log records fewer options than a cache, and one Triton release fewer than the next.
     shared = sorted(set.intersection(*(set(settings(kernel.function)) for kernel in old + new)))
     for sides in _grouped(old, new, lambda kernel: tuple(map(settings(kernel.function).get, shared))):
-        yield from (_unless_twinned(diff, old) for diff in _pair_lookalikes(*sides))
+        yield from (
+            _unless_twinned(diff, old) for diff in _without_linked_copies(list(_pair_lookalikes(*sides)))
+        )
 
 
 def _is_extended(old: Snapshot, new: Snapshot) -> bool:

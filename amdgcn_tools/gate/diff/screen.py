@@ -8,6 +8,7 @@ from rich.console import Group, RenderableType
 
 from amdgcn_tools.gate.diff.pairing import KernelDiff
 from amdgcn_tools.gate.diff.words import change_rows, sentences, titled_diffs
+from amdgcn_tools.inputs import is_source
 from amdgcn_tools.show.terminal import BAD, FAINT, GOOD, WARNING, plain, section, table
 
 _MARKS = {
@@ -25,9 +26,9 @@ def _parts(title: str, diff: KernelDiff) -> Iterator[RenderableType]:
     heading.append_text(plain(f"  {diff.verdict}", "not bold default"))
     yield heading
     for side, kernels in (("old", diff.old), ("new", diff.new)):
-        yield from (
-            plain(f"{side} {kernel.function.file}:{kernel.function.line}", FAINT) for kernel in kernels
-        )
+        for function in (kernel.function for kernel in kernels):
+            line = "" if is_source(function.file) else f":{function.line}"  # which is one of the assembly
+            yield plain(f"{side} {function.file}{line}", FAINT)
     for kind, message in sentences(diff):
         yield section(plain(*_MARKS[kind]), message)
     if diff.changes:
