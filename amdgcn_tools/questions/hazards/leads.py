@@ -11,6 +11,8 @@ from amdgcn_tools.questions.hazards.unfenced import Event
 # the reader reads, which is about two LDS round trips, and this many times as far as the reader has come,
 # not counting other reads.
 _LEAD_INSTRUCTIONS, _LEAD_FACTOR = 50, 4
+# A tile loop that lacks its second barrier has a short lead into its next iteration, and is no such case.
+_NEXT_ITERATION_INSTRUCTIONS = 200
 
 
 def _is_within(cfg: Cfg, start: int, goal: int, steps: int) -> bool:
@@ -30,11 +32,11 @@ def _is_within(cfg: Cfg, start: int, goal: int, steps: int) -> bool:
     return False
 
 
-def has_long_lead(cfg: Cfg, events: Sequence[Event], read: int, write: int) -> bool:
-    """`events` are those of the read's block."""
+def has_long_lead(cfg: Cfg, events: Sequence[Event], read: int, write: int, *, loops: bool) -> bool:
+    """`events` are those of the read's block. With `loops`, the write is in a later iteration."""
     barrier = max(
         (each.position for each in events if each.ends_barrier and each.position < read), default=-1
     )
     work = read - barrier - sum(barrier < each.position < read for each in events if each.reads)
-    lead = max(_LEAD_INSTRUCTIONS, _LEAD_FACTOR * work)
+    lead = max(_NEXT_ITERATION_INSTRUCTIONS if loops else _LEAD_INSTRUCTIONS, _LEAD_FACTOR * work)
     return barrier >= 0 and not _is_within(cfg, read, write, lead)

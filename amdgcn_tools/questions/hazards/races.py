@@ -72,7 +72,7 @@ def _side_by_side(earlier: Event, later: Event) -> Exposure:
 
 def _is_mended_by(race: Race, other: Race) -> bool:
     """Whether a barrier before the later access of `other` would lie between the two of `race`."""
-    if race.barrier or other.barrier or len({*race.waves}) == 1 or (other.doubt and not race.doubt):
+    if race.barrier or other.barrier or len({*race.waves}) == 1 or other.doubt not in (None, race.doubt):
         return False
     if race.earlier < race.position:
         return race.earlier < other.position <= race.position
@@ -82,7 +82,7 @@ def _is_mended_by(race: Race, other: Race) -> bool:
 def _distinct(races: list[Race]) -> list[Race]:
     """One for each barrier that lacks a wait, and for each barrier that is missing."""
     races = sorted(races, key=lambda each: -each.wait[1] if each.wait else 0)  # the strongest wait is kept
-    by_place = {(each.barrier or each.position, not each.doubt): each for each in races}
+    by_place = {(each.barrier or each.position, each.doubt): each for each in races}
     kept: list[Race] = []
     for race in sorted(by_place.values(), key=lambda each: (bool(each.doubt), each.position)):
         if not any(_is_mended_by(race, other) for other in kept):
@@ -217,8 +217,8 @@ class Races:
 
     def _has_long_lead(self, exposure: Exposure) -> bool:
         read, write = exposure.earlier.position, exposure.later.position
-        is_on_a_path = exposure.branches >= 0
-        return is_on_a_path and has_long_lead(self._cfg, self._events[self._cfg.block_at(read)], read, write)
+        events, loops = self._events[self._cfg.block_at(read)], bool(exposure.headers)
+        return exposure.branches >= 0 and has_long_lead(self._cfg, events, read, write, loops=loops)
 
     def _is_open(self, exposure: Exposure, needed: _Needed) -> bool:
         """Whether a pair leaves the check undecided when one of its addresses is not known."""
@@ -258,7 +258,6 @@ class Races:
             self._undecided(HazardCause.SOME_PATHS, exposure)
             doubt = Doubt.BRANCHES
         elif earlier.reads and exposure.barriers_passed == (0, 0) and self._has_long_lead(exposure):
-            self._undecided(HazardCause.LONG_LEAD, exposure)
             doubt = Doubt.LONG_LEAD
         if any(best.waves) and self._is_size_in_doubt:
             if doubt is not Doubt.HEAD_START:
@@ -283,13 +282,14 @@ class Races:
         for access in unfenced.exposed(self._bytes):
             if unfenced.steps > _MANY_STEPS and not (self._bytes(access) or -1) & self._contested_bytes:
                 continue
-            doubted = None
+            doubted: Race | None = None
             for exposure in unfenced.after(access):
                 race = self._race(exposure, needed)
                 if race and not race.doubt:
                     doubted = race
                     break
-                doubted = doubted or race
+                if race and (not doubted or doubted.doubt is Doubt.HEAD_START):  # which leaves it decided
+                    doubted = race
                 if (self._gap and self._bytes(access) is None) or self._is_spent(unfenced):
                     break
             yield from filter(None, [doubted])
@@ -366,5 +366,9 @@ class Races:
         found = [*self._on_one_path()]
         for parting in self._partings.all:
             found += self._on_two_ways(parting)
+        found = _distinct(found)
+        for race in (each for each in found if each.doubt is Doubt.LONG_LEAD):
+            read, write = (self._code[each].line for each in (race.earlier, race.position))
+            self._gap = self._gap or Unknown(HazardCause.LONG_LEAD, (read,), write)
         skipped = {each.position: each for each in map(self._skipped_barrier, self._partings.all) if each}
-        return [*_distinct(found), *skipped.values()], [(["lds_races"], self._gap)] if self._gap else []
+        return [*found, *skipped.values()], [(["lds_races"], self._gap)] if self._gap else []

@@ -64,6 +64,11 @@ def test_one_mistake_is_one_finding(found, name, options, finding, line, evidenc
     assert facts.items() >= evidence.items()
 
 
+def test_a_tiled_gemm_without_its_second_barrier_has_one_race_and_regresses(cli):
+    assert cli("hazards", "--json", FOLDER / "war2.s").kernel["hazards"]["lds_races"] == 1
+    assert cli("diff", FOLDER / "war0.s", FOLDER / "war2.s", "--fail-on-regression").status == 1
+
+
 def test_a_load_that_is_only_widened_past_the_arguments_is_no_error(found, write):
     widened = HAND.replace("s_load_dword s8,", "s_load_dwordx2 s[8:9],").replace("sgpr 9", "sgpr 10")
     assert found(write(widened)) == []
