@@ -214,7 +214,7 @@ def _address_of(place: int) -> int:
 
 def _completed(kernel: Kernel, arguments: Mapping[int, Value]) -> tuple[dict[int, Value], dict[int, int]]:
     """A value for each argument, and the place of the argument at each byte that was left out."""
-    function, values, missing = kernel.function, _placed(arguments), {}
+    function, values, missing = kernel.function, _placed(arguments), dict[int, int]()
     declared = function.metadata.args if function.metadata else ()
     for place, each in enumerate(declared):
         if place not in values and not each.value_kind.startswith("hidden"):

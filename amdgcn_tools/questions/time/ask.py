@@ -23,9 +23,8 @@ def product_of(kernel: Kernel) -> Product | None:
     """The GPU that the launch names, or else the usual one of its target."""
     if kernel.launch.gpu:
         return PRODUCTS[kernel.launch.gpu]
-    return next(
-        iter(products_of(kernel.target and next(iter(kernel.target.members), kernel.target.name))), None
-    )
+    targets = (kernel.target.members or [kernel.target.name]) if kernel.target else []
+    return next((row for each in targets for row in products_of(each)), None)
 
 
 def _obstacle(kernel: Kernel) -> Unknown | None:
@@ -87,7 +86,7 @@ def timed_launch(kernel: Kernel, values: Mapping[int, Value] | None = None) -> T
     names = scalar_names(kernel.function).items()
     scalars = {name: value for place, name in names if isinstance(value := given.get(place), int | float)}
     time = time_in(model_with(kernel, values) if values else model_of(kernel))
-    return TimedLaunch(kernel.launch.grid, scalars, product and product.name, time)
+    return TimedLaunch(kernel.launch.grid, scalars, product.name if product else None, time)
 
 
 def timed_launches(kernel: Kernel) -> list[TimedLaunch]:

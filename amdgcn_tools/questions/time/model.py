@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from math import hypot, prod
 
 from amdgcn_tools.causes import Unknown, all_of
@@ -15,10 +14,8 @@ from amdgcn_tools.emulator.sketch.records import NeedsArguments, Sketch, TooLong
 from amdgcn_tools.emulator.sketch.run import sketch_launch
 from amdgcn_tools.emulator.start import Value
 from amdgcn_tools.isa.costs import Costs, costs_of
-from amdgcn_tools.isa.describe import Unit
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.launch.gather import scalar_names
-from amdgcn_tools.model import Operation
 from amdgcn_tools.products import Product
 from amdgcn_tools.questions.cycles.ask import cycles_of
 from amdgcn_tools.questions.cycles.program import Code, Service
@@ -28,11 +25,11 @@ from amdgcn_tools.questions.occupancy.ask import occupancy_of
 from amdgcn_tools.questions.time.paths import Paths, Piece
 from amdgcn_tools.questions.time.records import LaunchTime, TimeCause
 from amdgcn_tools.questions.time.sampling import Sample, sample_of
+from amdgcn_tools.questions.time.totals import Totals, totals_of, vector_flops_per_cycle
 from amdgcn_tools.questions.time.traffic import Caches, Traffic, lds_conflicts
 from amdgcn_tools.questions.time.workload import (
     Pace,
     Part,
-    Totals,
     Workload,
     compute_cycles,
     deal_out,
@@ -44,17 +41,6 @@ from amdgcn_tools.show.text import listed
 _MOST_PIECES, _LEAST_SHARE = 12, 0.02  # other pieces go at the pace of the heaviest of their loop
 _MANY_ROUNDS = 8  # beside these, a last round that is not full needs no run of its own
 _LEAST_STRETCH = 1.03
-_FLOAT_WORK = re.compile(r"v_(?:dual_)?(pk_)?(?:(fma|mac|mad)|(dot2)|add|sub|mul)\w*?_b?f(16|32|64)")
-
-
-@lru_cache(maxsize=1024)
-def _lane_flops(mnemonic: str) -> int:
-    found = _FLOAT_WORK.match(mnemonic)
-    return (2 if found[1] else 1) * (4 if found[3] else 2 if found[2] else 1) if found else 0
-
-
-def _vector_flops(op: Operation) -> int:
-    return _lane_flops(op.mnemonic) + (_lane_flops(op.partner.mnemonic) if op.partner else 0)
 
 
 class LaunchModel:
@@ -76,12 +62,9 @@ class LaunchModel:
             paths.listing.instructions, costs, lds_conflicts(sketch, paths.listing, costs), {}, lambda _: 0
         )
         self._guessed_loops, self._doubts = sketch.guessed_loops, list(self._doubts_of(sketch))
-        sizes = [each for each in (caches.footprint_bytes, kernel.launch.tensor_bytes) if each is not None]
-        self._footprint_bytes = (
-            None
-            if sketch.guessed_loops and not kernel.launch.tensor_bytes
-            else (kernel.launch.tensor_bytes if sketch.guessed_loops else min(sizes, default=None))
-        )
+        # Guessed trips reach only the start of each buffer.
+        sizes = kernel.launch.tensor_bytes, None if sketch.guessed_loops else caches.footprint_bytes
+        self._footprint_bytes = min(filter(None, sizes), default=None)
         self._code_at = cache(self._code_with)
         self._runs: dict[tuple[int, int, float], Run] = {}  # by piece, residents and stretch
 
@@ -118,36 +101,21 @@ class LaunchModel:
 
     def _totals(self, change: Change) -> tuple[Totals, Totals]:
         """Of the code whose trips are known, and of the rest."""
-        kernel, sums = self._kernel, ([0.0] * len(Totals._fields), [0.0] * len(Totals._fields))
-        for position in self._paths.runs.keys() - change.dropped:
-            op = change.replaced.get(position) or self._code.instructions[position].op
-            cost, moved = self._costs.of(op), (0.0, 0.0, 0.0, 0.0)
-            if own := self.traffic.get(position):
-                most = own.asked_bytes if position in change.unconflicted else own.l2_bytes + own.fabric_bytes
-                fabric_bytes = min(own.fabric_bytes, most)
-                is_result = (
-                    own.action == "store" and self._code.instructions[position].op.mnemonic[:7] != "scratch"
-                )
-                moved = (
-                    own.asked_bytes,
-                    min(own.l2_bytes, most),
-                    fabric_bytes,
-                    fabric_bytes
-                    * (
-                        is_result
-                        and self.runs(position) <= self._workgroups * self._residents.waves_per_workgroup
-                    ),
-                )
-            is_vector = cost.unit in (Unit.VALU, Unit.TRANSCENDENTAL)
-            values = (
-                cost.flops, _vector_flops(op) * self._costs.wave_size, cost.busy_cycles * bool(cost.flops),
-                cost.busy_cycles * is_vector * (1 + op.mnemonic.startswith("v_pk_")), 1, *moved,
-            )  # fmt: skip
-            is_own = bool(self._guessed_loops) and position < len(kernel.function.instructions)
-            found, runs = sums[is_own and self._is_guessed(kernel.loop_at(position))], self.runs(position)
-            for place, value in enumerate(values):
-                found[place] += runs * value
-        return Totals(*sums[0]), Totals(*sums[1])
+        kernel, sums = self._kernel, [Totals(), Totals()]
+        waves = self._workgroups * self._residents.waves_per_workgroup
+        for position in sorted(self._paths.runs.keys() - change.dropped):
+            op, runs = (
+                change.replaced.get(position) or self._code.instructions[position].op,
+                self.runs(position),
+            )
+            if (traffic := self.traffic.get(position)) and position in change.unconflicted:
+                traffic = traffic.coalesced()
+            is_guessed = position < len(kernel.function.instructions) and self._is_guessed(
+                kernel.loop_at(position)
+            )
+            own = totals_of(op, self._costs, traffic, is_last=round(runs) <= waves)
+            sums[is_guessed] = sums[is_guessed].plus(own, runs)
+        return sums[0], sums[1]
 
     @cached_property
     def _miss_cycles(self) -> float:
@@ -232,11 +200,10 @@ class LaunchModel:
             None if timing.is_checked else Unknown(CycleCause.UNCHECKED_RATES, (self._costs.target.name,))
         )
         loops = range(len(self._kernel.nest.loops))
-        is_doubled = timing.has_dual_issue or self._costs.target.architecture in ("CDNA2", "CDNA3", "CDNA4")
         return Workload(
             product, self._workgroups, rounds, self._sample.shares, tuple(parts), *self._totals(change),
             self._footprint_bytes, stretch, residents.waves_per_workgroup, residents.simds,
-            (4 if is_doubled else 2) * timing.lanes_per_slot // timing.slot_cycles, next(guessed, None),
+            vector_flops_per_cycle(self._costs), next(guessed, None),
             all_of([*self._doubts, bound and Unknown(TimeCause.AT_LEAST, (bound,)), unchecked]),
             {loop: self.trips(loop) for loop in loops if not self._is_guessed(loop)},
         )  # fmt: skip

@@ -9,7 +9,7 @@ from __future__ import annotations
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -45,6 +45,11 @@ class Traffic:
     # The shares of its runs that have to wait for at least L2, and for what lies beyond.
     l2_share: float
     fabric_share: float
+
+    def coalesced(self) -> Traffic:
+        """As if it fetched no byte that it does not ask for."""
+        l2_bytes, fabric_bytes = (min(each, self.asked_bytes) for each in (self.l2_bytes, self.fabric_bytes))
+        return replace(self, l2_bytes=l2_bytes, fabric_bytes=fabric_bytes)
 
 
 class _Lines(NamedTuple):

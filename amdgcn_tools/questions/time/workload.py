@@ -10,15 +10,18 @@ Example: 700 workgroups on 304 CUs that hold 2 each. The fullest CU gets 3: a ro
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import ceil, inf
 from operator import mul
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from amdgcn_tools.causes import Unknown
 from amdgcn_tools.products import Product
 from amdgcn_tools.questions.time.records import Bound, LaunchTime
+from amdgcn_tools.questions.time.totals import Totals
+
+Key = TypeVar("Key")
 
 # AMD's best GEMM keeps the matrix pipes 94% busy, at 1,207 MHz on 750 W and at 1,447 MHz on 1,000 W
 # ("Measuring Max-Achievable FLOPs", part 2). So power goes as the clock to the 1.59, and the energy of an
@@ -30,34 +33,15 @@ _MOST_LOAD = 0.9999
 _BINDING_LOAD = 0.7  # memory that is busier than this is named as the bound
 
 
-class Totals(NamedTuple):
-    """Of all the waves of a launch."""
-
-    matrix_flops: float = 0
-    vector_flops: float = 0
-    matrix_cycles: float = 0  # for which a SIMD's pipe is busy
-    vector_cycles: float = 0  # likewise of the VALU. A packed instruction counts twice
-    instructions: float = 0
-    asked_bytes: float = 0  # by the instructions
-    l2_bytes: float = 0
-    fabric_bytes: float = 0
-    result_bytes: float = 0  # those of the stores that a wave makes once
-
-    def plus(self, other: Totals, times: float = 1) -> Totals:
-        return Totals(*(own + times * more for own, more in zip(self, other, strict=True)))
-
-    @property
-    def work(self) -> float:
-        """By the best measure that it has."""
-        return self.matrix_flops or self.asked_bytes or self.instructions
-
-
 class Pace(NamedTuple):
     """The cycles of one pass, with memory idle and with its latencies stretched by `Workload.stretch`."""
 
     idle: float
     stretched: float
     bound_by: Bound
+
+    def at(self, progress: float) -> float:
+        return self.idle + max(self.stretched - self.idle, 0) * progress
 
     def times(self, factor: float) -> Pace:
         return Pace(self.idle * factor, self.stretched * factor, self.bound_by)
@@ -105,8 +89,12 @@ class Workload:
         )
         return replace(self, parts=tuple(parts), guessed_totals=Totals().plus(self.guessed_totals, factor))
 
+    @property
+    def all_totals(self) -> Totals:
+        return self.totals.plus(self.guessed_totals)
+
     def mean(self, values: Sequence[float]) -> float:
-        return sum(map(mul, self.shares, values))
+        return float(sum(map(mul, self.shares, values)))
 
 
 def deal_out(workgroups: int, per_unit: int, product: Product) -> dict[int, float]:
@@ -131,7 +119,7 @@ def compute_cycles(workload: Workload, is_stretched: bool) -> float:
 
 def transfer_times(workload: Workload) -> dict[Bound, float]:
     """The microseconds that each level of memory needs for the launch's traffic."""
-    product, totals = workload.product, workload.totals.plus(workload.guessed_totals)
+    product, totals = workload.product, workload.all_totals
     memory = product.memory
     return {
         "l2": totals.l2_bytes / memory.l2_bytes_per_cycle / product.clock_mhz,
@@ -164,78 +152,83 @@ def _clock_mhz(workload: Workload, totals: Totals, time_us: float) -> float:
     return min(float(allowed), product.clock_mhz)
 
 
-def launch_time(workload: Workload) -> LaunchTime:
-    product, totals = workload.product, workload.totals.plus(workload.guessed_totals)
-    start_us, transfers = product.launch_ns / 1000, transfer_times(workload)
-    level, rounds = max(transfers, key=transfers.__getitem__), sum(workload.rounds.values())
+class _Balance(NamedTuple):
+    time_us: float
+    clock_mhz: float
+    progress: float  # from the idle paces, at 0, to the stretched ones, at 1
+
+
+def _balance(workload: Workload, transfers: Mapping[Bound, float]) -> _Balance:
+    """The time in which the work gets done, at the latency and the clock that this very time leads to."""
+    product, totals = workload.product, workload.all_totals
     # Nothing is left to run beside the results of the last round.
-    tail_us = min(totals.result_bytes / rounds / product.streamed_gb_per_second / 1e3, transfers["dram"])
+    last_bytes = totals.result_bytes / sum(workload.rounds.values())
+    tail_us = min(last_bytes / product.streamed_gb_per_second / 1e3, transfers["dram"])
     transfer_us = max(transfers["l2"], transfers["fabric"], transfers["dram"] - tail_us)
     idle, stretched = compute_cycles(workload, False), compute_cycles(workload, True)
 
-    def progress(busy_us: float) -> float:
-        """From the idle paces, at 0, to the stretched ones, at 1."""
-        return (stretch_at(transfer_us / busy_us) - 1) / (workload.stretch - 1 or 1)
+    def at(busy_us: float) -> _Balance:
+        time_us = product.launch_ns / 1000 + busy_us + tail_us
+        progress = (stretch_at(transfer_us / busy_us) - 1) / (workload.stretch - 1 or 1)
+        return _Balance(time_us, _clock_mhz(workload, totals, time_us), progress)
 
-    def needed_us(busy_us: float) -> float:
-        cycles = idle + max(stretched - idle, 0) * progress(busy_us)
-        return cycles / _clock_mhz(workload, totals, start_us + busy_us + tail_us)
+    def is_too_short(busy_us: float) -> bool:
+        _, clock_mhz, progress = at(busy_us)
+        return idle + max(stretched - idle, 0) * progress > busy_us * clock_mhz
 
     low = high = max(transfer_us, idle / product.clock_mhz, 1e-6)
-    while needed_us(high) > high:
+    while is_too_short(high):
         high *= 2
     for _ in range(_BISECTIONS):
         middle = (low + high) / 2
-        low, high = (middle, high) if needed_us(middle) > middle else (low, middle)
+        low, high = (middle, high) if is_too_short(middle) else (low, middle)
+    return at(high)
 
-    size, time_us, clock_mhz = (
-        max(workload.rounds),
-        start_us + high + tail_us,
-        _clock_mhz(workload, totals, start_us + high + tail_us),
-    )
-    bounds, by_loop, passes = (
-        defaultdict[Bound, float](float),
-        defaultdict[int, float](float),
-        defaultdict[int, float](float),
-    )
-    for part in workload.parts:
-        pace, runs = part.paces[size], workload.mean(part.runs)
-        cycles = runs * (pace.idle + max(pace.stretched - pace.idle, 0) * progress(high))
-        bounds[pace.bound_by] += cycles
-        if part.loop is not None:
-            by_loop[part.loop] += cycles
-            passes[part.loop] += runs
-    main = max(by_loop, key=by_loop.__getitem__, default=None)
+
+def _heaviest(weights: Iterable[tuple[Key, float]]) -> Key | None:
+    sums = defaultdict[Key, float](float)
+    for key, weight in weights:
+        sums[key] += weight
+    return max(sums, key=sums.__getitem__, default=None)
+
+
+def launch_time(workload: Workload) -> LaunchTime:
+    product, totals, transfers = workload.product, workload.all_totals, transfer_times(workload)
+    time_us, clock_mhz, progress = _balance(workload, transfers)
+    size, compute_us = max(workload.rounds), compute_cycles(workload, False) / clock_mhz
+    busy_us, level = time_us - product.launch_ns / 1000, max(transfers, key=transfers.__getitem__)
+    spent = [(part, workload.mean(part.runs) * part.paces[size].at(progress)) for part in workload.parts]
+    bound_by = _heaviest((part.paces[size].bound_by, cycles) for part, cycles in spent) or "issue"
+    if 2 * busy_us < time_us:
+        bound_by = "launch"
+    elif transfers[level] > _BINDING_LOAD * busy_us:
+        bound_by = level
+    main = _heaviest((part.loop, cycles) for part, cycles in spent if part.loop is not None)
+    own = [(workload.mean(part.runs), cycles) for part, cycles in spent if part.loop == main]
     per_cycle = (
         totals.matrix_flops / totals.matrix_cycles if totals.matrix_flops else workload.vector_flops_per_cycle
     )
-    is_memory_bound = (
-        transfers[level] > _BINDING_LOAD * (high + tail_us)
-        and transfers[level] > idle / clock_mhz * _BINDING_LOAD
-    )
     return LaunchTime(
-        product,
-        time_us,
-        "launch"
-        if start_us > high + tail_us
-        else level
-        if is_memory_bound
-        else max(bounds, key=bounds.__getitem__),
-        clock_mhz,
-        totals.matrix_flops or totals.vector_flops,
-        per_cycle * workload.simds * product.units * product.clock_mhz / 1e6 or None,
-        bool(totals.matrix_flops),
-        totals.l2_bytes,
-        totals.fabric_bytes,
-        _dram_bytes(workload, totals),
-        idle / clock_mhz,
-        max(transfers["l2"], transfers["fabric"]),
-        transfers["dram"],
-        workload.workgroups,
-        ceil(rounds),
-        size * workload.waves_per_workgroup / workload.simds,
-        None if main is None else workload.trips.get(main),
-        None if main is None else round(by_loop[main] / passes[main]),
-        workload.assumed,
-        workload.guessed is not None,
+        product=product,
+        time_us=time_us,
+        bound_by=bound_by,
+        clock_mhz=clock_mhz,
+        flops=totals.matrix_flops or totals.vector_flops,
+        peak_tflops=per_cycle * workload.simds * product.units * product.clock_mhz / 1e6 or None,
+        is_matrix=bool(totals.matrix_flops),
+        l2_bytes=totals.l2_bytes,
+        fabric_bytes=totals.fabric_bytes,
+        dram_bytes=_dram_bytes(workload, totals),
+        compute_us=compute_us,
+        l2_us=max(transfers["l2"], transfers["fabric"]),
+        dram_us=transfers["dram"],
+        workgroups=workload.workgroups,
+        rounds=ceil(sum(workload.rounds.values())),
+        waves_per_simd=size * workload.waves_per_workgroup / workload.simds,
+        trips=None if main is None else workload.trips.get(main),
+        iteration_cycles=None
+        if main is None
+        else round(sum(each for _, each in own) / sum(runs for runs, _ in own)),
+        assumed=workload.assumed,
+        is_guessed=workload.guessed is not None,
     )

@@ -11,7 +11,8 @@ from amdgcn_tools.causes import Common, Unknown
 from amdgcn_tools.products import PRODUCTS
 from amdgcn_tools.questions.time.ranking import rank, recorded_workload
 from amdgcn_tools.questions.time.records import TimeCause
-from amdgcn_tools.questions.time.workload import Pace, Part, Totals, Workload, deal_out, launch_time
+from amdgcn_tools.questions.time.totals import Totals
+from amdgcn_tools.questions.time.workload import Pace, Part, Workload, deal_out, launch_time
 from amdgcn_tools.reading import Options, read_kernels
 from amdgcn_tools.targets import TARGETS
 

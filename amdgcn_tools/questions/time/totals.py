@@ -1,0 +1,69 @@
+"""What instructions add up to: their arithmetic, and their traffic at each level of memory."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+from amdgcn_tools.isa.costs import Costs
+from amdgcn_tools.isa.describe import Unit
+from amdgcn_tools.model import Operation
+
+if TYPE_CHECKING:
+    from amdgcn_tools.questions.time.traffic import Traffic
+
+_FLOAT_WORK = re.compile(r"v_(?:dual_)?(pk_)?(?:(fma|mac|mad)|(dot2)|add|sub|mul)\w*?_b?f(16|32|64)")
+_PACKED_F32 = ("CDNA2", "CDNA3", "CDNA4")
+
+
+class Totals(NamedTuple):
+    matrix_flops: float = 0
+    vector_flops: float = 0
+    matrix_cycles: float = 0  # for which a SIMD's pipe is busy
+    vector_cycles: float = 0  # likewise of the VALU. A packed instruction counts twice
+    instructions: float = 0
+    asked_bytes: float = 0  # by the instructions
+    l2_bytes: float = 0
+    fabric_bytes: float = 0
+    result_bytes: float = 0  # of those, what the stores write that a wave makes only once
+
+    def plus(self, other: Totals, times: float = 1) -> Totals:
+        return Totals(*(own + times * more for own, more in zip(self, other, strict=True)))
+
+    @property
+    def work(self) -> float:
+        """By the best measure that it has."""
+        return self.matrix_flops or self.asked_bytes or self.instructions
+
+
+@lru_cache(maxsize=1024)
+def _lane_flops(mnemonic: str) -> int:
+    found = _FLOAT_WORK.match(mnemonic)
+    return (2 if found[1] else 1) * (4 if found[3] else 2 if found[2] else 1) if found else 0
+
+
+def vector_flops_per_cycle(costs: Costs) -> int:
+    """Of a SIMD, in f32 multiply-adds that are packed or paired where the GPU can do that."""
+    timing = costs.timing
+    is_doubled = timing.has_dual_issue or costs.target.architecture in _PACKED_F32
+    return (4 if is_doubled else 2) * timing.lanes_per_slot // timing.slot_cycles
+
+
+def totals_of(op: Operation, costs: Costs, traffic: Traffic | None, *, is_last: bool) -> Totals:
+    """Of one wave that runs an instruction once. `is_last` says that no wave runs it again."""
+    cost = costs.of(op)
+    if traffic:
+        is_result = is_last and traffic.action == "store" and not op.is_scratch
+        return Totals(
+            instructions=1,
+            asked_bytes=traffic.asked_bytes,
+            l2_bytes=traffic.l2_bytes,
+            fabric_bytes=traffic.fabric_bytes,
+            result_bytes=traffic.fabric_bytes * is_result,
+        )
+    if cost.unit in (Unit.VALU, Unit.TRANSCENDENTAL):
+        flops = sum(_lane_flops(each.mnemonic) for each in (op, op.partner) if each)
+        cycles = cost.busy_cycles * (2 if op.mnemonic.startswith("v_pk_") else 1)
+        return Totals(vector_flops=flops * costs.wave_size, vector_cycles=cycles, instructions=1)
+    return Totals(matrix_flops=cost.flops, matrix_cycles=cost.busy_cycles * bool(cost.flops), instructions=1)
