@@ -29,12 +29,14 @@ from amdgcn_tools.cli.output import (
 )
 from amdgcn_tools.cli.program import STANDARD_ERROR, Run, add_keep_and_time_limit, run_program
 from amdgcn_tools.cli.run_results import KernelRuns, show_runs
+from amdgcn_tools.emulator.arguments import bound_arguments
 from amdgcn_tools.emulator.faults import TooSlow
 from amdgcn_tools.emulator.run import Options as RunOptions
 from amdgcn_tools.errors import InputError, UsageError
 from amdgcn_tools.finding import Finding
 from amdgcn_tools.findings.run import findings_of_run, run_launch
 from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.questions.time.ask import timed_launch
 from amdgcn_tools.show.progress import shown_progress, too_slow_words
 from amdgcn_tools.show.text import listed
 from amdgcn_tools.triton.device import Device, find_devices
@@ -131,7 +133,7 @@ def _run_script(
 ) -> tuple[Run, list[KernelRuns]]:
     policy = {
         "runs": "at once", "check": not args.no_check, "finds_nan": args.nan, "print_line": args.print,
-        "keeps_tensors": folder is not None,
+        "keeps_tensors": folder is not None, "gpu": device.product.name if device.product else None,
     }  # fmt: skip
     # A sweep of no kernel compiles only the candidate of an autotuner that is launched.
     sweep: dict[str, Any] = {"values": {}, "globs": []}
@@ -148,6 +150,7 @@ def _run_script(
             results[ran.key].add(
                 [_placed(results[ran.key].kernel, *each) for each in ran.findings], ran.printed
             )
+            results[ran.key].timed += [ran.timed] if ran.timed else []
             results[ran.key].count(ran.grid, ran.counts)
             if folder:
                 name = buffers.saved_path(folder, f"{number}-{results[ran.key].kernel.function.name}")
@@ -222,6 +225,7 @@ def _run_file(args: argparse.Namespace, path: str) -> int:
     arrays = {name: value for name, value in values.items() if hasattr(value, "shape")}
     if args.save:
         buffers.guard_inputs(args.save, arrays, [text for _, text in args.arg])
+    timed = timed_launch(kernel, bound_arguments(kernel.function, (), values))  # before the buffers change
     try:
         with shown_progress(kernel.function.name) as progress:
             how = RunOptions(
@@ -236,7 +240,7 @@ def _run_file(args: argparse.Namespace, path: str) -> int:
     except TooSlow as error:
         words = too_slow_words(error.estimate_seconds, args.time_limit, "--time-limit")
         raise UsageError(f"{kernel.function.name} {words}", path) from None
-    result = KernelRuns(kernel)
+    result = KernelRuns(kernel, timed=[timed])
     result.add(findings_of_run(kernel, outcome), outcome.printed)
     result.count(kernel.launch.grid, outcome.counts)
     if args.save and outcome.is_complete:

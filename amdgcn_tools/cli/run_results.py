@@ -28,6 +28,9 @@ from amdgcn_tools.inputs.sources import SourceFiles
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.launch.counts import RunCounts
 from amdgcn_tools.questions.counts.screen import counts_sections
+from amdgcn_tools.questions.time.document import launch_keys
+from amdgcn_tools.questions.time.opening import time_section
+from amdgcn_tools.questions.time.records import TimedLaunch
 from amdgcn_tools.show.finding import finding_lines
 from amdgcn_tools.show.terminal import GOOD, heading, plain, section
 
@@ -40,6 +43,7 @@ class KernelRuns:
     launches: int = 0
     findings: list[Finding] = field(default_factory=list)
     printed: list[str] = field(default_factory=list)
+    timed: list[TimedLaunch] = field(default_factory=list)  # each distinct launch
 
     counts: RunCounts | None = None  # of the launch that did the most
     grid: tuple[int, int, int] | None = None
@@ -74,6 +78,7 @@ def _screen(result: KernelRuns, is_checked: bool, is_verbose: bool) -> str:
     values = [section("Values", *result.printed)] if result.printed else []
     return rendered(
         heading(result.kernel),
+        *time_section(result.timed),
         *values,
         section("Faults", *faults or [clean]),
         *counts_sections(result.counted, is_verbose=is_verbose),
@@ -87,6 +92,7 @@ def _entry(result: KernelRuns, is_checked: bool) -> Json:
         function_json(result.counted, ["counts", "banks", "memory"] if result.counts else [])
         | {"findings": findings}
         | own.to_json()
+        | launch_keys(result.timed).to_json()
     )
 
 

@@ -56,7 +56,7 @@ def parse_grid(value: object) -> tuple[int, int, int]:
 
 
 def parse_gpu(value: object) -> str:
-    if (name := str(value).upper()) not in PRODUCTS:
+    if (name := str(value).upper().replace(" ", "")) not in PRODUCTS:
         raise UsageError(f"there are no figures for the GPU {value!r}; choose from {', '.join(PRODUCTS)}")
     return name
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from amdgcn_tools.isa.costs import Costs
-from amdgcn_tools.isa.describe import Unit
+from amdgcn_tools.isa.describe import Unit, describe
 from amdgcn_tools.model import Operation
 
 if TYPE_CHECKING:
@@ -54,7 +54,9 @@ def totals_of(op: Operation, costs: Costs, traffic: Traffic | None, *, is_last: 
     """Of one wave that runs an instruction once. `is_last` says that no wave runs it again."""
     cost = costs.of(op)
     if traffic:
-        is_result = is_last and traffic.action == "store" and not op.is_scratch
+        memory = describe(op).memory
+        is_scratch = memory is not None and memory.space == "scratch"
+        is_result = is_last and traffic.action == "store" and not is_scratch
         return Totals(
             instructions=1,
             asked_bytes=traffic.asked_bytes,

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from emulator.hip_kernels import kernel_of
 
-from amdgcn_tools.emulator.context import Observer
 from amdgcn_tools.emulator.memory import Buffer
 from amdgcn_tools.emulator.run import Options, run_kernel
 from amdgcn_tools.isa.describe import Unit, positions_of
@@ -56,15 +55,6 @@ def test_a_loop_of_any_length_has_its_exact_trips_and_bytes(trips):
     assert (model.trips(0), model.time.l2_bytes) == (trips, pytest.approx(trips * 2 * 4096, abs=256))
 
 
-class Tally(Observer):
-    def __init__(self):
-        self.runs = {}
-
-    def on_block(self, site, length, crew):
-        for position in range(site.position, site.position + length):
-            self.runs[position] = self.runs.get(position, 0) + crew.size
-
-
 @pytest.mark.parametrize(
     "loops",
     [
@@ -80,14 +70,14 @@ class Tally(Observer):
 )
 @pytest.mark.parametrize("target", ["gfx942", "gfx1100"])
 def test_each_instruction_runs_as_often_as_in_a_full_run(loops, target):
-    kernel, tally = hip(f"float s = 0; {loops} out[BX * 256 + TX] = s;", 5, 333, target=target), Tally()
+    kernel = hip(f"float s = 0; {loops} out[BX * 256 + TX] = s;", 5, 333, target=target)
     out, x = (Buffer.of(np.zeros(1 << 17, np.float32), name) for name in ("out", "x"))
-    options = Options(check=False, observers=[tally])
-    assert run_kernel(
+    options = Options(check=False, counts=True)
+    counts = run_kernel(
         kernel, {0: out, 1: x, 2: 333}, grid=(5, 1, 1), shape=(256, 1, 1), options=options
-    ).is_complete
-    model = model_of(kernel)
-    assert {position: round(model.runs(position)) for position in tally.runs} == tally.runs
+    ).counts
+    runs = list(counts.runs["k"])
+    assert [round(model_of(kernel).runs(position)) for position in range(len(runs))] == runs
 
 
 # RRZE-HPC/gpu-benches, gpu-stream: A[i] = B[i] * D[i] + C[i] in doubles, two workgroups of 256 on a CU.
@@ -229,3 +219,10 @@ def test_report_cycles_and_tables_open_with_the_time(cli):
 def test_a_rule_on_the_time_passes_only_where_it_is_known(cli, limit_us, flags, status):
     """The peak of 1,307 TFLOPS would take 105 us."""
     assert cli("check", GEMM, "--require", f"time_us <= {limit_us}", *flags).status == status
+
+
+def test_a_run_has_the_time_that_a_report_predicts(cli):
+    run = cli("run", HAND, "--json", "--grid=1", "--arg=0=u32[3072]", "--arg=1=u32[3072]", "--arg=2=3")
+    report = cli("report", HAND, "--json", "--grid=1", "--arg=2=3")
+    ours, theirs = (json.loads(each.out)["kernels"][0]["launches"] for each in (run, report))
+    assert ours == theirs and ours[0]["time_us"] > 0
