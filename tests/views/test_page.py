@@ -1,4 +1,4 @@
-"""`amdgcn report --html`: the file, and the layout of its graph. test_html_browser.py uses the page."""
+"""`amdgcn report --html`: the file, and the layout of its graph. The other test_page files use a browser."""
 
 import json
 import random

@@ -33,10 +33,8 @@ class Link(NamedTuple):
 
 def _other_lines(finding: Finding) -> list[int]:
     """Such as that of the load of a missing wait, or those of a race's other side and of its barrier."""
-    lines = (
-        line for key, line in finding.evidence.items() if key.endswith("_line") and isinstance(line, int)
-    )
-    return list(dict.fromkeys(lines))
+    lines = (line for key, line in finding.evidence.items() if key.endswith("_line"))
+    return [line for line in dict.fromkeys(lines) if isinstance(line, int)]
 
 
 def _lines(finding: Finding) -> list[int]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import inf
 
-from amdgcn_tools.names import full_name, short_name, short_names, varying_settings
+from amdgcn_tools.names import full_name, short_name, short_names, spellings, varying_settings
 from amdgcn_tools.views.page.margins import ASSUMED
 from amdgcn_tools.views.page.table import LOOP_CYCLES, TIME, Cell, Facts
 from amdgcn_tools.views.table import Query, Summary, table_rows
@@ -125,11 +125,10 @@ def page_rows(kernels: Sequence[Facts], query: Query) -> list[Row]:
             if heading not in idle:
                 cells |= cycles if heading == LOOP_CYCLES else {heading: cell}
         shown = short[full_name(function)]
+        plainer = spellings(function.name, function.demangled_name)[:-1]
         names = {
             "own": [*dict.fromkeys([function.name, full_name(function), shown, labels[index]])],
-            "shared": [
-                *dict.fromkeys([short_name(function), shown.partition("(")[0], shown.partition("<")[0]])
-            ],
+            "shared": [*dict.fromkeys([*plainer, short_name(function), shown.partition("<")[0]])],
         }
         rows.append(Row(index, kernel.summary, _without(labels[index], own), names, build, cells))
     return [rows[index] for index in labels] if query.sort else _with_candidates_ranked(rows, constants)
