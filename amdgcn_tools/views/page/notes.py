@@ -34,7 +34,7 @@ class Link(NamedTuple):
 def _other_lines(finding: Finding) -> list[int]:
     """Such as that of the load of a missing wait, or those of a race's other side and of its barrier."""
     lines = (line for key, line in finding.evidence.items() if key.endswith("_line"))
-    return [int(line) for line in dict.fromkeys(lines) if isinstance(line, int)]
+    return [int(line) for line in dict.fromkeys(lines) if line is not None]
 
 
 def _lines(finding: Finding) -> list[int]:
