@@ -65,6 +65,8 @@ def main() -> int:
             if not isinstance(item, Function) or item.code_missing:
                 print(f"{file} has code that cannot be read, which is not counted", file=sys.stderr)
             elif item.instructions:
+                if item.problems:
+                    print(f"{item.problems[0]}. What cannot be read is not counted", file=sys.stderr)
                 target = item.target or "unknown"
                 totals[target] += len(item.instructions)
                 missing.update({(target, why): count for why, count in lacks(Kernel(item), known).items()})
