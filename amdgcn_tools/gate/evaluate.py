@@ -151,6 +151,8 @@ def _bounds_fail(rule: Rule, measured: Measurement) -> bool:
 
 
 def rule_status(rule: Rule, measured: Measurement) -> Status:
+    if rule.scope == "main." and not measured.applies:
+        return "passed"  # code with no such access has no narrow one
     if measured.value is None:
         return "failed" if _bounds_fail(rule, measured) else "undecided"
     if not all(map(rule.holds, (measured.value, *measured.others))):
@@ -171,6 +173,8 @@ def _message(rule: Rule, measured: Measurement, worded: Wording) -> str:
         return f"cannot decide {rule.text}: {measured.value:.10g} is only a guess"
     if status == "undecided":
         return f"cannot decide {rule.text}: {measured.unknown and worded(measured.unknown)}"
+    if measured.unknown and not measured.applies:
+        return f"{rule.text}: {worded(measured.unknown)}"
     if found is not None:
         shown = f"{found:.10g}{detail}" if rule.figure else measured.detail
         shown += measured.instead if status == "failed" and found <= rule.value else ""

@@ -65,6 +65,7 @@ def test_the_labels_in_a_decoders_trace_start_no_kernel(cli):
         ("loop.s_load_dword", 1),
         ("any_loop.ds_read_b32", 1),
         ("main.store_bits == 32", 0),  # the only store follows the loops
+        ("main.lds_read_bits >= 128", 0),  # it has none
     ],
 )
 def test_a_rule_names_its_loop(cli, rule, status):

@@ -107,9 +107,12 @@ def _doubt(old: Snapshot, new: Snapshot, pair: FigurePair) -> _Doubt:
 
 
 def unknown_figures(
-    old: Snapshot, new: Snapshot, loops: Sequence[LoopPair], regressed: Collection[str]
+    old: Snapshot, new: Snapshot, loops: Sequence[LoopPair], regressed: Collection[str], *, is_timed: bool
 ) -> Iterator[Judgement]:
-    """One judgement for each cause. `regressed` has the topics that failed already."""
+    """One judgement for each cause. `regressed` has the topics that failed already.
+
+    Where the launch `is_timed`, what matters only for its time need not be known.
+    """
     has_new_scratch = "scratch_bytes" in regressed
     named = [("", pair) for pair in figure_pairs(old, new)]
     named += [(loop.prefix, pair) for loop in loops for pair in figure_pairs(loop.old, loop.new)]
@@ -117,7 +120,7 @@ def unknown_figures(
     for prefix, pair in named:
         figure = pair.figure
         is_told = is_worse(*pair) and (figure.name in regressed or figure.scope != "any")
-        if pair.new.value is None and not is_told:
+        if pair.new.value is None and not is_told and not (is_timed and figure.name in _TRADED):
             doubt = _doubt(old, new, pair)
             if figure.tolerance is not None or (doubt is _Doubt.TURNED and figure.scope == "resources"):
                 # Where no compiler counted the spills, new scratch is all that can be said of them.

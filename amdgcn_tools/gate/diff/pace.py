@@ -10,11 +10,11 @@ from amdgcn_tools.gate.catalog import figures
 from amdgcn_tools.gate.diff.same_work import busiest_change, relative_change
 from amdgcn_tools.gate.diff.snapshot import Loop, Snapshot
 
-# Figures of the whole kernel, the best first, each with the share by which it may rise. A wave's cycles
-# include its start and its end, whose order a compiler picks freely and which the model knows least well.
-WHOLE_KERNEL_TIMES = {"time_us": 0.05, "wave_cycles": 0.15}
+# Times of the whole kernel, each with the share by which it may rise, which is about its model's error.
+WHOLE_KERNEL_TIMES = {"time_us": 0.15, "wave_cycles": 0.15}
 # A smaller gain is clear only if the busiest unit has less to do as well.
 _CLEARLY_FASTER, _LESS_TO_DO = 0.1, 0.02
+_NOTICEABLE = 0.05
 
 
 class Pace(NamedTuple):
@@ -30,23 +30,38 @@ class Pace(NamedTuple):
         return self.figure.scope == "kernel"
 
     @property
+    def change(self) -> float:
+        return relative_change(self.old, self.new)
+
+    @property
     def is_clearly_faster(self) -> bool:
         """The old side may be a bound, since it is then taken at its best."""
         is_sure = self.new.value is not None and (self.old.is_guess or not self.new.is_guess)
         has_less_to_do = (busiest_change(self.old, self.new) or 0) <= -_LESS_TO_DO
         least_gain = _LESS_TO_DO if has_less_to_do else _CLEARLY_FASTER
-        return is_sure and relative_change(self.old, self.new) <= -least_gain
+        return is_sure and self.change <= -least_gain
 
 
-def _whole_kernel(old: Snapshot, new: Snapshot) -> Pace | None:
-    for name, tolerance in WHOLE_KERNEL_TIMES.items():
-        before, after = (each.figures.get(name, Measurement()) for each in (old, new))
-        # Launches of other sizes, or on other GPUs, have no unit of work in common.
-        is_comparable = before.work.keys() & after.work.keys() or not before.work
-        is_guess = name == "time_us" and (before.is_guess or after.is_guess)  # of trips, which it multiplies
-        if before.value and after.value and is_comparable and not is_guess:
-            return Pace(figures()[name], before, after, tolerance, "", new.loops)
-    return None
+def _whole_kernel(old: Snapshot, new: Snapshot, name: str) -> Pace | None:
+    before, after = (each.figures.get(name, Measurement()) for each in (old, new))
+    if not (before.value and after.value):
+        return None
+    return Pace(figures()[name], before, after, WHOLE_KERNEL_TIMES[name], "", new.loops)
+
+
+def launch_pace(old: Snapshot, new: Snapshot) -> Pace | None:
+    """Launches of other sizes, or on other GPUs, have no unit of work in common."""
+    found = _whole_kernel(old, new, "time_us")
+    if found is None or found.old.is_guess or found.new.is_guess:
+        return None
+    return found if found.old.work.keys() == found.new.work.keys() else None
+
+
+def loop_pace(old: Loop, new: Loop) -> Pace | None:
+    """Of one iteration, with the loops inside it."""
+    figure = figures()["cycles"]
+    before, after = (each.figures.get(figure.name) for each in (old, new))
+    return Pace(figure, before, after, figure.tolerance or 0, "", [new]) if before and after else None
 
 
 def _main_nest(kernel: Snapshot) -> list[Loop]:
@@ -68,14 +83,18 @@ def _main_loops(old: Snapshot, new: Snapshot) -> Pace | None:
         level = 0  # both are bounds, and one side's inner loop is unrolled
     before, after = (nest[min(level, len(nest) - 1)] for nest in nests)
     where = " in the main loop" if after is new.main_loop else f" in the loop at line {after.line}"
-    inside, figure = [after], figures()["cycles"]
+    inside, found = [after], loop_pace(before, after)
     for loop in inside:  # it grows, outside in
         inside += [each for each in new.inside(loop) if each not in inside]
-    return Pace(
-        figure, before.figures["cycles"], after.figures["cycles"], figure.tolerance or 0, where, inside
-    )
+    return found and found._replace(where=where, loops=inside)
 
 
 def find_pace(old: Snapshot, new: Snapshot) -> Pace | None:
-    """By the widest part of the kernel that both sides can time."""
-    return _whole_kernel(old, new) or _main_loops(old, new)
+    """The launch's time decides. Within its error, cycles may still show a clear gain, or confirm a loss."""
+    launch, cycles = launch_pace(old, new), _whole_kernel(old, new, "wave_cycles") or _main_loops(old, new)
+    if launch is None or cycles is None:
+        return launch or cycles
+    if launch.change > launch.tolerance or launch.is_clearly_faster:
+        return launch
+    is_confirmed = launch.change > _NOTICEABLE and cycles.change > cycles.tolerance
+    return cycles if cycles.is_clearly_faster or is_confirmed else launch

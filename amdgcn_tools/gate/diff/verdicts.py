@@ -12,7 +12,7 @@ from amdgcn_tools.gate.catalog import figures
 from amdgcn_tools.gate.diff.figures import is_worse, unknown_figures, worse_figures, worsened
 from amdgcn_tools.gate.diff.judgement import Judgement
 from amdgcn_tools.gate.diff.loops import LoopPair
-from amdgcn_tools.gate.diff.pace import Pace
+from amdgcn_tools.gate.diff.pace import Pace, launch_pace, loop_pace
 from amdgcn_tools.gate.diff.snapshot import Loop, Mix, Snapshot
 from amdgcn_tools.gate.diff.widths import narrowed
 from amdgcn_tools.isa.mnemonics import is_known
@@ -103,18 +103,23 @@ def _loop_verdicts(
     )
 
 
+def _is_slower(pace: Pace) -> bool:
+    return is_worse(replace(pace.figure, tolerance=pace.tolerance), pace.old, pace.new)
+
+
 def _traded(found: Iterable[Judgement], is_paid_for: bool) -> list[Judgement]:
     return [replace(each, status="traded") if is_paid_for and each.may_be_traded else each for each in found]
 
 
 def _timed(found: list[Judgement], pair: LoopPair, pace: Pace | None) -> list[Judgement]:
-    """A loop beside those that `pace` times has to pay for its losses itself."""
+    """A gain of the whole pays for a loop's losses, unless that loop is slower. So does its own gain."""
     if pace is None:
         return found
     if pair.new in pace.loops:
         found = [each for each in found if each.topic != "cycles"]
     is_slower = any((each.topic, each.status) == ("cycles", "regressed") for each in found)
-    return _traded(found, pace.is_clearly_faster and not is_slower)
+    has_gained = (own := loop_pace(pair.old, pair.new)) is not None and own.is_clearly_faster
+    return _traded(found, (pace.is_clearly_faster and not is_slower) or (has_gained and not _is_slower(pace)))
 
 
 def _code_verdicts(
@@ -122,7 +127,7 @@ def _code_verdicts(
 ) -> Iterator[Judgement]:
     """The time, and then from the innermost loops outwards, with each topic once on the way."""
     said: defaultdict[Loop | None, set[tuple[str, str]]] = defaultdict(set)
-    if pace and is_worse(replace(pace.figure, tolerance=pace.tolerance), pace.old, pace.new):
+    if pace and _is_slower(pace):
         yield (slower := worsened(pace.figure, pace.old, pace.new, pace.where))
         said[pace.loops[0] if pace.loops else None].add((slower.topic, slower.status))
     for pair in loops:
@@ -189,7 +194,7 @@ def find_verdicts(
     verdicts = list(_code_verdicts(old, new, loops, pace))
     regressed = {each.topic for each in verdicts if each.status == "regressed"}
     verdicts += _pairing_verdicts(old, new, loops, pace)
-    verdicts += unknown_figures(old, new, loops, regressed)
+    verdicts += unknown_figures(old, new, loops, regressed, is_timed=launch_pace(old, new) is not None)
     verdicts += _operand_verdicts(old, new)
     verdicts = [
         replace(each, status="note") if regressed and each.is_secondary else each for each in verdicts

@@ -134,6 +134,8 @@ def _ways(direction: Literal["read", "write"], kernel: Kernel, loop: int | None)
     """1 is free of conflicts. Unlike their sum, this stays the same when a loop is unrolled."""
     totals = banks_of(kernel).totals(loop).of(direction)
     if not totals.accesses and not totals.unseen:
+        if loop is None:
+            return Measurement(0)
         return Measurement(unknown=Unknown(FigureCause.NO_LDS_ACCESS, (direction,)), applies=False)
     ways = {each.position: each.ways or 1 for each in totals.accesses if each.conflict_cycles}
     worst, most = max(ways, key=ways.__getitem__, default=None), max(ways.values(), default=1)
