@@ -39,6 +39,7 @@ _ENTRY_BYTES = 1000
 _FLAG_BYTES = 8
 _TIME_BITS = 32
 _ANY_WAVE = -1
+_MAX_WAVES = 32  # of a workgroup
 
 
 class _Table(NamedTuple):
@@ -320,3 +321,6 @@ class GlobalRaces(Observer):
             np.minimum(table.ends[earlier], table.ends[later]),
         )
         suspect.note(table.waves[reads][own], starts[own], ends[own])
+        is_within = (table.workgroups[earlier] == table.workgroups[later]).all()
+        storing = table.waves[(table.workgroups == suspect.workgroup) & (table.kinds != LOAD)]
+        suspect.spare_waves = {*range(_MAX_WAVES if is_within else 0)} - {*storing.tolist()}

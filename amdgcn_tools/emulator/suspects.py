@@ -8,17 +8,21 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
 
 import numpy as np
 
-from amdgcn_tools.emulator.arrays import Array
+from amdgcn_tools.emulator.arrays import Array, Words
 from amdgcn_tools.emulator.context import Access, Context
+from amdgcn_tools.emulator.crews import Crew
 from amdgcn_tools.emulator.faults import Fault, Site
 from amdgcn_tools.emulator.start import Start
 from amdgcn_tools.emulator.unwritten import Unwritten
 
 # In every float format these are a NaN, and large numbers of each sign. A maximum would hide any one of them.
-POISONS = (0xFFFF_FFFF, 0x7B7B_7B7B, 0xFAFA_FAFA)
+# Zero is what a flag held before it was set.
+POISONS = (0xFFFF_FFFF, 0x7B7B_7B7B, 0xFAFA_FAFA, 0)
 _MAX_STRETCHES = 512
 
 
@@ -29,6 +33,8 @@ class Suspect:
     reader: Site
     workgroup: int
     stretches: set[tuple[int, int, int]] = field(default_factory=set)  # a wave, and the bytes that it reads
+    # Its waves that may only hold a spare copy: they race within their workgroup, and stored nothing.
+    spare_waves: set[int] = field(default_factory=set)
 
     def note(self, waves: Array, starts: Array, ends: Array) -> None:
         if len(self.stretches) < _MAX_STRETCHES:
@@ -45,6 +51,23 @@ class Poisoned(Unwritten):
         }
         self._poison = np.uint32(poison)
         self.unseen = set(self._stretches)
+        self._spare_waves = list(set.intersection(*(each.spare_waves for each in suspects)))
+        self._has_branched = np.zeros(start.waves_per_workgroup, bool)
+
+    def on_branch(self, site: Site, crew: Crew, shades: Words) -> None:
+        """A spare copy takes the branches of `tanh` too. That is a use only if its wave goes on to store."""
+        depends = (reduce(or_, shades) != 0).any(axis=2)
+        waves, depends = np.broadcast_arrays(crew.index[1], depends)
+        self._has_branched[waves[depends]] = True
+        if not np.isin(waves[depends], self._spare_waves).all():
+            super().on_branch(site, crew, shades)
+
+    def on_store(self, access: Access, bundle: Array, shades: Array | None) -> None:
+        super().on_store(access, bundle, shades)
+        flags = self._has_branched[access.crew.index[1]][..., None]
+        flags = np.array(flags, ndmin=3) if access.lanes is None else flags & access.lanes
+        if access.space != "scratch" and flags.any():
+            self._report(access.site, access.crew, flags, "stores after a branch")
 
     def of_load(self, access: Access, bundle: Array, stored: Array | None) -> Array | None:
         shades = super().of_load(access, bundle, stored)

@@ -217,8 +217,10 @@ class Operators(TorchDispatchMode):  # type: ignore[misc]
         self._prepare(func, [*args[spares_first:], *kwargs.values()], _changed_tensors(func, args, kwargs))
         if name in _PRODUCTS and func._overloadname == "default":
             return in_f32(func, args, kwargs)
-        if name in _PRODUCTS and func._overloadname == "dtype":  # which only GPUs have
-            return func.overloadpacket.default(*widened(args[:-1]), **kwargs).to(args[-1])
+        if name in _PRODUCTS and func._overloadname.startswith("dtype"):  # which only GPUs have
+            options = {key: value for key, value in kwargs.items() if key != "out"}
+            product = func.overloadpacket.default(*widened(args[:-1]), **options).to(args[-1])
+            return kwargs["out"].copy_(product) if "out" in kwargs else product
         result = func(*args, **kwargs)
         # In its deterministic mode, torch fills what would be blank.
         if name in _BLANK and current_policy().check and not torch.are_deterministic_algorithms_enabled():

@@ -84,14 +84,14 @@ def test_a_checkpoint_gets_the_true_values(run, tmp_path):
 @pytest.mark.parametrize(("version", "flags"), [("3.5", []), ("3.9", ["-n", "2"])])
 def test_a_fault_fails_its_test(run, version, flags):
     done = run(version, "pytest", "--amdgcn-target=gfx942", *flags, PROGRAMS / "running_tests.py")
-    assert "2 failed, 7 passed" in done.stdout and done.stdout.count("::test_faulty_") == 2, done.stdout
+    assert "3 failed, 8 passed" in done.stdout and done.stdout.count("::test_faulty_") == 3, done.stdout
     assert "uninitialized-read at" in done.stdout and "writes element 50 of y" in done.stdout
 
 
 def test_the_checks_can_be_turned_off(run):
     flags = ["--amdgcn-target=gfx942", "--amdgcn-no-check", "-k", "not gluon"]
     done = run("3.4", "pytest", *flags, PROGRAMS / "running_tests.py")
-    assert "8 passed" in done.stdout, done.stdout
+    assert "10 passed" in done.stdout, done.stdout
 
 
 def test_torch_compile_forward_and_backward(run):

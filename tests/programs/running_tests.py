@@ -7,6 +7,7 @@ import torch
 import triton
 import triton.language as tl
 from matmul import multiply
+from triton.language.extra import libdevice
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 
@@ -90,6 +91,30 @@ def test_gluon():
     x, y = torch.randn(32, 32, device="cuda"), torch.empty(32, 32, device="cuda")
     transpose[(1,)](x, y, gl.BlockedLayout([1, 1], [2, 32], [4, 1], [1, 0]))
     assert torch.equal(y, x.T)
+
+
+@triton.jit
+def tanh_in_place(x):
+    i = tl.arange(0, 8)  # so that three waves hold spare copies
+    tl.store(x + i, libdevice.tanh(tl.load(x + i)))
+
+
+def test_spare_copies_that_branch_do_not_race():
+    x = torch.linspace(-2, 2, 8, device="cuda")
+    expected = x.tanh()
+    tanh_in_place[(1,)](x)
+    torch.testing.assert_close(x, expected)
+
+
+@triton.jit
+def first_one_wins(taken, winners):
+    if tl.load(taken) == 0:
+        tl.store(taken, 1)
+        tl.store(winners + tl.program_id(0), 1)
+
+
+def test_faulty_branch_on_a_flag():
+    first_one_wins[(2,)](*(torch.zeros(2, dtype=torch.int32, device="cuda") for _ in range(2)))
 
 
 def test_faulty_read_of_empty_memory():
