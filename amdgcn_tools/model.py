@@ -193,7 +193,7 @@ class ThreadTrace:
     exits: Mapping[int, tuple[tuple[int, ...], bool]] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class ProgramData:
     """The constants and variables of a file, which only a run needs. Those of assembly are not read yet."""
 

@@ -90,6 +90,7 @@ class Listing:
 
         self._lines = iter(lines)
         self._macros: set[str] = set()
+        self._alignment: list[str] = []
         self._counted_instructions = 0
         self._sections = Sections()
         self._descriptor: dict[str, Operand] | None = None
@@ -191,7 +192,7 @@ class Listing:
         if self._macros and (used := self._macros.intersection(text.replace(":", " ").split(None, 2)[:2])):
             raise NeedsAssemblerError(f"the macro {min(used)} has to be expanded")
         if text.startswith((".comm", ".lcomm")) or (self._sections.in_data and self._descriptor is None):
-            self.data_lines.append(text)
+            self._keep_data(text)
         if text[0] == "." and self._read_by_name(text, number):
             self.has_llvm_marks |= line.startswith("\t.p2align\t") or "; -- Begin function" in line
             return
@@ -218,6 +219,15 @@ class Listing:
                     )
                 if not labels:
                     self._sources[line] = self._source
+
+    def _keep_data(self, text: str) -> None:
+        """Each descriptor is aligned too, so an alignment counts only where data follows it."""
+        name = text.split(None, 1)[0].lower()
+        if name in directives.ALIGNMENTS or name in directives.SECTIONS or name == ".amdhsa_kernel":
+            self._alignment = [text] if name in directives.ALIGNMENTS else []
+        elif ":" in name or name in directives.DATA or name in directives.FILLS or name.endswith("comm"):
+            self.data_lines += [*self._alignment, text]
+            self._alignment = []
 
     def _add_instruction(self, op: Operation, number: int) -> None:
         name = op.mnemonic
