@@ -12,7 +12,7 @@ from pathlib import Path
 
 from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
-from amdgcn_tools.cli.launches import is_kernel_trace
+from amdgcn_tools.cli.launches import Labels, is_kernel_trace, with_launches
 from amdgcn_tools.cli.output import EXIT_OK, EXIT_UNDECIDED, complain, rendered, write_or_print
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.gate.catalog import figures
@@ -22,6 +22,7 @@ from amdgcn_tools.gate.settings_file import (
     Settings,
     find_settings_file,
     parse_settings,
+    read_settings_file,
     read_settings_text,
 )
 from amdgcn_tools.gate.starter import Reading, take_readings
@@ -31,12 +32,16 @@ from amdgcn_tools.show.causes import worded
 from amdgcn_tools.show.text import first_few, printable
 
 
-def _file(args: argparse.Namespace) -> str:
+def _file(args: argparse.Namespace, nearest: str | None) -> str:
+    """The nearest file is the one to add to, unless it has rules that --init may not replace."""
     if len(args.rules) > 1:
         raise UsageError("--init writes one file; give --rules only once")
-    nearest = find_settings_file()
-    is_nearest = nearest and (args.update or nearest == PYPROJECT)
-    file: str = next(iter(args.rules), None) or (is_nearest and nearest) or RULES_FILE
+    if args.rules:
+        file: str = args.rules[0]
+    elif nearest and (args.update or not any(each.rules for each in read_settings_file(nearest).tables)):
+        file = nearest
+    else:
+        file = RULES_FILE
     if Path(file).name == PYPROJECT:
         raise UsageError("--init writes a file of its own; name another with --rules", file)
     return file
@@ -74,13 +79,19 @@ def _left_out(readings: Sequence[Reading]) -> Iterator[str]:
 
 
 def write_rules(args: argparse.Namespace) -> int:
-    file = _file(args)
+    nearest = find_settings_file()
+    file = _file(args, nearest)
     exists = file != "-" and os.path.lexists(file)
     text = read_settings_text(file) if exists else ""
     settings = parse_settings(text, file)
     _check_is_ours(args, file, text, settings)
     traces = _new_traces(args, file, settings)
-    chosen = options.input_options(args, more_launches=[file] if exists else [])
+    is_hidden = os.path.normpath(file) == RULES_FILE  # the new file will be the nearest
+    files, flags = (
+        [None if is_hidden else nearest, file if exists else None, *args.launches],
+        options.flag_options(args),
+    )
+    chosen = with_launches(flags, files, Labels(args.paths, flags.read))
     batch = Batch(args.paths, chosen, partial(take_readings, args.accept_new_opcodes))
     readings = list(chain.from_iterable(batch))
     if batch.errors:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import cache
 
 from amdgcn_tools.errors import AmdgcnError
-from amdgcn_tools.gate.settings_file import Table, find_settings_file, read_settings_file
+from amdgcn_tools.gate.settings_file import Table, read_settings_file
 from amdgcn_tools.inputs import ReadOptions, find_files, read_file_lazily
 from amdgcn_tools.launch.given import Given
 from amdgcn_tools.launch.profiler import read_kernel_trace
@@ -54,11 +54,11 @@ def is_kernel_trace(file: str) -> bool:
     return file.lower().endswith(".csv")
 
 
-def with_launches(options: Options, files: Sequence[str], labels: Labels) -> Options:
-    """The nearest amdgcn.toml comes first, so that the files that the user names overrule it."""
+def with_launches(options: Options, files: Sequence[str | None], labels: Labels) -> Options:
+    """A later file overrules an earlier one."""
     tables: list[Table] = []
     traces: list[str] = []
-    for file in dict.fromkeys(filter(None, [find_settings_file(), *files])):
+    for file in dict.fromkeys(filter(None, files)):
         if is_kernel_trace(file):
             traces.append(file)
         else:

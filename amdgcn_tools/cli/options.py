@@ -10,6 +10,7 @@ from typing import Any
 
 from amdgcn_tools.cli.launches import Labels, with_launches
 from amdgcn_tools.errors import UsageError
+from amdgcn_tools.gate.settings_file import find_settings_file
 from amdgcn_tools.inputs import ReadOptions
 from amdgcn_tools.launch.given import LAUNCH_KEYS, Given
 from amdgcn_tools.products import PRODUCTS
@@ -148,4 +149,5 @@ def input_options(
 ) -> Options:
     """With the launches that files describe. `paths` is for a command that has more than `args.paths`."""
     chosen = flag_options(args)
-    return with_launches(chosen, [*more_launches, *args.launches], Labels(paths or args.paths, chosen.read))
+    files = [find_settings_file(), *more_launches, *args.launches]
+    return with_launches(chosen, files, Labels(paths or args.paths, chosen.read))

@@ -59,6 +59,7 @@ _OTHER_TEXTS = {
     r"// -----// IR Dump": f"it is a log with no AMDGCN dump; {_GET_A_DUMP}",
     r"\*\*\* SHADER STATS": "it has Mesa's statistics and no code; set RADV_DEBUG=shaders,shaderstats",
     r"tt\.func |module attributes|target triple = ": "it is compiler IR; give the .amdgcn, .s or .ll file",
+    r"[^\n]*,\"?Kernel_Name\"?,": "it is a kernel trace, and has no code; give it with --launches",
     r"(?:import|from) (?:triton|torch)\b": "it is a Python program; run it with amdgcn-occ",
     r"#include [<\"]|__global__ ": "it is source code; give it as a .hip, .cu or .cl file",
 }

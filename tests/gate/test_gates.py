@@ -124,3 +124,10 @@ def test_init_names_what_it_left_out_and_guesses_no_size(cli, tmp_path):
         "Left out bank_conflicts of transpose: line 76: the workgroup's shape is not declared; pass" in said
     )
     assert "workgroup_size" not in (tmp_path / "amdgcn.toml").read_text()
+
+
+def test_init_in_a_subfolder_adds_to_the_file_that_has_the_launches(cli, write, monkeypatch):
+    path = write("[[rules]]\nworkgroup_size = 256\n", "amdgcn.toml")
+    monkeypatch.chdir(write("", "build/empty").parent)
+    assert [cli("check", *flags, FOLDER / "nolb_8k.s").status for flags in (["--init"], [])] == [0, 0]
+    assert "waves_per_simd >= 8" in path.read_text()

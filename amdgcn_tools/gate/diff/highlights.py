@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from amdgcn_tools.gate.diff.figures import FigurePair, figure_pairs, is_worse
-from amdgcn_tools.gate.diff.loops import LoopPair
-from amdgcn_tools.gate.diff.pace import Pace
+from amdgcn_tools.gate.diff.figures import FigurePair, figure_pairs, is_worse, worse_figures
+from amdgcn_tools.gate.diff.loops import LoopPair, pairs_in
+from amdgcn_tools.gate.diff.pace import Pace, loop_pace
 from amdgcn_tools.gate.diff.same_work import compared_ratio, moving_parts, relative_change, span
 from amdgcn_tools.gate.diff.snapshot import Loop, Snapshot
 from amdgcn_tools.gate.diff.widths import widened
+
+_SLOWER = 0.02  # less than fails a diff, and enough that nothing else is called a gain
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,10 @@ def _gains(old: Snapshot, new: Snapshot, loops: Sequence[LoopPair], pace: Pace |
     if pace and pace.is_clearly_faster:
         yield _improved(FigurePair(pace.figure, pace.old, pace.new), pace.where)
     scopes = [(figure_pairs(each.old, each.new), each.where) for each in nest]
-    scopes.append((figure_pairs(old, new), ""))
+    # A sum over the whole kernel also falls when a peeled iteration goes back into its loop.
+    swapped = [replace(each, old=each.new, new=each.old) for each in pairs_in(old, new, loops, None)]
+    fallen = {each.topic for each in worse_figures(new, old, "", new.loops, swapped)}
+    scopes.append(([each for each in figure_pairs(old, new) if each.figure.name in fallen], ""))
     found = []
     for pairs, where in scopes:
         for pair in pairs:
@@ -64,6 +69,13 @@ def _gains(old: Snapshot, new: Snapshot, loops: Sequence[LoopPair], pace: Pace |
         yield from widened(old.whole, new.whole, "")
 
 
+def _is_slower(pace: Pace | None, loops: Sequence[LoopPair]) -> bool:
+    if pace is None or pace.is_clearly_faster:
+        return False
+    times = [pace, *(loop_pace(each.old, each.new) for each in loops if each.is_main)]
+    return any(each and each.old.value and each.new.value and each.change > _SLOWER for each in times)
+
+
 def find_highlights(
     old: Snapshot, new: Snapshot, loops: Sequence[LoopPair], pace: Pace | None
 ) -> list[Highlight]:
@@ -71,7 +83,11 @@ def find_highlights(
         return []
     # Code that drops a wait or a barrier that it needs is faster, and no better.
     is_broken = any(each.figure.is_error and is_worse(*each) for each in figure_pairs(old, new))
-    found = [] if is_broken else [Highlight("better", message) for message in _gains(old, new, loops, pace)]
+    found = (
+        []
+        if is_broken or _is_slower(pace, loops)
+        else [Highlight("better", message) for message in _gains(old, new, loops, pace)]
+    )
     if old.findings is not None and new.findings is not None:
         sides = {
             "gone": [name for name in old.findings if name not in {*new.findings, *new.unchecked}],

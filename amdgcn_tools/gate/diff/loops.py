@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -75,6 +76,15 @@ def _partners(old: Snapshot, new: Snapshot) -> dict[Loop, Loop]:
         if best and _likeness(each, best) >= _MIN_LIKENESS:
             pair(each, best)
     return partners
+
+
+def pairs_in(
+    old: Snapshot, new: Snapshot, loops: Sequence[LoopPair], outer: LoopPair | None
+) -> list[LoopPair]:
+    """The pairs directly in a pair of loops, or with None, in the kernels. Each loop is in at most one."""
+    around = (outer.old, outer.new) if outer else (None, None)
+    inside = {each.old: each for each in loops if (old.around(each.old), new.around(each.new)) == around}
+    return list({each.new: each for each in inside.values()}.values())
 
 
 def pair_loops(old: Snapshot, new: Snapshot) -> list[LoopPair]:

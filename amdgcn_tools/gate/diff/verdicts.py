@@ -11,7 +11,7 @@ from amdgcn_tools.document.figure import Measurement
 from amdgcn_tools.gate.catalog import figures
 from amdgcn_tools.gate.diff.figures import is_worse, unknown_figures, worse_figures, worsened
 from amdgcn_tools.gate.diff.judgement import Judgement
-from amdgcn_tools.gate.diff.loops import LoopPair
+from amdgcn_tools.gate.diff.loops import LoopPair, pairs_in
 from amdgcn_tools.gate.diff.pace import Pace, launch_pace, loop_pace
 from amdgcn_tools.gate.diff.snapshot import Loop, Mix, Snapshot
 from amdgcn_tools.gate.diff.widths import narrowed
@@ -61,17 +61,8 @@ def _callee_verdicts(old: Snapshot, new: Snapshot) -> Iterator[Judgement]:
     yield from (each for each in found if not has_moved[each.topic])
 
 
-def _pairs_in(
-    old: Snapshot, new: Snapshot, loops: Sequence[LoopPair], outer: LoopPair | None
-) -> list[LoopPair]:
-    """The pairs directly in a pair of loops, or with None, in the kernels. Each loop is in at most one."""
-    around = (outer.old, outer.new) if outer else (None, None)
-    inside = {each.old: each for each in loops if (old.around(each.old), new.around(each.new)) == around}
-    return list({each.new: each for each in inside.values()}.values())
-
-
 def _whole_verdicts(old: Snapshot, new: Snapshot, loops: Sequence[LoopPair]) -> Iterator[Judgement]:
-    yield from worse_figures(old, new, "", old.loops, _pairs_in(old, new, loops, None))
+    yield from worse_figures(old, new, "", old.loops, pairs_in(old, new, loops, None))
     if old.whole is None and new.whole is None:
         yield Judgement("note", "neither side has instructions, so only resources are compared")
     elif old.whole is None or new.whole is None:
@@ -99,7 +90,7 @@ def _loop_verdicts(
         yield from narrowed(pair.old.mix, pair.new.mix, pair.where, before)
     yield from _mix_verdicts(pair.old.mix, pair.new.mix, pair.where, new.makes_calls)
     yield from worse_figures(
-        pair.old, pair.new, pair.where, inner, _pairs_in(old, new, loops, pair) if inner else []
+        pair.old, pair.new, pair.where, inner, pairs_in(old, new, loops, pair) if inner else []
     )
 
 

@@ -38,6 +38,7 @@ def build():
         ({"time_us": 800, "problem": "8192"}, "unchanged"),
         ({"time_us": 70, "waves_per_simd": 1}, "mixed"),
         ({"time_us": 97, "waves_per_simd": 1}, "regressed"),
+        ({"time_us": 108, "waves_per_simd": 9}, "unchanged"),
         ({"time_us": 70, "vgpr_spills": 1}, "regressed"),
         ({"time_us": 70, "lds_races": 1}, "regressed"),
     ],
