@@ -29,11 +29,12 @@ from amdgcn_tools.questions.time.workload import Workload, launch_time
 from amdgcn_tools.triton.device import find_device
 from amdgcn_tools.triton.listeners import listening
 from amdgcn_tools.triton.no_gpu import no_gpu
+from amdgcn_tools.triton.policy import Policy
 from amdgcn_tools.triton.prune import compiled_kernel
 
 SHAPES_PER_FAMILY, CANDIDATES, SKINNY_ROWS = 24, 32, 64
 METHODS = ("amdgcn tune", "occupancy", "FLOPs per byte")
-# What the ranking can tell apart. Cache hints and the order of tiles do not change its estimate.
+# What our kernel takes of aiter's configurations.
 KEYS = ("BLOCK_SIZE_M", "BLOCK_SIZE_N", "BLOCK_SIZE_K", "NUM_KSPLIT", *gemm.OPTIONS)
 
 Config = tuple[tuple[str, int], ...]
@@ -117,7 +118,7 @@ class Bench:
 
     def trials(self, shapes: list[Shape], seeds: list[int]) -> Iterator[Trial]:
         """A rival that cannot launch would be easy to beat, so the next takes its place."""
-        with no_gpu(self._device):
+        with no_gpu(self._device, Policy()):
             for seed, is_nearest in product(seeds, (False, True)):
                 for shape in Random(seed).sample(shapes, SHAPES_PER_FAMILY):
                     others = (self._launch(shape, each) for each in rivals(shape, shapes, seed, is_nearest))

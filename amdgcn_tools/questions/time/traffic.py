@@ -25,7 +25,10 @@ from amdgcn_tools.products import Product
 from amdgcn_tools.questions.time.paths import Listing
 from amdgcn_tools.questions.time.sampling import Sample
 
-_QUAD = 4  # the address unit takes this many lanes a cycle, unless their dwords lie side by side
+# The cache looks up one line a cycle. Before RDNA, it does so for four lanes at a time, unless they are
+# dense:
+# `gpu-strides` of RRZE-HPC/gpu-benches takes at least four times as long with any stride.
+_QUAD = 4
 _MOST_LINES = 400_000  # in the model of L2. With more, it follows only some sets of the cache
 _SCALAR_CACHE_BYTES = 16 << 10  # the CDNA white papers
 _HASH = np.uint64(0x9E37_79B9_7F4A_7C15)
@@ -60,8 +63,24 @@ class _Lines(NamedTuple):
     address_cycles: int
 
 
-def _lines_of(touch: Touch, line_bytes: int, least_cycles: int) -> _Lines:
-    addresses, lanes = touch.addresses, touch.lanes
+def _are_dense(touch: Touch) -> Array:
+    """For each wave: whether it moves at most a dword a lane, and each four lanes' elements lie together."""
+    addresses, lanes = (each.reshape(len(each), -1, _QUAD) for each in (touch.addresses, touch.lanes))
+    last = np.where(lanes, addresses, 0).max(axis=2, keepdims=True)
+    is_near = ~lanes | (last - addresses < _QUAD * touch.size_bytes)
+    found: Array = is_near.all(axis=(1, 2)) & (touch.size_bytes <= DWORD_BYTES)
+    return found
+
+
+def _quad_lookups(lines: Array) -> Array:
+    quads = np.sort(lines.reshape(len(lines), -1, _QUAD))
+    found: Array = np.maximum((np.diff(quads, prepend=-1) != 0).sum(axis=2), 1).sum(axis=1)
+    return found
+
+
+def _lines_of(touch: Touch, costs: Costs) -> _Lines:
+    addresses, lanes, line_bytes = touch.addresses, touch.lanes, costs.target.cache_line_bytes
+    least_cycles = costs.of(touch.site.instruction.op).busy_cycles
     if not lanes.any():
         return _Lines(np.zeros(0, np.int64), np.zeros(0, np.int64), least_cycles * len(lanes))
     lines = np.where(lanes, addresses // line_bytes, -1)
@@ -72,15 +91,9 @@ def _lines_of(touch: Touch, line_bytes: int, least_cycles: int) -> _Lines:
     representatives = np.maximum(distinct * line_bytes, first)
     if touch.is_scalar:
         return _Lines(representatives, counts, 0)
-    quads = np.sort(lines.reshape(len(lines), -1, _QUAD))
-    lookups = np.maximum((np.diff(quads, prepend=-1) != 0).sum(axis=2), 1).sum(axis=1)
-    if touch.size_bytes <= DWORD_BYTES:
-        steps = np.diff(addresses.reshape(quads.shape))
-        pairs = lanes.reshape(quads.shape)
-        is_dense = ((steps == 0) | (steps == touch.size_bytes) | ~(pairs[..., 1:] & pairs[..., :-1])).all(
-            axis=(1, 2)
-        )
-        lookups = np.where(is_dense, is_new.sum(axis=1), lookups)
+    lookups = is_new.sum(axis=1)
+    if not costs.target.architecture.startswith("RDNA"):
+        lookups = np.where(_are_dense(touch), lookups, _quad_lookups(lines))
     return _Lines(representatives, counts, int(np.maximum(lookups, least_cycles).sum()))
 
 
@@ -130,10 +143,7 @@ class Caches:
         self._touches = touches = [each for each in sketch.touches if each.space != "lds"]
         self._positions = [listing.position(each.site) for each in touches]
         self._weights = np.array([sketch.weights[each.entry] for each in touches], float)
-        self._lines = [
-            _lines_of(each, self._line_bytes, costs.of(each.site.instruction.op).busy_cycles)
-            for each in touches
-        ]
+        self._lines = [_lines_of(each, costs) for each in touches]
         self.footprint_bytes = (
             self._footprint_bytes(sketch.buffer_addresses) if sketch.has_all_touches else None
         )
