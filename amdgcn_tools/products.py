@@ -76,6 +76,8 @@ _CDNA4 = replace(_CDNA3, fabric_cycles=522, dram_cycles=1017)  # the same nanose
 _MI300A = replace(_CDNA3, l2_bytes_per_cycle=12288, streamed_share=0.57, dram_cycles=830)
 _MI308X = replace(_CDNA3, l2_bytes_per_cycle=8192)
 _RDNA = Memory(64 * KIB, 128, 4 * _MIB, 2048, 1965, 0.89, 73, 221, 423, 600)
+_NAVI21 = replace(_RDNA, l1_bytes=32 * KIB)
+_NAVI23 = replace(_NAVI21, l2_bytes=2 * _MIB, l2_bytes_per_cycle=1024, fabric_gb_per_second=980)
 _NAVI31 = replace(_RDNA, l2_bytes=6 * _MIB, fabric_gb_per_second=2950)
 _W7800 = replace(_RDNA, l2_bytes=6 * _MIB)
 _STRIX_HALO = replace(_RDNA, l2_bytes=2 * _MIB)
@@ -93,6 +95,8 @@ PRODUCTS = {
         Product("MI308X", "gfx942", 80, 4, 1800, None, 5325, 8192, _MI308X, 2100),
         Product("MI355X", "gfx950", 256, 8, 2400, 1600, 8000, 8192, _CDNA4, 2100),
         Product("MI350X", "gfx950", 256, 8, 2200, 1295, 8000, 8192, _CDNA4, 2100),
+        Product("RX6900XT", "gfx1030", 40, 1, 2250, None, 512, 256, _NAVI21, 3300),
+        Product("W6600", "gfx1032", 14, 1, 2903, None, 224, 128, _NAVI23, 3300),
         Product("RX7900XTX", "gfx1100", 48, 1, 2500, None, 960, 384, _NAVI31, 3300),
         Product("W7800", "gfx1100", 35, 1, 2525, None, 576, 256, _W7800, 3300),
         Product("STRIXHALO", "gfx1151", 20, 1, 2900, None, 256, 256, _STRIX_HALO, 3300),

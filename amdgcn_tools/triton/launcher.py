@@ -15,6 +15,7 @@ from typing import Any
 
 from amdgcn_tools.triton import pending
 from amdgcn_tools.triton.calls import Call, View
+from amdgcn_tools.triton.launches import descriptor_values
 from amdgcn_tools.triton.listeners import notify_of_call
 from amdgcn_tools.triton.pending import Failure
 from amdgcn_tools.triton.policy import current_policy, program_line, stop
@@ -53,12 +54,9 @@ def _flattened(name: str, kind: Any, value: Any) -> Iterator[tuple[str, str, Any
     if isinstance(kind, tuple):
         for place, (own_kind, member) in enumerate(zip(kind, value, strict=True)):
             yield from _flattened(f"{name}.{place}", own_kind, member)
-    elif kind.startswith("tensordesc"):  # Triton passes the shape and strides twice, around its flags
-        flags = [value.padding == "nan"] if hasattr(value, "padding") else []
-        flags += [value.round_f32_to_tf32] if hasattr(value, "round_f32_to_tf32") else []
-        sizes = [*value.shape, *value.strides]
+    elif kind.startswith("tensordesc"):
         yield name, "*", value.base
-        yield from ((name, "i", number) for number in (*sizes, *flags, *sizes))
+        yield from ((name, "i", number) for _, number in descriptor_values(value))
     elif kind != "constexpr":
         yield name, kind, value
 

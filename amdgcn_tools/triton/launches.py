@@ -25,6 +25,25 @@ def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
         yield name, value
 
 
+def _descriptor_fields(rank: int) -> list[str]:
+    """After its base, a tensor descriptor passes its shape and strides twice, around its flags."""
+    from triton.tools.tensor_descriptor import TensorDescriptor
+
+    sizes = [f"{name}.{axis}" for name in ("shape", "strides") for axis in range(rank)]
+    flags = [name for name in ("padding", "round_f32_to_tf32") if hasattr(TensorDescriptor, name)]
+    return [*sizes, *flags, *sizes]
+
+
+def descriptor_values(descriptor: Any) -> list[tuple[str, int]]:
+    values = {
+        **dict(_leaves("shape", tuple(descriptor.shape))),
+        **dict(_leaves("strides", tuple(descriptor.strides))),
+        "padding": getattr(descriptor, "padding", None) == "nan",
+        "round_f32_to_tf32": getattr(descriptor, "round_f32_to_tf32", False),
+    }
+    return [(name, values[name]) for name in _descriptor_fields(len(descriptor.shape))]
+
+
 def _specialization(source: Any, parameter: Any) -> str:
     """Its type, and what Triton knows of its value: `i32:16` is a multiple of 16."""
     hints = source.attrs.get((parameter.num,), ()) if isinstance(source.attrs, Mapping) else ()
@@ -47,9 +66,12 @@ def describe_kernel(kernel: Any) -> dict[str, Any]:
             signature[each.name] = str(_plain(source.constants[key]))
     names = []
     for name, kind in parameters:
-        if kind.startswith("tensordesc"):  # how many arguments it becomes depends on version and target
-            break
-        if kind != "constexpr":
+        if kind.startswith("tensordesc"):
+            if any(getattr(kernel.metadata, "tensordesc_meta", None) or ()):  # the hardware has its own form
+                break
+            rank = kind.partition("]")[0].count(",") + 1
+            names += [name, *(f"{name}.{each}" for each in _descriptor_fields(rank))]
+        elif kind != "constexpr":
             names.append(name)
     return {"constants": constants, "signature": signature, "parameters": names}
 
@@ -71,7 +93,13 @@ def bound_arguments(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any
 def describe_launch(function: Any, values: Mapping[str, Any], grid: Sequence[int]) -> dict[str, Any]:
     """`tensor_bytes` is the size of the tensor arguments together, or None if there is none."""
     runtime = {each.name: values[each.name] for each in function.params if not each.is_constexpr}
-    leaves = (leaf for name, value in runtime.items() for leaf in _leaves(name, value))
+    leaves = [leaf for name, value in runtime.items() for leaf in _leaves(name, value)]
+    leaves += [
+        (f"{name}.{field}", number)
+        for name, value in leaves
+        if hasattr(value, "block_shape")
+        for field, number in descriptor_values(value)
+    ]
     sizes = [
         min(each.numel() * each.element_size(), each.untyped_storage().nbytes())  # it may be a broadcast
         for each in tensors_in(list(runtime.values()))

@@ -162,3 +162,20 @@ def test_nothing_to_rank_is_one_line(run, write, version, arguments, complaint):
 def test_bad_options(cli, arguments, complaint):
     done = cli("tune", *arguments, PROGRAMS / "matmul.py")
     assert done.status == 2 and complaint in done.err
+
+
+@pytest.mark.parametrize("version", ["3.5", "3.9"])
+def test_a_tensor_descriptor_gives_its_sizes_to_the_estimate(run, version):
+    done = run(
+        version,
+        "amdgcn",
+        "tune",
+        "--target=gfx942",
+        "--set=num_warps=4",
+        "--json",
+        PROGRAMS / "descriptors.py",
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    estimate = json.loads(done.stdout)["kernels"][0]["tuning"]["estimate"]
+    assert estimate["trips"] == 1024 // 64
+    assert estimate["memory_cycles"] == pytest.approx(2 * 4096 * 1024 * 2 / 4150e9 * 2100e6, rel=0.01)

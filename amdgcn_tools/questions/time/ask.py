@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from math import prod
+from operator import mul
 from typing import TYPE_CHECKING
 
 from amdgcn_tools.causes import Common, Unknown
+from amdgcn_tools.errors import UsageError
 from amdgcn_tools.kernel import Kernel, code_question
 from amdgcn_tools.launch.gather import scalar_names
 from amdgcn_tools.launch.record import Launch
@@ -33,6 +35,9 @@ def _obstacle(kernel: Kernel) -> Unknown | None:
         return Unknown(Common.INCOMPLETE_INPUT, (kernel.problems[0].message,))
     if kernel.launch.workgroup_shape is None and kernel.function.descriptor:
         return Unknown(TimeCause.NO_WORKGROUP)
+    threads = list(map(mul, kernel.launch.grid or (), kernel.launch.workgroup_shape or ()))
+    if max(threads, default=0) >> 32 or prod(threads) >> 63:
+        return Unknown(TimeCause.CANNOT_LAUNCH, ("its grid has more threads than a dispatch can count",))
     if occupancy.fit and occupancy.fit.cannot_launch:
         return Unknown(TimeCause.CANNOT_LAUNCH, (occupancy.fit.cannot_launch,))
     return occupancy.unknown if kernel.function.descriptor else Unknown(Common.NO_DESCRIPTOR)
@@ -54,7 +59,10 @@ def model_with(
         return obstacle
     from amdgcn_tools.questions.time.model import model_launch
 
-    return model_launch(kernel, {**kernel.launch.arguments, **(values or {})}, product)
+    try:
+        return model_launch(kernel, {**kernel.launch.arguments, **(values or {})}, product)
+    except UsageError as error:  # an argument does not fit its parameter
+        return Unknown(TimeCause.CANNOT_RUN, (error.message,))
 
 
 @code_question

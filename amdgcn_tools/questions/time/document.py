@@ -12,7 +12,7 @@ from amdgcn_tools.document.figure import Column, Figure, Measurement
 from amdgcn_tools.document.record import Count, Number, Record, Scalar, about
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.time.ask import timed_launches
-from amdgcn_tools.questions.time.records import GUESSES, USUAL_ERROR, LaunchTime, TimeCause, TimedLaunch
+from amdgcn_tools.questions.time.records import GUESSES, LaunchTime, TimeCause, TimedLaunch
 
 if TYPE_CHECKING:
     from amdgcn_tools.questions.time.ranking import Ranked
@@ -56,7 +56,7 @@ def _launch_record(launch: TimedLaunch) -> LaunchRecord:
         gpu=gpu,
         time_us=round(time.time_us, 2),
         bound_by=time.bound_by,
-        usual_error=USUAL_ERROR,
+        usual_error=time.usual_error,
         tflops=round(time.tflops, 3),
         peak_tflops=time.peak_tflops and round(time.peak_tflops, 1),
         gb_per_second=round(time.gb_per_second, 1),

@@ -12,8 +12,8 @@ from amdgcn_tools.questions.cycles.records import Load, Stall
 
 Bound: TypeAlias = Load | Stall | Literal["l2", "fabric", "dram", "launch"]
 
-# The median error on published launches, which benchmarks/launches.py measures.
-USUAL_ERROR = 0.10
+# The median error on published launches: docs/time.md has the figures behind these.
+_USUAL_ERRORS, _OTHER_ERROR = {"gfx942": 0.10, "gfx950": 0.10}, 0.40
 
 
 class TimeCause(Cause):
@@ -64,6 +64,10 @@ class LaunchTime:
     iteration_cycles: int | None
     assumed: Unknown | None
     is_guessed: bool = False  # some trips depend on data, so the time only compares with those of its rivals
+
+    @property
+    def usual_error(self) -> float:
+        return _USUAL_ERRORS.get(self.product.target, _OTHER_ERROR)
 
     @property
     def l2_hit_share(self) -> float | None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+from collections import defaultdict
 from dataclasses import dataclass
 from math import prod
 from random import Random
@@ -29,19 +31,25 @@ class Sample:
 
 
 def _spread(grid: Size) -> dict[int, float]:
-    """Evenly along each axis, and the two ends, which often differ from the others."""
-    total, count = prod(grid), _SPREAD - 2
+    """Evenly along each axis. The last ones along an axis are drawn apart, as their tiles may be cut."""
+    total, random, found = prod(grid), Random(0), defaultdict[int, float](float)
     if total <= 2 * _SPREAD:
         return dict.fromkeys(sorted(range(total), key=lambda each: each != total // 2), 1 / total)
-    random, found = Random(0), dict[int, float]()
-    axes = (
-        [int((each + random.random()) * size / count) for each in random.sample(range(count), count)]
-        for size in grid
-    )
-    for x, y, z in zip(*axes, strict=True):
-        number = x + grid[0] * (y + grid[1] * z)
-        found[number] = found.get(number, 0) + (total - 2) / total / count
-    return found | {number: found.get(number, 0) + 1 / total for number in (0, total - 1)}
+    parts = ([each for each in (range(size - 1), range(size - 1, size)) if each] for size in grid)
+    for box in itertools.product(*parts):
+        share = prod(map(len, box)) / total
+        count = max(round(_SPREAD * share), 1)
+        axes = (
+            [
+                span[int((each + random.random()) * len(span) / count)]
+                for each in random.sample(range(count), count)
+            ]
+            for span in box
+        )
+        for x, y, z in zip(*axes, strict=True):
+            found[x + grid[0] * (y + grid[1] * z)] += share / count
+    shares = {number: share * (1 - 1 / total) for number, share in found.items()}
+    return shares | {0: shares.get(0, 0) + 1 / total}  # the first often has work of its own
 
 
 def sample_of(grid: Size, lanes: int, per_unit: int, product: Product) -> Sample:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from amdgcn_tools.causes import Unknown
-from amdgcn_tools.questions.time.records import USUAL_ERROR, Bound, LaunchTime, TimedLaunch
+from amdgcn_tools.questions.time.records import Bound, LaunchTime, TimedLaunch
 from amdgcn_tools.show.causes import worded
 from amdgcn_tools.show.text import plural
 
@@ -33,9 +33,8 @@ def duration(time_us: float) -> str:
 def headline(time: LaunchTime) -> str:
     """`238 us on MI355X, bound by matrix (usual error 10%)`."""
     figure = "~" * bool(time.assumed) + duration(time.time_us)
-    return (
-        f"{figure} on {time.product.name}, bound by {BOUNDS[time.bound_by]} (usual error {USUAL_ERROR:.0%})"
-    )
+    bound = BOUNDS[time.bound_by]
+    return f"{figure} on {time.product.name}, bound by {bound} (usual error {time.usual_error:.0%})"
 
 
 def rates(time: LaunchTime) -> str:

@@ -226,3 +226,22 @@ def test_a_run_has_the_time_that_a_report_predicts(cli):
     report = cli("report", HAND, "--json", "--grid=1", "--arg=2=3")
     ours, theirs = (json.loads(each.out)["kernels"][0]["launches"] for each in (run, report))
     assert ours == theirs and ours[0]["time_us"] > 0
+
+
+@pytest.mark.parametrize(
+    ("grid", "trips", "kind"),
+    [
+        ((1 << 24, 1), 1, TimeCause.CANNOT_LAUNCH),
+        ((1 << 23, 1 << 31, 1 << 31), 1, TimeCause.CANNOT_LAUNCH),
+        (1, 1 << 40, TimeCause.CANNOT_RUN),
+    ],
+)
+def test_a_launch_that_no_gpu_would_take_has_no_time(grid, trips, kind):
+    assert time_of(from_file(HAND, grid, {2: trips})).kind is kind
+
+
+def test_a_cut_tile_at_the_edge_of_the_grid_counts_for_its_exact_share():
+    body = """int rows = n - 100 * __builtin_amdgcn_workgroup_id_y();
+        _Pragma("clang loop unroll(disable) interleave(disable) vectorize(disable)")
+        for (int i = 0; i < (rows < 100 ? rows : 100); i++) out[i * 256 + TX] = i;"""
+    assert model_of(hip(body, (1000, 3), 210)).trips(0) == pytest.approx(70, rel=0.001)
