@@ -75,6 +75,9 @@ def stray_in_local(context: Context, access: Access, lanes: Array) -> Fault:
     else:
         size_bytes, name = context.scratch_bytes, "scratch memory, of which each lane has"
         fix = "Bound the index of the private array."
+        descriptor = context.image.kernel.function.descriptor
+        if descriptor and descriptor.uses_dynamic_stack:
+            fix = "Bound the depth of the recursion, or the index of the private array."
     message = (
         f"{who} {_VERBS[access.action]} bytes {first:,} to {first + access.size_bytes - 1:,} of {name} "
         f"{size_bytes:,}."

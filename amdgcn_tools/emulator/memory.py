@@ -54,7 +54,8 @@ class Buffer:
         last = sum((size - 1) * step for size, step in zip(values.shape, values.strides, strict=True))
         if not values.size:
             return cls(np.empty(0, np.uint8), name, values.itemsize, address=values.ctypes.data)
-        first = np.lib.stride_tricks.as_strided(values, (1,), (values.itemsize,)).view(np.uint8)
+        # Stride tricks do not know every type of ml_dtypes, so they get bytes.
+        first = values[(*[slice(1)] * values.ndim, ...)].reshape(1).view(np.uint8)
         return cls(
             np.lib.stride_tricks.as_strided(first, (last + values.itemsize,), (1,)), name, values.itemsize
         )

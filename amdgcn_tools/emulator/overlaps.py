@@ -13,7 +13,7 @@ from amdgcn_tools.emulator.context import CHANGED, OVERRULED, Action
 KINDS: dict[Action, int] = {"load": 0, "store": 1, "atomic": 2}
 LOAD, STORE, ATOMIC = KINDS.values()
 VERBS = ("reads", "writes", "updates")
-# Each run is compared with so many that follow it. Where more share its bytes, those have neighbours too.
+# A run is compared with so many writes on each side. Where more share its bytes, those have neighbours too.
 _NEIGHBOURS = 48
 
 
@@ -43,7 +43,15 @@ def runs_of(
     takes_part = states[bounds[:-1]] >= 0
     firsts, lasts = bounds[:-1][takes_part], bounds[1:][takes_part] - 1
     rows, columns, first_lanes = np.unravel_index(firsts, whole)
-    return Runs(rows, columns, first_lanes, addresses[firsts], addresses[lasts] + size_bytes, states[firsts])
+    runs = Runs(rows, columns, first_lanes, addresses[firsts], addresses[lasts] + size_bytes, states[firsts])
+    # Many lanes often share an address, and their repeats would crowd out a run's real neighbours.
+    repeats = runs.starts[1:] == runs.starts[:-1]
+    if not repeats.any():
+        return runs
+    for each in (runs.rows, runs.columns, runs.ends, runs.outcomes):
+        repeats &= each[1:] == each[:-1]
+    is_new = np.concatenate([[True], ~repeats])
+    return Runs(*(each[is_new] for each in runs))
 
 
 def overlapping(starts: Array, ends: Array, kinds: Array, owners: Array) -> Iterator[tuple[Array, Array]]:
@@ -57,16 +65,27 @@ def overlapping(starts: Array, ends: Array, kinds: Array, owners: Array) -> Iter
     present = np.bitwise_or.reduceat(1 << kinds[order], firsts)
     is_shared = np.minimum.reduceat(sorted_owners, firsts) != np.maximum.reduceat(sorted_owners, firsts)
     order = order[(is_shared & (present != 1 << LOAD) & (present != 1 << ATOMIC))[np.cumsum(begins) - 1]]
-    places = np.arange(len(order))
-    for distance in range(1, _NEIGHBOURS + 1):
-        places = places[places + distance < len(order)]
-        places = places[starts[order[places + distance]] < ends[order[places]]]
-        if not places.size:
+    is_write = kinds[order] != LOAD
+    writes, writes_before = order[is_write], np.cumsum(is_write) - is_write
+    reach = np.maximum.accumulate(ends[writes])
+    # Every run looks ahead for writes. A read looks back for them too.
+    ahead, ahead_places = order, writes_before + is_write
+    back, back_places = order[~is_write], writes_before[~is_write] - 1
+    for _ in range(_NEIGHBOURS):
+        if not ahead.size and not back.size:
             return
-        a, b = order[places], order[places + distance]
+        goes_on = (ahead_places < len(writes)) & (
+            starts[writes.take(ahead_places, mode="clip")] < ends[ahead]
+        )
+        ahead, ahead_places = ahead[goes_on], ahead_places[goes_on]
+        goes_on = (back_places >= 0) & (reach.take(back_places, mode="clip") > starts[back])
+        back, back_places = back[goes_on], back_places[goes_on]
+        a, b = np.concatenate([ahead, writes[back_places]]), np.concatenate([writes[ahead_places], back])
         matters = (owners[a] != owners[b]) & ((kinds[a] != kinds[b]) | (kinds[a] == STORE))
+        matters &= ends[a] > starts[b]
         if matters.any():
             yield a[matters], b[matters]
+        ahead_places, back_places = ahead_places + 1, back_places - 1
 
 
 def in_order(a: Array, b: Array, times: Array) -> tuple[Array, Array]:

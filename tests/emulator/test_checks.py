@@ -297,6 +297,17 @@ def test_a_trap_is_a_fault():
     ]
 
 
+def test_a_race_is_found_among_many_lanes_that_share_an_address():
+    """Only wave 0 uses what it reads, and its read is one of many of those bytes."""
+    body = """SHARED volatile float sums[4];
+        sums[TX / 64] = x[TX / 64];
+        float sum = sums[TX % 4];
+        if (TX < 4) out[TX] = sum;"""
+    assert ids_of(kernel_of(body), *floats(), 0, grid=1) == ["lds-race"]
+    with_barrier = body.replace("float sum =", "SYNC(1) float sum =")
+    assert ids_of(kernel_of(with_barrier), *floats(), 0, grid=1) == []
+
+
 # What a user asks to see.
 
 

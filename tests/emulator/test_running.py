@@ -1,5 +1,6 @@
 """`Kernel.run` as a caller sees it: arguments, limits, counts, and what keeps a kernel from running."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 from emulator.hip_kernels import kernel_of
@@ -40,6 +41,13 @@ def test_a_number_takes_its_parameters_size_and_bytes_are_a_struct():
     out = np.zeros(4)
     kernel.run(out, 0.5, 0.1, -3, np.array([4, 5], np.int32).tobytes(), grid=1)
     assert out.tolist() == [0.5, 0.1, -3, 9]
+
+
+@pytest.mark.parametrize("name", ["float8_e5m2", "float8_e4m3fnuz", "bfloat16"])
+def test_an_array_of_a_narrow_float_type_is_written_in_place(name):
+    out = np.zeros((4, 64), getattr(ml_dtypes, name))
+    kernel_of("out[TX] = 0x3C;", "unsigned char *out").run(out, grid=1)
+    assert (out.view(np.uint8).ravel()[:256] == 0x3C).all()
 
 
 def test_a_tensor_is_written_in_place():
