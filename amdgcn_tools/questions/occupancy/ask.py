@@ -150,9 +150,9 @@ def _why_unknown(target: Target, resources: Resources, possible: Collection[floa
 
 
 def _holds_grid(launch: Launch, target: Target, found: Fit) -> bool:
-    """On every product of the target, unless the launch names one."""
+    """On the launch's GPU, or else on the usual one of the target."""
     products = [PRODUCTS[launch.gpu]] if launch.gpu else products_of(target.name)
-    units = min((product.units for product in products), default=0)
+    units = products[0].units if products else 0
     return launch.grid is not None and 0 < prod(launch.grid) <= units * found.workgroups_per_unit
 
 

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import re
-from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from amdgcn_tools.isa.costs import Costs
 from amdgcn_tools.isa.describe import Unit, describe
+from amdgcn_tools.isa.packing import flops_each, products_each
 from amdgcn_tools.model import Operation
 
 if TYPE_CHECKING:
     from amdgcn_tools.questions.time.traffic import Traffic
 
-_FLOAT_WORK = re.compile(r"v_(?:dual_)?(pk_)?(?:(fma|mac|mad)|(dot2)|add|sub|mul)\w*?_b?f(16|32|64)")
 _PACKED_F32 = ("CDNA2", "CDNA3", "CDNA4")
 
 
@@ -35,12 +33,6 @@ class Totals(NamedTuple):
     def work(self) -> float:
         """By the best measure that it has."""
         return self.matrix_flops or self.asked_bytes or self.instructions
-
-
-@lru_cache(maxsize=1024)
-def _lane_flops(mnemonic: str) -> int:
-    found = _FLOAT_WORK.match(mnemonic)
-    return (2 if found[1] else 1) * (4 if found[3] else 2 if found[2] else 1) if found else 0
 
 
 def vector_flops_per_cycle(costs: Costs) -> int:
@@ -65,7 +57,7 @@ def totals_of(op: Operation, costs: Costs, traffic: Traffic | None, *, is_last: 
             result_bytes=traffic.fabric_bytes * is_result,
         )
     if cost.unit in (Unit.VALU, Unit.TRANSCENDENTAL):
-        flops = sum(_lane_flops(each.mnemonic) for each in (op, op.partner) if each)
-        cycles = cost.busy_cycles * (2 if op.mnemonic.startswith("v_pk_") else 1)
+        flops = sum(flops_each(each) for each in (op, op.partner) if each)
+        cycles = cost.busy_cycles * min(products_each(op), 2)
         return Totals(vector_flops=flops * costs.wave_size, vector_cycles=cycles, instructions=1)
     return Totals(matrix_flops=cost.flops, matrix_cycles=cost.busy_cycles * bool(cost.flops), instructions=1)

@@ -245,3 +245,8 @@ def test_a_cut_tile_at_the_edge_of_the_grid_counts_for_its_exact_share():
         _Pragma("clang loop unroll(disable) interleave(disable) vectorize(disable)")
         for (int i = 0; i < (rows < 100 ? rows : 100); i++) out[i * 256 + TX] = i;"""
     assert model_of(hip(body, (1000, 3), 210)).trips(0) == pytest.approx(70, rel=0.001)
+
+
+def test_a_multiply_add_counts_as_two_operations():
+    time = time_of(hip("long i = BX * 256L + TX; out[i] = __builtin_fmaf(x[i], x[i], out[i]);", 4096))
+    assert (round(time.flops), time.is_matrix, round(time.peak_tflops, 1)) == (2 * 256 * 4096, False, 163.4)
