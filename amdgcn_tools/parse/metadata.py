@@ -130,7 +130,9 @@ def _argument(name: object, offset: object, size: object, kind: object) -> Argum
     offset_bytes, size_bytes = _count(offset), _count(size)
     if offset_bytes is None or not size_bytes:
         return None
-    return Argument(None if name is None else str(name), offset_bytes, size_bytes, str(kind or ""))
+    # clang adds this suffix to the name of a HIP kernel's pointer.
+    own_name = None if name is None else str(name).removesuffix(".coerce")
+    return Argument(own_name, offset_bytes, size_bytes, str(kind or ""))
 
 
 def _kernel(entry: dict[str, Any]) -> Metadata:

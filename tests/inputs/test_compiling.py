@@ -5,6 +5,7 @@ import os
 import shlex
 import subprocess
 
+import numpy as np
 import pytest
 
 import amdgcn_tools
@@ -50,6 +51,14 @@ def test_an_ordinary_hip_program_compiles_with_only_clang(cli, programs):
     first = run.kernel["findings"][0]
     assert (first["id"], first["source"]) == ("lds-bank-conflicts", {"file": str(MATMUL), "line": 13})
     assert first["cost_share"] > 0.3
+
+
+def test_a_compiled_kernels_arguments_have_their_names(write, programs):
+    source = "__global__ void fill(float *out, int n) { out[threadIdx.x] = n; }"
+    (kernel,) = amdgcn_tools.load(write(source, "k.cu"), target="gfx942")
+    out = np.zeros(64, np.float32)
+    kernel.run(arguments={"n": 7, "out": out}, grid=1, workgroup_size=64)
+    assert (out == 7).all()
 
 
 def test_the_stand_in_has_the_kernel_language(write, programs):

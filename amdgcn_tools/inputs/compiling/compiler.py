@@ -117,6 +117,7 @@ def _own_flags(job: Job, program: str) -> list[str]:
     else:
         flags = [f"--target={job.triple}", f"-mcpu={job.gpu}"]
     flags += ["-nogpulib"] if job.language == "ir" else []
+    flags += ["-fno-discard-value-names"]  # so that the metadata names the kernel's arguments
     return [*flags, "-S", *_WARNINGS, "-gline-tables-only", "-fno-color-diagnostics", "-x", job.language]
 
 
