@@ -24,6 +24,7 @@ ROOT = Path(__file__).resolve().parents[1]
 WORK = ROOT / "build" / "benchmarks"
 AMDGCN = Path(sysconfig.get_path("scripts"), "amdgcn")
 GEMM = ROOT / "samples/triton/gemm_f16_kp2_n16-gfx942-t39/gemm.amdgcn"
+os.environ["AMDGCN_NO_CACHE"] = "1"  # the analyses have to run
 CAP_BYTES = 4 * 10**9
 _SLACK = 0.01
 

@@ -12,6 +12,7 @@ import sysconfig
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import workloads
@@ -21,6 +22,8 @@ WORK = ROOT / "build" / "benchmarks"
 AMDGCN = Path(sysconfig.get_path("scripts"), "amdgcn")
 GEMM = ROOT / "samples/triton/gemm_f16_kp2_n16-gfx942-t39/gemm.amdgcn"
 MB = 10**6
+
+os.environ["AMDGCN_NO_CACHE"] = "1"  # every command is timed cold, unless it says otherwise
 
 Command = Sequence[object]
 
@@ -138,6 +141,14 @@ def cores(files: list[Path]) -> Iterator[Figure]:
     yield ratio("300 kernels, one core / two", *side_by_side(3, *commands), 1.7, is_floor=True)
 
 
+def cached(_: list[Path]) -> Iterator[Figure]:
+    report = [AMDGCN, "report", "--json", GEMM.parents[1]]
+    with TemporaryDirectory() as folder:
+        again = ["env", "AMDGCN_NO_CACHE=0", f"AMDGCN_CACHE_DIR={folder}", *report]
+        side_by_side(1, again)  # which fills the cache
+        yield ratio("the corpus, cold / from the cache", *side_by_side(3, report, again), 8, is_floor=True)
+
+
 def log(files: list[Path]) -> Iterator[Figure]:
     workloads.write_log(files, 500 * MB, WORK / "long.log")
     (cost,) = side_by_side(1, [AMDGCN, "report", "--json", WORK / "long.log"])
@@ -157,7 +168,7 @@ def kernel_files() -> list[Path]:
 
 def main() -> int:
     benchmarks = {
-        each.__name__: each for each in (audit, start, large, scaling, suggest, pictures, cores, log)
+        each.__name__: each for each in (audit, start, large, scaling, suggest, pictures, cores, cached, log)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"of {', '.join(benchmarks)}; all by default")

@@ -9,6 +9,8 @@ from amdgcn_tools.cli.main import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# For this process and all that it starts. The tests of the cache switch it on, in a folder of their own.
+os.environ["AMDGCN_NO_CACHE"] = "1"
 
 
 @dataclass

@@ -13,6 +13,7 @@ from functools import partial
 
 from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
+from amdgcn_tools.cli.cache import kept
 from amdgcn_tools.cli.json_report import print_json
 from amdgcn_tools.cli.output import OutputPrefix
 from amdgcn_tools.cli.screens import framed, print_with_pictures
@@ -68,5 +69,6 @@ def run(args: argparse.Namespace) -> int:
         if args.output is not None:
             raise UsageError("--json prints the figures and -o draws them; pass only one of them")
         return print_json(args.paths, chosen, ["launches", "cycles", "hot_loops"])
-    batch = Batch(args.paths, chosen, partial(_view, args.verbose, args.output is not None))
+    view = kept(partial(_view, args.verbose, args.output is not None), chosen, is_screen=True)
+    batch = Batch(args.paths, chosen, view)
     return print_with_pictures(batch, args.output)

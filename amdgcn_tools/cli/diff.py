@@ -17,12 +17,16 @@ import argparse
 import json
 import os
 import shutil
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
+from amdgcn_tools.cli.cache import kept
+from amdgcn_tools.cli.json_report import json_entry
 from amdgcn_tools.cli.output import EXIT_FAILED, EXIT_OK, EXIT_UNDECIDED, OutputFile, rendered, write_or_print
 from amdgcn_tools.cli.stored import is_stored, stored_kernels
 from amdgcn_tools.document.common import Json, error_json, settings_json
@@ -33,7 +37,7 @@ from amdgcn_tools.gate.diff.pace import WHOLE_KERNEL_TIMES
 from amdgcn_tools.gate.diff.pairing import KernelDiff, compare
 from amdgcn_tools.gate.diff.snapshot import Snapshot, snapshot
 from amdgcn_tools.gate.diff.words import diff_tally
-from amdgcn_tools.gate.report import SCHEMA_VERSION, function_json
+from amdgcn_tools.gate.report import SCHEMA_VERSION
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.reading import Options
 
@@ -60,14 +64,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_input_options(parser)
 
 
-def _view(kernel: Kernel) -> Snapshot:
-    return snapshot(Entry(function_json(kernel), kernel.function.file))
+def _view(entry_of: Callable[[Kernel], tuple[bool, str]], kernel: Kernel) -> Snapshot:
+    _, entry = entry_of(kernel)
+    return snapshot(Entry(json.loads(entry), kernel.function.file))
 
 
 def _read_file(path: str, chosen: Options) -> _Side:
     if is_stored(path) or (path.endswith(".json") and not os.path.isdir(path)):
         return list(map(snapshot, stored_kernels(path, chosen))), []
-    batch = Batch([path], chosen, _view)
+    batch = Batch([path], chosen, partial(_view, kept(partial(json_entry, None), chosen)))
     return list(batch), list(batch.errors.values())
 
 

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
+from amdgcn_tools.cli.cache import kept
 from amdgcn_tools.cli.json_report import json_entry, print_json_entries
 from amdgcn_tools.cli.output import EXIT_FAILED, print_apart
 from amdgcn_tools.cli.screens import framed
@@ -34,12 +35,12 @@ def run(args: argparse.Namespace) -> int:
             yield result
 
     if args.json:
-        entries = Batch(
-            args.paths, chosen, partial(_judged, partial(json_entry, ["hazards"])), with_functions=True
-        )
+        entry = partial(_judged, partial(json_entry, ["hazards"]))
+        entries = Batch(args.paths, chosen, kept(entry, chosen), with_functions=True)
         status = print_json_entries(shown(entries), entries)
     else:
-        screens = Batch(args.paths, chosen, partial(_judged, partial(framed, partial(screen_of, "hazards"))))
+        screen = partial(_judged, partial(framed, partial(screen_of, "hazards")))
+        screens = Batch(args.paths, chosen, kept(screen, chosen, is_screen=True))
         print_apart(shown(screens))
         status = screens.status
     return EXIT_FAILED if any(verdicts) else status

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 
 from amdgcn_tools.cli.batch import Batch, Result
+from amdgcn_tools.cli.cache import kept
 from amdgcn_tools.document.common import error_json
 from amdgcn_tools.gate.report import SCHEMA_VERSION, function_json
 from amdgcn_tools.kernel import Kernel
@@ -19,7 +20,7 @@ def json_entry(sections: Sequence[str] | None, kernel: Kernel) -> tuple[bool, st
 
 
 def print_json(paths: Sequence[str], options: Options, sections: Sequence[str] | None = None) -> int:
-    batch = Batch(paths, options, partial(json_entry, sections), with_functions=True)
+    batch = Batch(paths, options, kept(partial(json_entry, sections), options), with_functions=True)
     return print_json_entries(batch, batch)
 
 

@@ -126,6 +126,7 @@ def add_input_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--defsym", type=assignment, action="append", default=[], metavar="NAME=N", help="an assembler symbol"
     )
+    group.add_argument("--no-cache", action="store_true", help="neither use nor keep results on disk")
 
 
 def flag_options(args: argparse.Namespace) -> Options:
@@ -139,9 +140,8 @@ def flag_options(args: argparse.Namespace) -> Options:
         compiler=args.compiler,
         macros=tuple(args.macros),
     )
-    return Options(
-        read, args.kernel, Given(args.lds, args.workgroup_size, dict(args.arg), args.grid, args.gpu)
-    )
+    given = Given(args.lds, args.workgroup_size, dict(args.arg), args.grid, args.gpu)
+    return Options(read, args.kernel, given, uses_cache=not args.no_cache)
 
 
 def input_options(

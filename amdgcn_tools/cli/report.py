@@ -9,7 +9,7 @@ from __future__ import annotations
 import argparse
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -18,6 +18,7 @@ from pathlib import Path
 
 from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
+from amdgcn_tools.cli.cache import kept
 from amdgcn_tools.cli.json_report import print_json
 from amdgcn_tools.cli.output import OutputFile, print_apart, rendered
 from amdgcn_tools.cli.stored import add_stored_options, is_stored, save_report
@@ -58,12 +59,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_input_options(parser)
 
 
-def _screen(args: argparse.Namespace, kernel: Kernel) -> str:
+def _screen(folders: Sequence[str], kernel: Kernel, *, source: bool, verbose: bool, details: bool) -> str:
     from amdgcn_tools.views.annotated import source_screen
     from amdgcn_tools.views.report import report_screen
 
-    screen = (source_screen if args.source else report_screen)(kernel, args.include, verbose=args.verbose)
-    return rendered(screen, *(whole_name(kernel.function) if args.details else []))
+    screen = (source_screen if source else report_screen)(kernel, folders, verbose=verbose)
+    return rendered(screen, *(whole_name(kernel.function) if details else []))
 
 
 def _is_binary(path: str) -> bool:
@@ -113,7 +114,8 @@ def _print_with_table(screens: Iterable[str], listing: Listing, query: Query) ->
 
 
 def _show(args: argparse.Namespace, chosen: Options) -> int:
-    screen, query = partial(_screen, args), table_query(args, with_code=True)
+    view = partial(_screen, args.include, source=args.source, verbose=args.verbose, details=args.details)
+    screen, query = kept(view, chosen, is_screen=True), table_query(args, with_code=True)
     is_table = asks_for_table(args) or any(map(is_stored, args.paths))
     if (is_table and args.details) or args.source:
         return print_screens(args.paths, chosen, query, screen)
@@ -128,9 +130,10 @@ def _show(args: argparse.Namespace, chosen: Options) -> int:
 
 def _print_diagnostics(args: argparse.Namespace, chosen: Options) -> int:
     """Kernels that share a source line may have one finding there, which is printed once."""
-    from amdgcn_tools.views.diagnostics import diagnostics
+    from amdgcn_tools.views.diagnostics import Diagnostics, diagnostics
 
-    batch, printed = Batch(args.paths, chosen, partial(diagnostics, args.include, args.verbose)), set()
+    view = kept(partial(diagnostics, args.include, args.verbose), chosen, Diagnostics, is_screen=True)
+    batch, printed = Batch(args.paths, chosen, view), set()
     for found in batch:
         for stream, lines in ((sys.stdout, found.findings), (sys.stderr, found.gaps)):
             stream.writelines(f"{line}\n" for line in dict.fromkeys(lines) if line not in printed)

@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, TypeAlias
 
 from amdgcn_tools.cli.batch import Batch
+from amdgcn_tools.cli.cache import kept
 from amdgcn_tools.cli.output import OutputPrefix, print_apart, rendered, write_file
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.reading import Options
@@ -28,7 +29,8 @@ def framed(body: Body, kernel: Kernel) -> str:
 
 
 def print_framed(paths: Sequence[str], chosen: Options, body: Body, *, with_functions: bool = False) -> int:
-    batch = Batch(paths, chosen, partial(framed, body), with_functions=with_functions)
+    view = kept(partial(framed, body), chosen, is_screen=True)
+    batch = Batch(paths, chosen, view, with_functions=with_functions)
     print_apart(batch)
     return batch.status
 

@@ -12,13 +12,15 @@ from itertools import groupby
 
 from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
+from amdgcn_tools.cli.cache import kept
 from amdgcn_tools.cli.output import EXIT_OK, complain, console, print_apart
 from amdgcn_tools.cli.stored import is_stored, stored_kernels
+from amdgcn_tools.document.figure import Measurement
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.gate.rules import parse_rule
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.launch.given import Given
-from amdgcn_tools.model import Function
+from amdgcn_tools.model import BuildFacts, Function
 from amdgcn_tools.names import full_name, short_name
 from amdgcn_tools.reading import Options
 from amdgcn_tools.show.text import printable
@@ -91,8 +93,10 @@ class FirstScreens:
         return self._screen(kernel) if self._left >= 0 else ""
 
 
-def _view(query: Query, screen: Screen | None, kernel: Kernel) -> tuple[Summary, str]:
-    summary = summarize(query, kernel)
+def _view(
+    summary_of: Callable[[Kernel], Summary], screen: Screen | None, kernel: Kernel
+) -> tuple[Summary, str]:
+    summary = summary_of(kernel)
     return summary, screen(kernel) if screen and summary.is_chosen is True else ""
 
 
@@ -103,7 +107,8 @@ class Listing:
         needs_code = any(rule.needs_code for rule in (*map(column_rule, query.columns), *query.where))
         read = replace(chosen.read, needs_code=needs_code, is_glance=not needs_code)
         self._paths, self._chosen, self._query = paths, replace(chosen, read=read), query
-        self._view = partial(_view, query, screen)
+        summary_of = kept(partial(summarize, query), self._chosen, Summary, Measurement, Function, BuildFacts)
+        self._view = partial(_view, summary_of, screen)
         self.summaries: list[Summary] = []
         self.status = EXIT_OK
 

@@ -121,6 +121,15 @@ class SourceFiles:
             return Unknown(SourceCause.NEWER) if is_newer else None
         return None
 
+    def state(self, file: str) -> tuple[str, list[str] | None, str]:
+        """All that the other methods can tell of a file."""
+        lines = self._lines(file)
+        return (
+            str(self.path(file)),
+            lines if isinstance(lines, list) else None,
+            repr(self.gap(Source(file, 0))),
+        )
+
     def own_frames(self, source: Source) -> list[Source]:
         frames = own_frames(source)
         return frames[:-1] if self._is_wrapped and frames[1:] else frames

@@ -91,7 +91,7 @@ def _commonest(causes: Iterable[Unknown | None]) -> list[str]:
     """One of each kind. A stored report has only words, which but for their numbers stand for the kind."""
     kinds: dict[object, list[Unknown]] = {}
     for part in (part for cause in causes if cause for part in cause.parts):
-        kind = re.sub(r"\d+", "", str(part.facts)) if part.kind is StoredCause.AS_STORED else part.kind
+        kind = re.sub(r"\d+", "", str(part.facts)) if part.kind is StoredCause.AS_STORED else str(part.kind)
         kinds.setdefault(kind, []).append(part)
     return [worded(own[0]) for own in sorted(kinds.values(), key=len, reverse=True)[:_MOST_CAUSES]]
 

@@ -1,0 +1,143 @@
+"""A digest of all that a result depends on: the kernel, what is asked of it, and this program.
+
+Records go in whole, so a field that is added to one is in the key with no change here.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
+from functools import cache, lru_cache, partial
+from hashlib import sha256
+from importlib import import_module
+from importlib.metadata import distributions
+from pathlib import Path
+from types import FunctionType
+from typing import NamedTuple
+
+import msgspec
+
+from amdgcn_tools.cli import STARTED_NS
+from amdgcn_tools.cli.output import console
+from amdgcn_tools.errors import AmdgcnError
+from amdgcn_tools.inputs.sources import SourceFiles
+from amdgcn_tools.isa.control import Flow, flow
+from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.model import Function
+
+_PACKAGES = ("amdgcn_tools", "amdgcn_tools.grammars")  # in a checkout, the second is beside the first
+# Those that compute or format a result. What the readers use shows in the kernel.
+_LIBRARIES = ("lark", "ml_dtypes", "msgspec", "networkx", "numpy", "rich")
+
+
+def _plain(value: object) -> object:
+    """Raises TypeError for what may have state that cannot be seen, such as a closure."""
+    if isinstance(value, partial):
+        return value.func, value.args, value.keywords
+    if isinstance(value, FunctionType) and "<" not in value.__qualname__:
+        return value.__module__, value.__qualname__
+    if isinstance(value, AmdgcnError):
+        return type(value).__name__, vars(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"a {type(value).__name__} cannot be part of a key")
+
+
+_ENCODER = msgspec.msgpack.Encoder(enc_hook=_plain)
+
+
+def _digest(*values: object) -> bytes:
+    return sha256(_ENCODER.encode(values)).digest()
+
+
+def _stamps(files: Iterable[str]) -> list[int]:
+    """When each was last changed. Windows gives the time of creation as `st_ctime`."""
+    return [max(each.st_ctime_ns, each.st_mtime_ns) for each in map(os.stat, files)]
+
+
+class Program(NamedTuple):
+    """Our own files count by their content, as an edit or a git checkout leaves the version as it was."""
+
+    digest: bytes
+    files: Sequence[str]
+    stamps: Sequence[int]
+
+    def is_unchanged(self) -> bool:
+        """Since this process began. If not, the code that runs may differ from that of `digest`."""
+        running = range(STARTED_NS, time.time_ns())
+        return _stamps(self.files) == self.stamps and not any(each in running for each in self.stamps)
+
+
+@cache
+def program() -> Program:
+    names: dict[str, str] = {}
+    for root in (each for name in _PACKAGES for each in import_module(name).__path__):
+        for folder, _, files in os.walk(root):
+            if os.path.basename(folder) != "__pycache__":
+                paths = (os.path.join(folder, each) for each in files if not each.startswith("."))
+                names |= {path: path.removeprefix(root) for path in paths}
+    if not names:
+        raise FileNotFoundError("the package is not in a folder, so its files cannot be compared")
+    files = sorted(names)
+    stamps = _stamps(files)
+    contents = [(names[file], Path(file).read_bytes()) for file in files]
+    versions = [[each.version for each in distributions(name=name)] for name in _LIBRARIES]
+    return Program(_digest(sys.version, sys.platform, versions, contents), files, stamps)
+
+
+def _own_digest(function: Function) -> bytes:
+    """Without the functions that it can call, which may call it in turn."""
+    code = function.instructions
+    rest = [
+        getattr(function, each.name)
+        for each in fields(function)
+        if each.name not in ("callables", "instructions")
+    ]
+    encoded = {op: _ENCODER.encode(op) for op in {item.op for item in code}}
+    # A source line is a tuple, and its callers are not among its items.
+    return _digest(rest, [(encoded[item.op], item[1:], item.source and item.source.callers) for item in code])
+
+
+_callee_digest = lru_cache(maxsize=256)(_own_digest)  # the kernels of a library share its device functions
+
+
+def _may_call(function: Function) -> bool:
+    return bool(function.positions(lambda name: flow(name) in (Flow.CALL, Flow.INDIRECT)))
+
+
+def _callables(function: Function) -> object:
+    """A kernel that calls nothing stays the same when another function of its file is edited."""
+    if function.callables is None:
+        return None
+    may_call = _may_call(function)
+    return {
+        name: _callee_digest(each) if may_call else bool(each.instructions)
+        for name, each in function.callables.items()
+    }
+
+
+def _cited_files(function: Function) -> set[str]:
+    sources = {id(item.source): item.source for item in function.instructions}  # equal ones differ in callers
+    return {frame.file for each in sources.values() if each for frame in (each, *each.callers)}
+
+
+def surroundings(kernel: Kernel, source_folders: Sequence[str]) -> bytes:
+    """What a screen depends on besides the kernel."""
+    terminal, files = console(), SourceFiles(kernel.function, source_folders)
+    cited = {file for each in (kernel, *kernel.callees().entered) for file in _cited_files(each.function)}
+    return _digest(
+        (terminal.width, terminal.encoding, terminal.color_system, terminal.no_color),
+        (terminal.is_terminal, terminal.legacy_windows),
+        os.getcwd(),
+        {file: files.state(file) for file in sorted(cited)},
+    )
+
+
+def key_of(kernel: Kernel, view: object, around: object) -> bytes:
+    function = kernel.function
+    return _digest(
+        program().digest, view, around, _own_digest(function), _callables(function), kernel.launches
+    )
