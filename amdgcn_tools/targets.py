@@ -2,8 +2,11 @@
 
 Sources: registers and wave slots are from LLVM's `AMDGPUBaseInfo.cpp`, and each row is checked against
 clang, or against Triton's newer LLVM, by `test_occupancy_clang.py`. LDS sizes, LDS granules and
-the initial wave state are from AMD's ISA manuals (CDNA1 to CDNA5, RDNA1 to RDNA4). `docs/occupancy.md` lists
-where they disagree.
+the initial wave state are from AMD's ISA manuals (CDNA1 to CDNA5, RDNA1 to RDNA4).
+CDNA5 is taken to be gfx1250, because the instructions match. The trap handler's 16 SGPRs were measured in
+ROCm/rocm-systems#10618; see also llvm/llvm-project#201342. LLVM 22's LDS granule of 512 bytes from gfx1030 to
+gfx1201 is only the descriptor's unit (llvm/llvm-project#219495). `docs/occupancy.md` lists where sources
+disagree.
 No manual covers gfx1154, gfx117x or gfx1251: they take the row of the GPU whose limits LLVM gives them.
 The members of a generic target are from LLVM's `GCNProcessors.td`.
 """

@@ -2,7 +2,8 @@
 
     python benchmarks/rank_gemms.py AITER_CHECKOUT [--seeds N...]
 
-It needs Triton and torch, and no GPU. Of the checkout it reads only the tuned tables. See docs/tune.md.
+It needs Triton and torch, and no GPU. Of the checkout it reads only the tuned tables.
+See docs/accuracy.md.
 """
 
 import argparse

@@ -45,6 +45,15 @@ def examples(markdown):
     return found
 
 
+def leads_somewhere(link, page):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    if not (anchor and target.exists()):
+        return target.exists()
+    headings = re.findall(r"^#+ (.*)", FENCED_BLOCK.sub("", target.read_text()), re.MULTILINE)
+    return anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
 def first_missing_line(shown, output):
     remaining = (" ".join(line.split()) for line in output.splitlines())
     for line in shown:
@@ -94,10 +103,10 @@ def test_examples_print_what_the_page_shows(page, tmp_path):
 @pytest.mark.parametrize(
     "page", [*PAGES, SAMPLES / "README.md"], ids=lambda page: str(page.relative_to(ROOT))
 )
-def test_links_lead_to_files(page):
+def test_links_lead_to_files_and_headings(page):
     prose = re.sub(r"`[^`\n]*`", "", FENCED_BLOCK.sub("", page.read_text()))
-    paths = [link.partition("#")[0] for link in re.findall(r"\]\(([^)\s]+)\)", prose) if "://" not in link]
-    assert [path for path in paths if not (page.parent / path).exists()] == []
+    links = [link for link in re.findall(r"\]\(([^)\s]+)\)", prose) if "://" not in link]
+    assert [link for link in links if not leads_somewhere(link, page)] == []
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,28 @@ distinct dwords that its active lanes ask of one bank; each cycle past the first
 Example: on gfx942, `ds_read_b32` at 8 * lane has two groups of 32 lanes over 32 banks. Lanes 0 and 16 ask
 bank 0 for dwords 0 and 32, so each group takes 2 cycles: 2 ways, and 2 conflict cycles in all.
 
-`docs/banks.md` gives the source of every cell in the table below.
+The cells below that are not assumed come from these sources. RDNA's measurements are timings, as its counter
+read 0.
+
+1. nod-ai/amd-shark-ai, `docs/empirical-lds`: reads of 32, 64 and 128 bits on gfx942, RDNA3 and RDNA4, and of
+   64 and 128 bits on gfx950.
+2. HazyResearch/HipKittens, `analysis/paper_experiments/phases`: gfx950's reads of 64, 96 and 128 bits, and
+   its write of 64.
+3. ROCm/composable_kernel at 393ebc1, `bank_conflict_slides.qmd`: gfx942's accesses of 16 bits. It says MI300,
+   but uses a counter of MI350.
+4. ROCm/gfx950-gluon-tutorials, `docs/lds_throughput.md` and `experiments/lds_throughput_validation`: gfx950's
+   read of 128 bits, and its transposing read.
+5. ROCm/rocprofiler-compute, `lds-examples.rst`: gfx90a's read of 32 bits.
+6. nod-ai/amd-shark-ai, `docs/amdgpu_kernel_optimization_guide.md`: gfx942's write of 128 bits, and its paired
+   read of 64.
+7. ROCm/rocm-libraries, hipBLASLt's `LdsPadding.py`: gfx1250's read of 32 bits, and its transposing reads.
+8. triton-lang/triton#11365: RDNA4's read of 96 bits.
+9. ROCm/hipBLASLt#1180: gfx942's write of 32 bits.
+
+Two kinds of cell are disputed. For gfx950's read of 32 bits, 1 and 6 claim 64 banks with no published
+numbers; rocRoller gives 64 banks only to reads of 64 and 128 bits, and 2 agrees where it can be compared. For
+gfx1250's reads of 96 and 128 bits, 8 claims groups of 8 lanes; groups of 16 fill the banks, as 7 has for the
+transposing read.
 """
 
 from __future__ import annotations

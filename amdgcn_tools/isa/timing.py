@@ -1,6 +1,6 @@
 """One row of timing facts for each architecture, in shader-clock cycles.
 
-`docs/cycles.md` gives the evidence for each figure. The marks here name its kind:
+`docs/cycles.md` describes the model. A mark names the evidence for each figure:
 
     [trace]  read from public thread traces of gfx942 and gfx950
     [navi]   read from ROCm/rocm-systems, `rocprof-trace-decoder/test/control`: navi3_float and navi4_float

@@ -1,4 +1,4 @@
-"""Counts the mutants that the hazard checks catch, and prints the table of docs/hazards.md.
+"""Counts the mutants that the hazard checks catch, and prints the figures of docs/accuracy.md.
 
 python -m tests.oracles.hazard_score [FOLDER-OF-TRITON-KERNELS ...]
 """

@@ -1,4 +1,4 @@
-"""The bank model against hardware counters that others published. `docs/banks.md` lists the sources.
+"""The bank model against hardware counters that others published. `isa/banks.py` lists the sources.
 
 Each pattern goes through the whole analysis: a kernel writes the addresses into the lanes, then accesses LDS.
 """
