@@ -86,7 +86,7 @@ def _move_to_gpu(graph_module: Any) -> None:
 
 def _lift_constants(module: Any, fake_mode: Any) -> tuple[list[Any], list[Any]]:
     """Make its constant tensors its last inputs, as they cannot be moved. Gives them, and fakes of them."""
-    graph, constants, fakes = module.graph, [], []
+    graph, constants, fakes = module.graph, list[Any](), list[Any]()
     for node in list(graph.nodes):
         if node.op == "get_attr" and isinstance(value := attrgetter(node.target)(module), torch.Tensor):
             with graph.inserting_before(next(each for each in graph.nodes if each.op != "placeholder")):

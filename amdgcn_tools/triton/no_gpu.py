@@ -8,6 +8,7 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Any
 from unittest.mock import patch
+from weakref import WeakKeyDictionary
 
 from amdgcn_tools.errors import ToolError
 from amdgcn_tools.triton.candidates import Candidate, Outcome, compile_candidates, configured, is_compiled
@@ -49,14 +50,12 @@ def first_that_fits(outcomes: Sequence[Outcome]) -> Outcome:
 
 def _tuning_key(tuner: Any, named: dict[str, Any]) -> str:
     kinds = [each.dtype for each in named.values() if hasattr(each, "dtype")]
-    return repr(
-        [id(tuner), [named.get(name) for name in tuner.keys if not hasattr(named.get(name), "shape")], kinds]
-    )
+    return repr([[named.get(name) for name in tuner.keys if not hasattr(named.get(name), "shape")], kinds])
 
 
 @contextmanager
 def stand_in_triton(device: Device, choose: Chooser | None = None) -> Iterator[None]:
-    tuned: set[str] = set()
+    tuned: WeakKeyDictionary[Any, set[str]] = WeakKeyDictionary()  # the keys that each autotuner has seen
 
     # This replaces `Autotuner.run` whole, so that nothing reaches its caches, in memory or on disk.
     def run(tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -73,8 +72,10 @@ def stand_in_triton(device: Device, choose: Chooser | None = None) -> Iterator[N
         if kwargs.get("warmup"):
             return first.compiled
         # Triton applies `reset_to_zero` after it has timed the candidates, which it does once for each key.
-        if len(configs) > 1 and (key := _tuning_key(tuner, named | kwargs)) not in tuned:
-            tuned.add(key)
+        if len(configs) > 1 and (key := _tuning_key(tuner, named | kwargs)) not in tuned.setdefault(
+            tuner, set()
+        ):
+            tuned[tuner].add(key)
             tuner.pre_hook({**named, **kwargs, **first.candidate.settings}, reset_only=True)
         return first.candidate.launch()
 

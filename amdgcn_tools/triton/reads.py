@@ -53,7 +53,7 @@ _DISPATCHED_WHOLE = {"backward", "grad", "view_as", "reshape_as", "expand_as", "
 _EXPORTS = {"data_ptr", "const_data_ptr", "untyped_storage", "storage", "numpy", "__array__", "__dlpack__"}
 # A CPU multiplies halves up to a hundred times more slowly than floats. A GPU also sums them in f32.
 _PRODUCTS = {"mm", "bmm", "addmm", "baddbmm", "addbmm", "mv", "addmv", "convolution", "convolution_backward"}
-_HALVES = (torch.float16, torch.bfloat16)
+HALVES = (torch.float16, torch.bfloat16)
 
 
 def read(tensor: Any) -> None:
@@ -128,13 +128,13 @@ def read_before_saving(save: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def widened(values: Any) -> Any:
-    return tree_map_only(torch.Tensor, lambda each: each.float() if each.dtype in _HALVES else each, values)
+    return tree_map_only(torch.Tensor, lambda each: each.float() if each.dtype in HALVES else each, values)
 
 
 def in_f32(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     """A function of halves, by way of floats."""
     kinds = {each.dtype for each in tensors_among([*args, *kwargs.values()]) if each.is_floating_point()}
-    if len(kinds) != 1 or (kind := kinds.pop()) not in _HALVES:
+    if len(kinds) != 1 or (kind := kinds.pop()) not in HALVES:
         return function(*args, **kwargs)
     args, kwargs = widened((args, kwargs))
     return tree_map_only(torch.Tensor, lambda each: each.to(kind), function(*args, **kwargs))
@@ -185,16 +185,19 @@ class Operators(TorchDispatchMode):  # type: ignore[misc]
         with torch._C.DisableTorchFunction():
             if getattr(func, "namespace", None) == "aten":
                 return self._call_aten(func, args, kwargs)
+            tensors = [*tensors_among([*args, *kwargs.values()])]
             if not hasattr(func, "_schema"):  # a higher-order operator, such as `cond`
-                for tensor in tensors_among([*args, *kwargs.values()]):
+                for tensor in tensors:
                     export(tensor)
                 return func(*args, **kwargs)
-            # The code of a `torch.library.custom_op` is Python, so its reads show. Those of C++ do not.
+            # The code of a `torch.library.custom_op` is Python, so what it does shows. C++ may do anything.
             if torch._library.custom_ops._maybe_get_opdef(func) is None:
-                self._prepare(func, [*args, *kwargs.values()], _changed_tensors(func, args, kwargs))
+                self._prepare(tensors, changed=tensors)
+            if any(storage_of(each) is None for each in tensors):  # only torch can choose its kernel
+                return func(*args, **kwargs)
         return self._call_custom(func, args, kwargs)
 
-    def _prepare(self, func: Any, inputs: Sequence[Any], changed: Sequence[Any]) -> None:
+    def _prepare(self, inputs: Sequence[Any], changed: Sequence[Any]) -> None:
         __tracebackhide__ = True
         for tensor in tensors_among(() if pending.is_idle() else inputs):
             read(tensor)
@@ -214,7 +217,7 @@ class Operators(TorchDispatchMode):  # type: ignore[misc]
         spares_first = name in _SHAPED_LIKE or (
             name in _OVERWRITES and storage_of(args[0]) is not None and fills_storage(args[0])
         )
-        self._prepare(func, [*args[spares_first:], *kwargs.values()], _changed_tensors(func, args, kwargs))
+        self._prepare([*args[spares_first:], *kwargs.values()], _changed_tensors(func, args, kwargs))
         if name in _PRODUCTS and func._overloadname == "default":
             return in_f32(func, args, kwargs)
         if name in _PRODUCTS and func._overloadname.startswith("dtype"):  # which only GPUs have

@@ -88,6 +88,15 @@ def _has_moved(source: Any, result: Any, destination: str | None) -> bool:
     return is_shared and facts(storage).is_host != (destination == "cpu")
 
 
+def _autocast(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Sequence[Any]:
+    if name not in _AUTOCAST_TO_F32 or not torch.is_autocast_enabled("cuda") or "out" in kwargs:
+        return args
+    return [
+        each.float() if isinstance(each, torch.Tensor) and each.dtype in reads.HALVES else each
+        for each in args
+    ]
+
+
 def _traced(func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     """What Dynamo puts in its graph for a call. It can follow only simple code."""
     if func is torch.Tensor.cuda:
@@ -96,7 +105,7 @@ def _traced(func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         args = (args[0], _on_cpu(args[1]), *args[2:])
     if "device" in kwargs:
         kwargs = {**kwargs, "device": _on_cpu(kwargs["device"])}
-    return func(*args, **kwargs)
+    return func(*_autocast(getattr(func, "__name__", ""), args, kwargs), **kwargs)
 
 
 class _CpuAsGpu(TorchFunctionMode):  # type: ignore[misc]
@@ -133,8 +142,7 @@ class _CpuAsGpu(TorchFunctionMode):  # type: ignore[misc]
             with self:
                 return torch.overrides.redispatch_function(func, types, args, kwargs)
         reads.before_call(name, args, kwargs)
-        if name in _AUTOCAST_TO_F32 and torch.is_autocast_enabled("cuda") and "out" not in kwargs:
-            args, kwargs = reads.widened((args, kwargs))
+        args = _autocast(name, args, kwargs)
         if name in _SUMMED_IN_F32:
             return self._placed(lambda *args, **kwargs: reads.in_f32(func, args, kwargs), name, args, kwargs)
         return func(*args, **kwargs) if name == "__get__" else self._placed(func, name, args, kwargs)

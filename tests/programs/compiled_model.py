@@ -39,3 +39,8 @@ compiled = torch.compile(model)
 for rows in (16, 24):
     tokens = torch.randint(10, (rows,), device="cuda")
     torch.testing.assert_close(results(compiled, tokens), results(model, tokens))
+
+with torch.autocast("cuda"):
+    assert (
+        torch.compile(lambda x: (x @ x).softmax(-1))(torch.ones(8, 8, device="cuda")).dtype == torch.float32
+    )
