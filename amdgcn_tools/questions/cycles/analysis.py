@@ -71,7 +71,9 @@ class TimedLoop:
         return by_source(self._owner.code.instructions, self.spent)
 
     def what_if(self, change: Change) -> Estimate:
-        return self.estimate if change == Change() else self._run(change).estimate
+        plain = Change(workgroups=change.workgroups)
+        before = self._run(plain) if change.workgroups else self._plain
+        return before.estimate if change == plain else before.what_if(self._run(change))
 
     def gain(self, change: Change) -> float:
         """The share of the time that a change saves, at the change's own memory latency."""

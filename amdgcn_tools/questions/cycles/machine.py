@@ -47,6 +47,12 @@ class Laps:
         return (len(self.issued) - 1) // len(self.steps)
 
 
+def vmem_latency_cycles(step: PathStep, usual_cycles: int) -> float:
+    """A wave's scratch is small and used again and again, so it stays in the caches."""
+    is_scratch = step.found.memory is not None and step.found.memory.space == "scratch"
+    return step.latency_cycles or (min(usual_cycles, HIT_LATENCY_CYCLES) if is_scratch else usual_cycles)
+
+
 class _Wave:
     __slots__ = (
         "done",
@@ -158,10 +164,7 @@ class Simd:
             returned, freed = flying.popleft()
             now, self._in_flight_bytes = max(now, returned), self._in_flight_bytes - freed
         served = vmem.serve(now, step.cost.busy_cycles)
-        # A wave's scratch is small and used again and again, so it stays in the caches.
-        is_scratch = step.found.memory is not None and step.found.memory.space == "scratch"
-        latency = min(self._latency_cycles, HIT_LATENCY_CYCLES) if is_scratch else self._latency_cycles
-        done = max(served - step.cost.busy_cycles + (step.latency_cycles or latency), vmem.free)
+        done = max(served - step.cost.busy_cycles + vmem_latency_cycles(step, self._latency_cycles), vmem.free)
         flying.append((done, moved))
         if len(flying) > _MOST_OUTSTANDING * len(self._waves):
             vmem.starts[0] = max(vmem.starts[0], flying[0][0])

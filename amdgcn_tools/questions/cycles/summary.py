@@ -1,10 +1,20 @@
-"""Runs the model for some waves, and says where their time went."""
+"""Runs the model for some waves, and says where their time went.
+
+Workgroups that share a SIMD settle into one phase against each other, and the smallest change can tip them
+into another that is a tenth faster or slower. So a what-if does not run them all again. Their time lies
+between two limits: all their work overlaps, or none of it does. A what-if works out its own limits from one
+workgroup, and keeps its place between them. Both limits rise with work and with latency, so its time does too.
+
+Example: a workgroup alone takes 100 cycles and two take 150, halfway between 100 and 200. If a change brings
+one down to 80, two take 120.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from math import inf
 from typing import get_args
 
 from amdgcn_tools.budget import BUDGET, Work
@@ -12,7 +22,7 @@ from amdgcn_tools.causes import Unknown, all_of
 from amdgcn_tools.isa.describe import Unit
 from amdgcn_tools.isa.waits import Counter
 from amdgcn_tools.model import Instruction
-from amdgcn_tools.questions.cycles.machine import Laps, Simd, WaveSetup
+from amdgcn_tools.questions.cycles.machine import Laps, Simd, WaveSetup, vmem_latency_cycles
 from amdgcn_tools.questions.cycles.program import COUNTERS, Code, PathStep, build_program
 from amdgcn_tools.questions.cycles.records import (
     Change,
@@ -68,7 +78,18 @@ class Run:
     residents: Residents
     setups: Sequence[WaveSetup]
     sharers: float
-    laps: Sequence[Laps]  # empty if the budget did not allow a run
+    latency_cycles: int
+
+    @cached_property
+    def _is_affordable(self) -> bool:
+        return sum(len(setup.steps) for setup in self.setups) <= BUDGET[Work.ISSUES]
+
+    @cached_property
+    def laps(self) -> Sequence[Laps]:
+        """Empty if the budget does not allow a run."""
+        if not self._is_affordable:
+            return []
+        return Simd(self.setups, self.code.costs.timing, self.sharers, self.latency_cycles).run()
 
     @cached_property
     def _uses_lds(self) -> bool:
@@ -104,13 +125,56 @@ class Run:
         }
 
     @cached_property
-    def _cycles(self) -> float:
-        rate = sum(each.count / (each.issued[-1] - each.issued[0] or 1) for each in self.laps if each.count)
-        # An average over a few laps can fall a little short of what the busiest unit allows.
+    def _least_cycles(self) -> float:
+        """What the busiest unit allows, or the wave with the fewest issue slots."""
         pairs = self.code.costs.timing.pairs_waves and len(self.setups) > 1
         least = max(cycles / (2 if pairs and name == "valu" else 1) for name, cycles in self._loads.items())
         slots = min(sum(step.cost.issue_cycles for step in setup.steps) for setup in self.setups)
-        return max(len(self.setups) / rate if rate else 0, least, slots)
+        return max(least, slots)
+
+    @cached_property
+    def _cycles(self) -> float:
+        """An average over a few laps can fall a little short of the least."""
+        rate = sum(each.count / (each.issued[-1] - each.issued[0] or 1) for each in self.laps if each.count)
+        return max(len(self.setups) / rate if rate else 0, self._least_cycles)
+
+    @cached_property
+    def _alone(self) -> Run:
+        """The waves that keep in step: those of one workgroup, or with no barrier a single one."""
+        own = [setup for setup in self.setups if not setup.workgroup]
+        if all(setup.steps is own[0].steps for setup in own) and not any(step.found.barrier for step in own[0].steps):
+            own = own[:1]
+        return self if len(own) == len(self.setups) else replace(self, setups=own)
+
+    def _limits(self, busy_cycles: float) -> tuple[float, float]:
+        """The cycles if the waves hide all they can of each other's work, and if they hide none.
+
+        One that takes longer than `busy_cycles` waits for memory meanwhile, which keeps no other waiting.
+        """
+        alone, timing = self._alone, self.code.costs.timing
+        count = len(self.setups) / len(alone.setups)
+        byte_cycles = sum(
+            step.cost.moved_bytes * vmem_latency_cycles(step, self.latency_cycles)
+            for setup in alone.setups
+            for step in setup.steps
+            if step.cost.unit is Unit.VMEM
+        )
+        in_flight = count * self.sharers * byte_cycles / timing.vmem_bytes_in_flight
+        overlapped = max(alone._cycles, self._least_cycles, in_flight)
+        return overlapped, max(alone._cycles + (count - 1) * min(alone._cycles, busy_cycles), overlapped)
+
+    def what_if(self, changed: Run) -> Estimate:
+        """`changed` has the same waves, with other work or another latency."""
+        if self._alone is self or not self._is_affordable:
+            return changed.estimate
+        is_slower_memory = changed.latency_cycles > self.latency_cycles
+        low, high = self._limits(inf)
+        place = min(max((self._cycles - low) / (high - low or inf), 0), 1)
+        new_low, new_high = changed._limits(self._alone._cycles if is_slower_memory else inf)
+        ratio = (new_low + place * (new_high - new_low)) / (low + place * (high - low) or 1)
+        cycles, stalls = max(self._cycles * ratio, changed._least_cycles), changed._alone._stalls()
+        stalls["issue"] += max(cycles - changed._alone._cycles, 0)
+        return changed._estimate(cycles, stalls)
 
     @cached_property
     def spent(self) -> Mapping[int, Spent]:
@@ -147,11 +211,14 @@ class Run:
             for item in [code[step.position]]
         )
         conflicts = (self.code.unknown_conflicts.get(step.position) for step in steps if not step.fate)
-        too_long = None if self.laps else BUDGET.reached(Work.ISSUES)
+        too_long = None if self._is_affordable else BUDGET.reached(Work.ISSUES)
         return all_of([next(no_cost, None), next(filter(None, conflicts), None), too_long])
 
     @cached_property
     def estimate(self) -> Estimate:
+        return self._estimate(self._cycles, self._stalls())
+
+    def _estimate(self, cycles: float, stalls: Mapping[Stall, float]) -> Estimate:
         steps = [step for setup in self.setups for step in setup.steps]
         moves = [
             (each.action, step.cost.moved_bytes)
@@ -159,10 +226,10 @@ class Run:
             if (each := step.found.memory) and each.is_vmem
         ]
         return Estimate(
-            round(self._cycles),
+            round(cycles),
             self.residents,
-            {name: min(cycles, self._cycles) for name, cycles in self._loads.items()},
-            self._stalls(),
+            {name: min(busy, cycles) for name, busy in self._loads.items()},
+            stalls,
             sum(step.cost.flops for step in steps) // len(self.setups),
             sum(size for action, size in moves if action in ("load", "load_to_lds")) // len(self.setups),
             sum(size for _, size in moves) // len(self.setups),
@@ -195,9 +262,7 @@ def run_model(code: Code, simd_waves: SimdWaves, residents: Residents, change: C
     on_fullest = -(-residents.workgroups * residents.waves_per_workgroup // residents.simds)
     simds = min(timing.simds_per_memory_unit, residents.simds)
     sharers = max(residents.waves_per_simd * simds / on_fullest, 1)
-    is_affordable = sum(len(setup.steps) for setup in setups) <= BUDGET[Work.ISSUES]
-    laps = Simd(setups, timing, sharers, change.latency_cycles).run() if is_affordable else []
-    return Run(code, residents, setups, sharers, laps)
+    return Run(code, residents, setups, sharers, change.latency_cycles)
 
 
 def by_source(code: Sequence[Instruction], spent: Mapping[int, Spent]) -> list[Share]:
