@@ -13,8 +13,8 @@ from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.model import Instruction
 
 Severity = Literal["error", "warning", "note"]
-WARNING_SHARE = 0.05  # of a loop's time
-_HIDDEN_SHARE = 0.01
+WARNING_SHARE = 0.05  # of the time of a launch, or of a loop
+NOISE_SHARE = 0.02  # the cycle model's median error. A smaller gain is none
 _MAX_TALLIED = 3
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 
@@ -27,16 +27,17 @@ class Finding:
     advice: str  # the next step, as a sentence
     evidence: Mapping[str, float | str | None]  # the figures behind the message
     instruction: Instruction | None = None  # None where the whole kernel is meant
-    # By the cycle model: the share of its loop's time that mending it would save. None if it has no price.
+    # By the cycle model: the share of the time that mending it would save. None if it has no price.
     cost_share: float | None = None
     cost_loop: int | None = None  # None where the function has no loop
+    is_cost_of_launch: bool = False  # the share is of a whole launch, and not of that loop
     is_cost_bound: bool = False  # it is at most that, as where inner loops take an unknown time
     cost_assumed: Unknown | None = None  # what the model had to assume
 
     @property
     def is_hidden(self) -> bool:
         """Whether other work in the loop covers its cost, so that it is folded away."""
-        return self.cost_share is not None and self.cost_share < _HIDDEN_SHARE
+        return self.cost_share is not None and self.cost_share < NOISE_SHARE
 
     def position_in(self, kernel: Kernel) -> int | None:
         """None for one about the whole kernel, or in a function that it calls."""
@@ -84,7 +85,13 @@ def cost_words(finding: Finding) -> str:
     """`about 18% of the loop`. Empty for a finding that has no price."""
     if finding.cost_share is None:
         return ""
-    whole = "the kernel" if finding.cost_loop is None else "the loop"
+    whole = (
+        "the launch"
+        if finding.is_cost_of_launch
+        else "the kernel"
+        if finding.cost_loop is None
+        else "the loop"
+    )
     if finding.is_hidden:
         return f"{'probably ' if finding.cost_assumed else ''}hidden by other work in {whole}"
     hedge = "at most" if finding.is_cost_bound else "perhaps" if finding.cost_assumed else "about"

@@ -8,7 +8,7 @@ from functools import cache
 from amdgcn_tools.causes import Common, Unknown
 from amdgcn_tools.finding import SEVERITIES, Finder, Finding, in_callee
 from amdgcn_tools.kernel import Kernel, question
-from amdgcn_tools.questions.cycles.pricing import skipped_loops
+from amdgcn_tools.questions.time.pricing import skipped_loops
 from amdgcn_tools.registry import declared, in_each_question, modules_of
 
 __all__ = ["Finding", "find", "finders", "unchecked"]

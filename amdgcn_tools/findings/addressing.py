@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from amdgcn_tools.isa.defuse import Effects, effects
 from amdgcn_tools.isa.describe import Unit, describe
@@ -22,6 +22,14 @@ def _feeding(steps: Mapping[int, Effects], wanted_at: Mapping[int, int]) -> set[
             wanted = wanted & ~defs | uses
         wanted |= wanted_at.get(position, 0)
     return found
+
+
+def own_address_arithmetic(
+    function: Function, positions: Sequence[int], accesses: Container[int], wave_size: int
+) -> list[int]:
+    """That which only these accesses need."""
+    others = set(address_arithmetic(function, [at for at in positions if at not in accesses], wave_size))
+    return [at for at in address_arithmetic(function, positions, wave_size) if at not in others]
 
 
 def address_arithmetic(function: Function, positions: Sequence[int], wave_size: int) -> list[int]:

@@ -23,10 +23,10 @@ from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.banks.ask import banks_of
 from amdgcn_tools.questions.cycles.analysis import TimedLoop
 from amdgcn_tools.questions.cycles.ask import cycles_of
-from amdgcn_tools.questions.cycles.pricing import HotCode, hot_loops, priced
 from amdgcn_tools.questions.cycles.records import Change
 from amdgcn_tools.questions.memory.ask import memory_of
 from amdgcn_tools.questions.memory.records import GlobalAccess
+from amdgcn_tools.questions.time.pricing import HotCode, hot_loops, priced
 from amdgcn_tools.show.text import plural
 
 _MAX_LINES = 3

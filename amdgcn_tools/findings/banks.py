@@ -9,8 +9,8 @@ from amdgcn_tools.finding import Finder, Finding, tally, typical
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.banks.ask import banks_of
 from amdgcn_tools.questions.banks.records import Totals
-from amdgcn_tools.questions.cycles.pricing import hot_code, hot_loops, priced
 from amdgcn_tools.questions.cycles.records import Change
+from amdgcn_tools.questions.time.pricing import hot_code, hot_loops, priced
 
 
 def _conflicts(kernel: Kernel, subject: str, loop: int | None, totals: Totals) -> Iterator[Finding]:

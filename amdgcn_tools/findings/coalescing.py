@@ -7,11 +7,11 @@ from collections.abc import Hashable, Iterable, Iterator
 from amdgcn_tools.causes import Unknown
 from amdgcn_tools.finding import Finder, Finding, advise, tally
 from amdgcn_tools.kernel import Kernel
-from amdgcn_tools.questions.cycles.pricing import HotCode, hot_code, priced
 from amdgcn_tools.questions.cycles.records import Change
 from amdgcn_tools.questions.memory.ask import memory_of
 from amdgcn_tools.questions.memory.records import GlobalAccess
 from amdgcn_tools.questions.operands.ask import verdicts_of
+from amdgcn_tools.questions.time.pricing import HotCode, hot_code, priced, running_code
 
 DWORD_BYTES = 4
 LARGE_SHARE = 1 / 4  # of the bytes; less is the odd index, bias or scale
@@ -40,7 +40,7 @@ def streaming_code(kernel: Kernel) -> list[HotCode]:
     if found[0].loop is None or kernel.counts.matrix_count:
         return found
     taken = {at for hot in found for at in hot.positions}
-    rest = [at for at in kernel.cfg.positions(kernel.cfg.order) if at not in taken]
+    rest = [at for at in running_code(kernel) if at not in taken]
     return [*found, HotCode(None, "The code outside the hot loops", rest)]
 
 
@@ -141,7 +141,8 @@ def uncoalesced_accesses(kernel: Kernel) -> Iterator[Finding]:
             worst.instruction,
         )
         modelled = priced(kernel, finding, hot.loop, Change(unconflicted=frozenset(positions(found))))
-        is_underpriced = modelled.severity == "note" and _is_bandwidth_wasted(kernel, hot, found)
+        is_cheap = modelled.severity == "note" and not modelled.is_cost_of_launch
+        is_underpriced = is_cheap and _is_bandwidth_wasted(kernel, hot, found)
         yield finding if is_underpriced else modelled
 
 

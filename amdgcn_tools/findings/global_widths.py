@@ -8,7 +8,8 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from amdgcn_tools.finding import Finder, Finding, Severity, advise, tally, typical, where
-from amdgcn_tools.findings.addressing import address_arithmetic
+from amdgcn_tools.findings.addressing import own_address_arithmetic
+from amdgcn_tools.findings.arguments import argument_offsets
 from amdgcn_tools.findings.coalescing import (
     DWORD_BYTES,
     LARGE_SHARE,
@@ -23,12 +24,12 @@ from amdgcn_tools.isa.defuse import effects
 from amdgcn_tools.isa.describe import Unit
 from amdgcn_tools.isa.registers import SGPRS, VCC
 from amdgcn_tools.kernel import Kernel
-from amdgcn_tools.questions.cycles.pricing import HotCode, priced
 from amdgcn_tools.questions.cycles.records import Change
 from amdgcn_tools.questions.memory.ask import memory_of
 from amdgcn_tools.questions.memory.idioms import lane_divisions, lds_copies
 from amdgcn_tools.questions.memory.records import GlobalAccess
 from amdgcn_tools.questions.operands.records import WIDEST_ACCESS_BYTES
+from amdgcn_tools.questions.time.pricing import HotCode, priced
 
 MANY_ACCESSES = 4  # fewer narrow ones are the odd index, bias or scale
 _TRITON_DIVISOR = 16  # it compiles a variant for the arguments that are multiples of this
@@ -85,7 +86,7 @@ def narrow_accesses(kernel: Kernel, hot: HotCode) -> list[GlobalAccess]:
     ]
     # Outside a loop, a dword for each thread is what its author meant, unless Triton was held back.
     is_masked = kernel.function.build.is_triton and any(each.is_masked for each in narrow)
-    if hot.loop is None and not is_masked and not _odd_arguments(kernel):
+    if hot.loop is None and not is_masked and not _odd_arguments(kernel, narrow):
         narrow = [
             each
             for group in statements(narrow)
@@ -119,25 +120,26 @@ def _likely_cause(kernel: Kernel, hot: HotCode, narrow: list[GlobalAccess]) -> _
     return "mask" if 2 * tests >= (sum(each.is_read for each in narrow) or len(narrow)) else "alignment"
 
 
-def _odd_arguments(kernel: Kernel) -> str:
-    """`K=4095 is not a multiple of 16, so `, where a launch of a Triton kernel gave such a value."""
+def _odd_arguments(kernel: Kernel, narrow: list[GlobalAccess]) -> str:
+    """`K=4095 is not a multiple of 16, so `, where a Triton kernel's addresses or masks use such a value."""
     values, metadata = kernel.launch.integers, kernel.function.metadata
-    odd = [
-        f"{argument.name or f'argument {place}'}={value}"
+    given = {
+        argument.offset_bytes: f"{argument.name or f'argument {place}'}={value}"
         for place, argument in enumerate(
             metadata.args if metadata and kernel.function.build.is_triton else ()
         )
         if (value := values.get(place, 0)) % _TRITON_DIVISOR
-    ]
+    }
+    used = argument_offsets(kernel, positions(narrow)) if given else ()
+    odd = [words for offset_bytes, words in given.items() if offset_bytes in used]
     verb = "is not a multiple" if len(odd) == 1 else "are not multiples"
     return f"{', '.join(odd[:_MAX_NAMED])} {verb} of {_TRITON_DIVISOR}, so " if odd else ""
 
 
 def _widening(kernel: Kernel, hot: HotCode, narrow: list[int], width_bytes: int) -> Change:
     """One wide access needs one address and one mask."""
-    function, wave_size, widened = kernel.function, kernel.assumed_wave_size, frozenset(narrow)
-    others = set(address_arithmetic(function, [at for at in hot.positions if at not in widened], wave_size))
-    own = [at for at in address_arithmetic(function, hot.positions, wave_size) if at not in others]
+    widened = frozenset(narrow)
+    own = own_address_arithmetic(kernel.function, hot.positions, widened, kernel.assumed_wave_size)
     kept = own[:: WIDEST_ACCESS_BYTES // width_bytes]
     return Change(widened=widened, dropped=frozenset(own).difference(kept))
 
@@ -153,7 +155,8 @@ def narrow_global_accesses(kernel: Kernel) -> Iterator[Finding]:
             "narrow-global-access",
             "warning" if width_bytes <= DWORD_BYTES else "note",
             f"{hot.name} moves under 16 bytes a lane at a time: {tally(kernel, found + copies)}. "
-            f"Likely cause: {_odd_arguments(kernel) if cause != 'few elements' else ''}{words.reason}.",
+            "Likely cause: "
+            f"{_odd_arguments(kernel, narrow) if cause != 'few elements' else ''}{words.reason}.",
             advise(kernel, triton=words.triton, other=words.other),
             {"instructions": len(narrow), "width_bytes": width_bytes, "likely_cause": cause},
             typical(kernel, found),

@@ -10,11 +10,13 @@ from amdgcn_tools.flow.paths import execution_order
 from amdgcn_tools.isa.describe import Unit, describe
 from amdgcn_tools.isa.waits import VMEM_LOAD_COUNTERS, drains_loads
 from amdgcn_tools.kernel import Kernel
-from amdgcn_tools.questions.cycles.pricing import hot_loops, priced
 from amdgcn_tools.questions.cycles.records import Change
 from amdgcn_tools.questions.occupancy.ask import occupancy_of
+from amdgcn_tools.questions.occupancy.resources import resources_of
 from amdgcn_tools.questions.operands.ask import verdicts_of
+from amdgcn_tools.questions.operands.records import WIDEST_ACCESS_BYTES
 from amdgcn_tools.questions.pressure.ask import pressure_of, vgpr_steps_of
+from amdgcn_tools.questions.time.pricing import hot_loops, pays, priced
 
 _ARCHITECTURAL_VGPRS = 256
 _REGISTER_BYTES = 4
@@ -79,15 +81,30 @@ def _load_waits(kernel: Kernel, positions: list[int]) -> frozenset[int]:
     return frozenset(at for at, counters in waits if not counters.keys().isdisjoint(VMEM_LOAD_COUNTERS))
 
 
-def _prefetch_advice(kernel: Kernel, loop: int) -> str:
+def _is_second_stage_a_gain(kernel: Kernel, loop: int, change: Change) -> bool:
+    """Triton then keeps all the tiles of an iteration in LDS at once, which may leave room for fewer waves."""
+    target, fit, counts = kernel.target, occupancy_of(kernel).fit, kernel.loop_counts[loop]
+    threads, lane_bytes = resources_of(kernel).workgroup_size, counts.bytes_per_lane.get("lds_write")
+    if kernel.function.build.configuration.get("num_stages") != 1 or not counts.matrix_count:
+        return False
+    if not (target and fit and threads and lane_bytes):
+        return False
+    # Where loads go straight into LDS, each tile has two buffers.
+    lds_bytes = threads * lane_bytes * (2 if WIDEST_ACCESS_BYTES in target.lds_dma_bytes else 1)
+    workgroups = min(fit.workgroups_per_unit, target.lds_bytes_per_unit // lds_bytes)
+    return lds_bytes <= target.max_lds_bytes_per_workgroup and pays(
+        kernel, loop, replace(change, workgroups=workgroups), is_about_latency=True
+    )
+
+
+def _prefetch_advice(kernel: Kernel, loop: int, change: Change) -> str:
     """The loads of a second iteration need registers. Without room for them, it spills or loses waves."""
     loaded = (kernel.loop_counts[loop].bytes_per_lane.get("vmem_load") or 0) // _REGISTER_BYTES
     waves = occupancy_of(kernel).at_most or 0
     room = max((step.vgprs for step in vgpr_steps_of(kernel) if step.waves_per_simd >= waves), default=None)
     if room is not None and pressure_of(kernel).peak_vgprs + loaded > room:
         return f"Issue loads an iteration before their use, once {loaded} more VGPRs are free for them."
-    is_unpipelined = kernel.function.build.configuration.get("num_stages") == 1
-    stages = advise(kernel, triton=", as num_stages=2 does" if is_unpipelined else "", other="")
+    stages = ", as num_stages=2 does" if _is_second_stage_a_gain(kernel, loop, change) else ""
     return f"Issue loads an iteration before their use{stages}."
 
 
@@ -109,10 +126,12 @@ def early_drains(kernel: Kernel) -> Iterator[Finding]:
             continue
         overlap = max(overlaps[position] for position in early)
         times = "once" if len(early) == 1 else f"{len(early)} times"
+        waits = _load_waits(kernel, hot.positions)
+        change = Change(dropped=waits if is_tiled else waits - {early[-1]})
         if is_tiled:
             name = "matrix" if counts.matrix_count else "VALU"
             evidence = f"with {overlap} of its {total} {name} instructions between them and the wait"
-            advice = _prefetch_advice(kernel, hot.loop)
+            advice = _prefetch_advice(kernel, hot.loop, change)
         else:
             evidence, advice = "with new loads between", "Issue independent loads together, before using any."
         finding = Finding(
@@ -123,15 +142,7 @@ def early_drains(kernel: Kernel) -> Iterator[Finding]:
             {"drains": len(early), "overlapped_matrix_instructions": overlap if counts.matrix_count else 0},
             kernel.function.instructions[early[0]],
         )
-        waits = _load_waits(kernel, hot.positions)
-        change = Change(dropped=waits if is_tiled else waits - {early[-1]})
-        finding = priced(kernel, finding, hot.loop, change, is_about_latency=True)
-        # Loading ahead takes registers and LDS, which would cost the very waves that hide the wait.
-        yield (
-            replace(finding, advice="Other waves run meanwhile, so leave it.")
-            if finding.is_hidden
-            else finding
-        )
+        yield priced(kernel, finding, hot.loop, change, is_about_latency=True)
 
 
 def ttgir_mismatches(kernel: Kernel) -> Iterator[Finding]:

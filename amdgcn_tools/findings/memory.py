@@ -5,21 +5,23 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from amdgcn_tools.finding import Finder, Finding, advise, tally, typical, where
+from amdgcn_tools.findings.addressing import own_address_arithmetic
 from amdgcn_tools.flow.declared import static_lds_bytes
 from amdgcn_tools.flow.paths import heaviest_path
 from amdgcn_tools.isa.describe import positions_of
 from amdgcn_tools.isa.emulation import has_native_atomic
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.banks.ask import banks_of
-from amdgcn_tools.questions.cycles.pricing import hot_code, priced
 from amdgcn_tools.questions.cycles.records import Change
 from amdgcn_tools.questions.memory.ask import memory_of
 from amdgcn_tools.questions.memory.idioms import lane_divisions, serial_rounds, swap_loops
 from amdgcn_tools.questions.occupancy.ask import occupancy_of
 from amdgcn_tools.questions.occupancy.resources import resources_of
+from amdgcn_tools.questions.time.pricing import hot_code, priced
 from amdgcn_tools.targets import MAX_WORKGROUP_SIZE
 
 _MANY_ROUNDS = 4
+_SMALL_ARRAY_BYTES = 32  # from a larger one, LDS picks an element faster than a chain of selects does
 
 
 def serial_loads(kernel: Kernel) -> Iterator[Finding]:
@@ -135,32 +137,60 @@ def divisions_in_lanes(kernel: Kernel) -> Iterator[Finding]:
             yield priced(kernel, finding, hot.loop, Change(dropped=dropped))
 
 
+def _possible_threads(kernel: Kernel) -> int:
+    metadata = kernel.function.metadata
+    return (metadata and metadata.max_flat_workgroup_size) or MAX_WORKGROUP_SIZE
+
+
+def private_array_bytes(kernel: Kernel) -> int:
+    """Of each thread, if all LDS seems to be private arrays that LLVM moved there, and otherwise 0.
+
+    LLVM gives each possible thread a slice, and indexes it by the flat thread id. So the kernel reads all
+    three ids and the dispatch packet's sizes, and needs no barrier.
+    """
+    function, descriptor = kernel.function, kernel.function.descriptor
+    if not (function.metadata and descriptor and descriptor.user_sgpr_dispatch_ptr):
+        return 0
+    own_bytes, rest = divmod(static_lds_bytes(function) or 0, _possible_threads(kernel))
+    if descriptor.system_vgpr_workitem_id != 2 or rest or positions_of(function, lambda each: each.barrier):
+        return 0
+    return own_bytes
+
+
 def private_arrays_in_lds(kernel: Kernel) -> Iterator[Finding]:
-    """LLVM gives each possible thread a slice, and indexes it by the flat thread id. So the kernel reads all
-    three ids and the dispatch packet's sizes, and needs no barrier."""
-    function, lds_bytes = kernel.function, static_lds_bytes(kernel.function)
-    descriptor, metadata = function.descriptor, function.metadata
-    if not (lds_bytes and descriptor and metadata and descriptor.user_sgpr_dispatch_ptr):
+    """It costs twice: in LDS for threads that are never launched, and in time for each access."""
+    if not (own_bytes := private_array_bytes(kernel)) or not (accesses := banks_of(kernel).accesses):
         return
-    threads = metadata.max_flat_workgroup_size or MAX_WORKGROUP_SIZE
-    if (
-        descriptor.system_vgpr_workitem_id != 2
-        or lds_bytes % threads
-        or positions_of(function, lambda each: each.barrier)
-    ):
+    threads, launched = _possible_threads(kernel), resources_of(kernel).workgroup_size
+    evidence = {"lds_bytes": own_bytes * threads, "bytes_per_thread": own_bytes, "sized_for_threads": threads}
+    if (launched or MAX_WORKGROUP_SIZE - 1) < threads:
+        yield Finding(
+            "private-array-in-lds",
+            "warning" if "lds" in occupancy_of(kernel).limited_by else "note",
+            f"LLVM seems to have moved a private array into LDS: {own_bytes:,} B for each of the "
+            f"{threads:,} threads that a workgroup may have, {own_bytes * threads:,} B in all.",
+            f"Declare the real workgroup size with __launch_bounds__{f'({launched})' if launched else ''}.",
+            evidence,
+            accesses[0].instruction,
+        )
         return
-    launched = resources_of(kernel).workgroup_size
-    if (launched or MAX_WORKGROUP_SIZE - 1) >= threads or not banks_of(kernel).accesses:
-        return
-    yield Finding(
-        "private-array-in-lds",
-        "warning" if "lds" in occupancy_of(kernel).limited_by else "note",
-        f"LLVM seems to have moved a private array into LDS: {lds_bytes // threads:,} B for each of the "
-        f"{threads:,} threads that a workgroup may have, {lds_bytes:,} B in all.",
-        f"Declare the real workgroup size with __launch_bounds__{f'({launched})' if launched else ''}.",
-        {"lds_bytes": lds_bytes, "bytes_per_thread": lds_bytes // threads, "sized_for_threads": threads},
-        banks_of(kernel).accesses[0].instruction,
-    )
+    for hot in hot_code(kernel) if own_bytes <= _SMALL_ARRAY_BYTES else ():
+        if found := sorted({each.position for each in accesses}.intersection(hot.positions)):
+            finding = Finding(
+                "private-array-in-lds",
+                "note",
+                f"{hot.name} indexes a private array of {own_bytes} bytes with a value that is known only "
+                "at run "
+                f"time, so LLVM seems to have moved it from registers into LDS: {tally(kernel, found)}.",
+                "Keep it in registers: pick bytes with __builtin_amdgcn_perm, and larger elements with ?: "
+                "or shifts.",
+                evidence,
+                typical(kernel, found),
+            )
+            addressing = own_address_arithmetic(kernel.function, hot.positions, found, kernel.assumed_wave_size)
+            # One instruction picks four bytes, and its selector has to be worked out in place of their addresses.
+            dropped = {*found, *addressing} - {*addressing[::4]}
+            yield priced(kernel, finding, hot.loop, Change(dropped=frozenset(dropped)))
 
 
 FINDERS = (

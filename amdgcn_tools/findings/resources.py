@@ -10,12 +10,12 @@ from amdgcn_tools.finding import Finder, Finding, advise, tally, typical, where
 from amdgcn_tools.flow.scratch import sgpr_spill_positions
 from amdgcn_tools.kernel import Kernel, all_callees
 from amdgcn_tools.questions.cycles.ask import cycles_of
-from amdgcn_tools.questions.cycles.pricing import hot_loops, priced
 from amdgcn_tools.questions.cycles.records import Change
 from amdgcn_tools.questions.occupancy.ask import occupancy_of
 from amdgcn_tools.questions.occupancy.formula import NextStep, cuts_in_words
 from amdgcn_tools.questions.occupancy.resources import resources_of
 from amdgcn_tools.questions.pressure.ask import pressure_of
+from amdgcn_tools.questions.time.pricing import hot_loops, pays, priced, running_code
 from amdgcn_tools.targets import MAX_WORKGROUP_SIZE
 
 # What a small change to the code or a hint to the compiler can plausibly save.
@@ -28,8 +28,9 @@ _USE_FEWER_SGPRS = "Keep fewer masks and scalar arguments alive, or make some co
 
 
 def _use_less_lds(kernel: Kernel) -> str:
+    """A stage less may cost more than it gains, so it is named only if the kernel cannot launch as it is."""
     stages = kernel.function.build.configuration.get("num_stages")
-    has_spare_stage = isinstance(stages, int) and stages > 2  # the first two hide the loads
+    has_spare_stage = isinstance(stages, int) and stages > 2 and not occupancy_of(kernel).waves_per_simd
     return advise(
         kernel,
         triton="Try num_stages=2, or a smaller K tile." if has_spare_stage else "Use a smaller K tile.",
@@ -37,12 +38,26 @@ def _use_less_lds(kernel: Kernel) -> str:
     )
 
 
-def _use_fewer_registers(kernel: Kernel) -> str:
+def _are_fewer_waves_a_gain(kernel: Kernel, waves_per_simd: int, loop: int | None) -> bool:
+    """Whether the spills cost more than the waves that would have to go for them."""
+    cycles = cycles_of(kernel)
+    if cycles.unknown:
+        return False
+    workgroups, waves, simds = cycles.residents
+    change = Change(
+        dropped=cycles.spill_positions, workgroups=min(max(waves_per_simd * simds // waves, 1), workgroups)
+    )
+    return pays(kernel, loop, change)
+
+
+def _use_fewer_registers(kernel: Kernel, loop: int | None) -> str:
     function = kernel.function
     if function.build.is_triton:
         hint, warps = (function.build.configuration.get(name) for name in ("waves_per_eu", "num_warps"))
         if isinstance(hint, int) and hint > 1:
-            return f"Its waves_per_eu of {hint} caps the registers: try waves_per_eu={hint // 2}."
+            if _are_fewer_waves_a_gain(kernel, hint // 2, loop):
+                return f"Its waves_per_eu of {hint} caps the registers: try waves_per_eu={hint // 2}."
+            return "Shrink the tile. More registers for each wave would leave room for too few waves."
         # Up to one wave a SIMD, more waves bring more registers. Past that, they share those that there are.
         if isinstance(warps, int) and kernel.target and warps < kernel.target.simds_per_unit:
             return f"Try num_warps={kernel.target.simds_per_unit}, or shrink the tile."
@@ -109,7 +124,7 @@ def _scratch_in_loop(kernel: Kernel, subject: str, loop: int | None, found: list
         f"{subject} goes to scratch memory: {tally(kernel, found)}.",
         "Index private arrays only by constants, so that they stay in registers."
         if is_array
-        else _spill_advice(kernel),
+        else _spill_advice(kernel, loop),
         _spill_evidence(kernel, found),
         typical(kernel, found),
     )
@@ -117,8 +132,8 @@ def _scratch_in_loop(kernel: Kernel, subject: str, loop: int | None, found: list
     return finding if loop is None else priced(kernel, finding, loop, Change(dropped=frozenset(found)))
 
 
-def _spill_advice(kernel: Kernel) -> str:
-    return f"{_use_fewer_registers(kernel)} `amdgcn pressure` shows what is live."
+def _spill_advice(kernel: Kernel, loop: int | None) -> str:
+    return f"{_use_fewer_registers(kernel, loop)} `amdgcn pressure` shows what is live."
 
 
 def _spill_evidence(kernel: Kernel, found: list[int]) -> dict[str, int | None]:
@@ -134,7 +149,8 @@ def spills(kernel: Kernel) -> Iterator[Finding]:
     if not (kernel.call_sites or any(kind.space == "scratch" for kind in kernel.counts.accesses)):
         return
     cfg, nest = kernel.cfg, kernel.nest
-    repeated = cfg.positions(sorted({*nest.innermost, *nest.irreducible_blocks}))
+    running = set(running_code(kernel))
+    repeated = sorted(running.intersection(cfg.positions({*nest.innermost, *nest.irreducible_blocks})))
     hot = [
         (each, found) for each in hot_loops(kernel) if (found := _scratch_accesses(kernel, each.positions))
     ]
@@ -153,14 +169,12 @@ def spills(kernel: Kernel) -> Iterator[Finding]:
             _spill_evidence(kernel, found),
             typical(kernel, found),
         )
-    elif resources_of(kernel).vgpr_spills and (
-        found := _scratch_accesses(kernel, cfg.positions(sorted(cfg.order)))
-    ):
+    elif resources_of(kernel).vgpr_spills and (found := _scratch_accesses(kernel, sorted(running))):
         message = f"Registers are spilled, though in no loop: {tally(kernel, found)}."
         evidence = _spill_evidence(kernel, found)
-        yield Finding(
-            "spills-outside-loops", "note", message, _spill_advice(kernel), evidence, typical(kernel, found)
-        )
+        advice = _spill_advice(kernel, None)
+        finding = Finding("spills-outside-loops", "note", message, advice, evidence, typical(kernel, found))
+        yield priced(kernel, finding, None, Change(dropped=frozenset(found)), at_most="note")
 
 
 def sgpr_spills(kernel: Kernel) -> Iterator[Finding]:

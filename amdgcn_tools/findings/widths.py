@@ -8,12 +8,14 @@ from typing import NamedTuple
 from amdgcn_tools.finding import Finder, Finding, advise, tally, typical
 from amdgcn_tools.findings.coalescing import DWORD_BYTES, LARGE_SHARE
 from amdgcn_tools.findings.global_widths import MANY_ACCESSES, copies_to_lds, narrow_accesses
+from amdgcn_tools.findings.memory import private_array_bytes
 from amdgcn_tools.isa.opcodes import Access, access
 from amdgcn_tools.kernel import Kernel
-from amdgcn_tools.questions.cycles.pricing import HotCode, hot_loops, priced
 from amdgcn_tools.questions.cycles.records import Change
+from amdgcn_tools.questions.occupancy.resources import resources_of
 from amdgcn_tools.questions.operands.ask import verdicts_of
 from amdgcn_tools.questions.operands.records import WIDEST_ACCESS_BYTES, MatrixOperand, MatrixProduct
+from amdgcn_tools.questions.time.pricing import HotCode, hot_loops, priced
 
 _Found = Iterator[tuple[Finding, Sequence[int]]]
 
@@ -90,7 +92,9 @@ def narrow_lds_dma(kernel: Kernel, hot: HotCode) -> _Found:
 
 @_in_hot_loops
 def narrow_lds_accesses(kernel: Kernel, hot: HotCode) -> _Found:
-    # The reads behind matrix operands have findings of their own, and so do copies of narrow loads.
+    # Private arrays, the reads behind matrix operands and copies of narrow loads have findings of their own.
+    if private_array_bytes(kernel):
+        return
     operands = (operand for product in _products(kernel, hot) for operand in product.operands)
     feeding = frozenset(position for operand in operands for position in operand.positions)
     copies = frozenset(copies_to_lds(kernel, hot, narrow_accesses(kernel, hot)))
@@ -163,7 +167,10 @@ def _widening_advice(kernel: Kernel, operand: MatrixOperand) -> str:
     build = kernel.function.build
     if not build.is_triton:
         return "Keep 16 bytes along K together and aligned, and feed several instructions from one read."
-    if operand.supply.kpack == 1 and build.configuration.get("kpack", 1) == 1:
+    # The option is for all dots. One that takes its operand from another's result then has to shuffle it.
+    supplies = (each.supply for verdict in verdicts_of(kernel) for each in verdict.operands)
+    is_safe = not resources_of(kernel).vgpr_spills and all(each.source != "registers" for each in supplies)
+    if is_safe and operand.supply.kpack == 1 and build.configuration.get("kpack", 1) == 1:
         return "Try kpack=2 (in Gluon, twice the k_width), so that one read feeds two matrix instructions."
     return "Use a larger K tile, and a shared layout that keeps 16 bytes together."
 

@@ -142,9 +142,10 @@ def lowered(term: Term) -> Term:
 
 def _loaded_words(load: Load) -> tuple[Term, ...]:
     """A load from an address that all lanes share gives them one value, which may be a kernel argument."""
-    if load.place.space not in ("global", "scalar") or load.place.buffer or load.transposes:
+    if load.place.space not in ("global", "scalar", "lds") or load.place.buffer or load.transposes:
         return ()
     (low, high), size_bytes = map(lowered, whole_address(load.place)), min(load.size_bytes, 4)
+    high = ZERO if load.place.space == "lds" else high
     return tuple(apply("load", low + each, high, number=size_bytes) for each in range(0, load.size_bytes, 4))
 
 

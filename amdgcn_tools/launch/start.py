@@ -102,5 +102,7 @@ def dispatch_packet(grid: Size | None, shape: Size | None) -> Iterator[Field]:
         yield Field(4 + 2 * axis, 2, size)
         if grid:
             yield Field(12 + 4 * axis, 4, grid[axis] * size)
+    if shape:
+        yield Field(10, 2, 0)  # reserved, and loaded along with the size in z
     if grid and shape:
         yield Field(2, 2, _dimensions(grid, shape))

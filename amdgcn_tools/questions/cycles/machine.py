@@ -164,7 +164,9 @@ class Simd:
             returned, freed = flying.popleft()
             now, self._in_flight_bytes = max(now, returned), self._in_flight_bytes - freed
         served = vmem.serve(now, step.cost.busy_cycles)
-        done = max(served - step.cost.busy_cycles + vmem_latency_cycles(step, self._latency_cycles), vmem.free)
+        done = max(
+            served - step.cost.busy_cycles + vmem_latency_cycles(step, self._latency_cycles), vmem.free
+        )
         flying.append((done, moved))
         if len(flying) > _MOST_OUTSTANDING * len(self._waves):
             vmem.starts[0] = max(vmem.starts[0], flying[0][0])

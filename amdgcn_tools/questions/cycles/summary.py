@@ -3,7 +3,8 @@
 Workgroups that share a SIMD settle into one phase against each other, and the smallest change can tip them
 into another that is a tenth faster or slower. So a what-if does not run them all again. Their time lies
 between two limits: all their work overlaps, or none of it does. A what-if works out its own limits from one
-workgroup, and keeps its place between them. Both limits rise with work and with latency, so its time does too.
+workgroup, and keeps its place between them. Both limits rise with work and with latency, so its time does
+too.
 
 Example: a workgroup alone takes 100 cycles and two take 150, halfway between 100 and 200. If a change brings
 one down to 80, two take 120.
@@ -19,6 +20,7 @@ from typing import get_args
 
 from amdgcn_tools.budget import BUDGET, Work
 from amdgcn_tools.causes import Unknown, all_of
+from amdgcn_tools.isa.costs import Port
 from amdgcn_tools.isa.describe import Unit
 from amdgcn_tools.isa.waits import Counter
 from amdgcn_tools.model import Instruction
@@ -142,7 +144,9 @@ class Run:
     def _alone(self) -> Run:
         """The waves that keep in step: those of one workgroup, or with no barrier a single one."""
         own = [setup for setup in self.setups if not setup.workgroup]
-        if all(setup.steps is own[0].steps for setup in own) and not any(step.found.barrier for step in own[0].steps):
+        if all(setup.steps is own[0].steps for setup in own) and not any(
+            step.found.barrier for step in own[0].steps
+        ):
             own = own[:1]
         return self if len(own) == len(self.setups) else replace(self, setups=own)
 
@@ -160,7 +164,15 @@ class Run:
             if step.cost.unit is Unit.VMEM
         )
         in_flight = count * self.sharers * byte_cycles / timing.vmem_bytes_in_flight
-        overlapped = max(alone._cycles, self._least_cycles, in_flight)
+        # A matrix instruction holds the VALU too, for part of its time or for all.
+        valu_cycles = sum(
+            cycles / (2 if step.cost.can_pair else 1)
+            for setup in alone.setups
+            for step in setup.steps
+            for port, cycles in step.cost.holds
+            if port is Port.VALU
+        )
+        overlapped = max(alone._cycles, self._least_cycles, in_flight, count * valu_cycles)
         return overlapped, max(alone._cycles + (count - 1) * min(alone._cycles, busy_cycles), overlapped)
 
     def what_if(self, changed: Run) -> Estimate:

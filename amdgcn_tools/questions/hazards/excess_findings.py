@@ -13,11 +13,11 @@ from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.model import Operation
 from amdgcn_tools.questions.cycles.analysis import TimedLoop
 from amdgcn_tools.questions.cycles.ask import cycles_of
-from amdgcn_tools.questions.cycles.pricing import HotCode, hot_loops, priced
 from amdgcn_tools.questions.cycles.records import Change
 from amdgcn_tools.questions.hazards.analysis import is_as_safe, short_pairs
 from amdgcn_tools.questions.hazards.ask import hazards_of
 from amdgcn_tools.questions.hazards.excess import fewest_states, weakest_counts
+from amdgcn_tools.questions.time.pricing import HotCode, hot_loops, priced
 
 _LEAST_SHARE = 0.02  # of a loop's time. The model is no finer than that
 _LISTED = 4

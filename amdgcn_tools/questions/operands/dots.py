@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from amdgcn_tools.errors import InputError
+from amdgcn_tools.errors import InputError, UsageError
 from amdgcn_tools.model import Function
 from amdgcn_tools.questions.operands.records import WIDEST_ACCESS_BYTES, MatrixOperand, MatrixProduct
 
 if TYPE_CHECKING:
     from amdgcn_tools.parse.ttgir import Dot
+
+_MOST_WAVES = 32  # of a workgroup
+_DIMENSIONS = {-2: "rows", -1: "columns"}
 
 
 def _read(ttgir: str | None) -> Sequence[Dot]:
@@ -67,3 +70,39 @@ class Dots:
         )
         disagreements = (_width_disagreement(operand, dots) for operand in (src0, src1))
         return replace(product, operands=(src0, src1), disagreements=tuple(filter(None, disagreements)))
+
+
+class Repetition(NamedTuple):
+    """Of a dot whose waves do not each have a part of its result to themselves."""
+
+    copies: int
+    tile: str  # such as 32 x 64
+    dimension: str  # of which it has too few: rows, columns, or both
+
+
+def repetitions(function: Function) -> dict[int | None, Repetition]:
+    """By the line of Python, where all dots of that line repeat their work. It takes the TTGIR."""
+    if function.build.ttgir is None:
+        return {}
+    from amdgcn_tools.layout.encodings import layout_of
+    from amdgcn_tools.layout.linear import WARP
+    from amdgcn_tools.parse.ttgir import dot_types, is_dot, read_module
+
+    found: dict[int | None, list[Repetition]] = {}
+    try:
+        module = read_module(function.build.ttgir)
+        for operation in filter(is_dot, module.operations):
+            result = dot_types(operation)[2]
+            attribute, shape = module.attribute(result), result.shape
+            own = layout_of(attribute, shape).bases[WARP]
+            # In a tile with room for all waves, those that repeat another show where they would have gone.
+            roomy = layout_of(attribute, tuple(size * _MOST_WAVES for size in shape)).bases[WARP]
+            spare = [wanted for basis, wanted in zip(own, roomy, strict=True) if not any(basis)]
+            names = [name for place, name in _DIMENSIONS.items() if any(each[place] for each in spare)]
+            repetition = Repetition(
+                1 << len(spare), " x ".join(map(str, shape)), " or ".join(names) or "elements"
+            )
+            found.setdefault(module.source_line(operation), []).append(repetition)
+    except (InputError, UsageError):
+        return {}
+    return {line: min(own) for line, own in found.items() if min(own).copies > 1}

@@ -19,7 +19,7 @@ from amdgcn_tools.launch.gather import scalar_names
 from amdgcn_tools.products import Product
 from amdgcn_tools.questions.cycles.ask import cycles_of
 from amdgcn_tools.questions.cycles.program import Code, Service
-from amdgcn_tools.questions.cycles.records import Change, CycleCause, Residents
+from amdgcn_tools.questions.cycles.records import Change, CycleCause, Estimate, Residents
 from amdgcn_tools.questions.cycles.summary import Run, run_model
 from amdgcn_tools.questions.occupancy.ask import occupancy_of
 from amdgcn_tools.questions.time.paths import Paths, Piece
@@ -96,6 +96,9 @@ class LaunchModel:
         header = self._kernel.cfg.blocks[self._kernel.nest.loops[loop].header]
         return round(self._paths.runs.get(header.start, 0) / self._residents.waves_per_workgroup, 3)
 
+    def runs_loop(self, loop: int) -> bool:
+        return bool(self.runs(self._kernel.cfg.blocks[self._kernel.nest.loops[loop].header].start))
+
     def _is_guessed(self, loop: int | None) -> bool:
         return loop is not None and not self._guessed_loops.isdisjoint(self._kernel.loops_around(loop))
 
@@ -144,14 +147,17 @@ class LaunchModel:
             self._code, services={at: self._service(own, stretch) for at, own in self.traffic.items()}
         )
 
-    def _run(self, place: int, size: int, stretch: float, change: Change) -> Run:
-        piece, changed = self._paths.pieces[place], _positions_of(change)
-        residents = self._residents._replace(workgroups=size)
-        if any(not changed.isdisjoint(route.positions) for route in piece.waves.routes):
-            return run_model(self._code_at(stretch), piece.waves, residents, change)
+    def _run(self, place: int, size: int, stretch: float) -> Run:
         if (key := (place, size, stretch)) not in self._runs:
-            self._runs[key] = run_model(self._code_at(stretch), piece.waves, residents, Change())
+            waves, residents = self._paths.pieces[place].waves, self._residents._replace(workgroups=size)
+            self._runs[key] = run_model(self._code_at(stretch), waves, residents, Change())
         return self._runs[key]
+
+    def _estimate(self, place: int, size: int, stretch: float, change: Change) -> Estimate:
+        run, waves = self._run(place, size, stretch), self._paths.pieces[place].waves
+        if all(_positions_of(change).isdisjoint(route.positions) for route in waves.routes):
+            return run.estimate
+        return run.what_if(run_model(run.code, waves, run.residents, change))
 
     def _weight(self, piece: Piece) -> float:
         return piece.length * sum(
@@ -179,7 +185,7 @@ class LaunchModel:
         paces, bounds = dict[tuple[int, int], Pace](), []
         for place in dict.fromkeys(self._stand_ins):
             for size in rounds:
-                runs = {each: self._run(place, size, each, change).estimate for each in {1, stretch}}
+                runs = {each: self._estimate(place, size, each, change) for each in {1, stretch}}
                 paces[place, size] = Pace(runs[1].cycles, runs[stretch].cycles, runs[stretch].bound_by)
                 bounds.append(runs[1].lower_bound)
         parts = (
@@ -234,7 +240,7 @@ class LaunchModel:
         """Of the launch's time, by position. The rest is that of the launch itself."""
         workload, cycles = self.workload, defaultdict[int, float](float)
         for piece, other in zip(self._paths.pieces, self._stand_ins, strict=True):
-            run = self._run(other, max(workload.rounds), workload.stretch, Change())
+            run = self._run(other, max(workload.rounds), workload.stretch)
             times = self._weight(piece) / self._paths.pieces[other].length
             for position, own in run.spent.items():
                 cycles[position] += times * own.cycles
