@@ -4,6 +4,7 @@
   amdgcn tune --gpu MI355X --set BLOCK_M=64,128,256 --set num_warps=4,8 matmul.py
   amdgcn tune --gpu MI300X --set B=16,32 --grid 4096/B,4096/B --workgroup-size B,B k.hip
 
+With no --set, it ranks an autotuner's candidates, and tries Triton's options on every other kernel.
 It is a ranking, not a promise of time: measure the best few. Options come before the script.
 """
 
@@ -33,7 +34,7 @@ from amdgcn_tools.products import PRODUCTS, Product
 from amdgcn_tools.questions.occupancy.resources import resources_of
 from amdgcn_tools.questions.time.ask import model_of
 from amdgcn_tools.questions.time.document import ranked_json
-from amdgcn_tools.questions.time.ranking import rank, recorded_workload
+from amdgcn_tools.questions.time.ranking import rank, recorded_workload, with_same_output, with_usual_output
 from amdgcn_tools.questions.time.records import TimeCause
 from amdgcn_tools.questions.time.tuning import Choice, Tuning
 from amdgcn_tools.questions.time.workload import Workload
@@ -118,28 +119,31 @@ class _Analysed:
     entry: Json
     configuration: Mapping[str, int | str]
     spills: int | None
-    workloads: list[Workload | Unknown]  # of its launches, in order
+    workloads: Mapping[str, Workload | Unknown]  # by the text of each launch
 
 
-def _analyse(product: Product, item: tuple[Kernel, list[Json]]) -> _Analysed:
+def _analyse(product: Product, item: tuple[Kernel, Mapping[str, Json]]) -> _Analysed:
     kernel, launches = item
-    return _with_workloads(kernel, [recorded_workload(kernel, each, product) for each in launches])
+    return _with_workloads(
+        kernel, {key: recorded_workload(kernel, each, product) for key, each in launches.items()}
+    )
 
 
 def _analyse_as_given(kernel: Kernel) -> _Analysed:
     model = model_of(kernel)
-    return _with_workloads(kernel, [model if isinstance(model, Unknown) else model.workload])
+    return _with_workloads(kernel, {"": model if isinstance(model, Unknown) else model.workload})
 
 
-def _with_workloads(kernel: Kernel, workloads: list[Workload | Unknown]) -> _Analysed:
+def _with_workloads(kernel: Kernel, workloads: Mapping[str, Workload | Unknown]) -> _Analysed:
     entry = function_json(kernel, ["occupancy"])
     return _Analysed(entry, kernel.function.build.configuration, resources_of(kernel).vgpr_spills, workloads)
 
 
 def _analysed(done: Run, launches: list[Json], product: Product) -> dict[str, _Analysed]:
-    by_hash: dict[str, list[Json]] = {}
+    by_hash: dict[str, dict[str, Json]] = {}
     for candidate in (each for launch in launches for each in launch["candidates"] if each["hash"]):
-        by_hash.setdefault(candidate["hash"], []).append(candidate["launch"])
+        for build in filter(None, (candidate, candidate["origin"])):
+            by_hash.setdefault(build["hash"], {})[str(build["launch"])] = build["launch"]
     items = ((done.kernel(key), own) for key, own in by_hash.items())
     results = workers.for_each_kernel(
         partial(_analyse, product), items, lambda item: len(item[0].function.instructions) * len(item[1])
@@ -180,19 +184,41 @@ def _config(candidate: Json, configuration: Mapping[str, int | str]) -> str:
 def _tuning(
     launch: Json, kernels: Mapping[str, _Analysed], product: Product
 ) -> tuple[Tuning, list[_Analysed]]:
-    """With the kernel of each row. Launches are taken in order, as each uses up its workloads."""
+    """With the kernel of each row."""
+
+    def workload(build: Json) -> Workload | Unknown:
+        return kernels[build["hash"]].workloads[str(build["launch"])]
+
+    def is_present(each: Json) -> bool:
+        return not launch.get("is_autotuned") and each["origin"] == {
+            key: each[key] for key in ("hash", "launch")
+        }
+
     compiled = [each for each in launch["candidates"] if each["hash"]]
-    workloads = [kernels[each["hash"]].workloads.pop(0) for each in compiled]
-    names = launch["ignored_by_grid"]
+    workloads = [
+        with_same_output(workload(each), workload(each["origin"]), "the script's own configuration")
+        if each["origin"] and "tried" not in launch
+        else workload(each)
+        for each in compiled
+    ]
+    names = launch.get("ignored_by_grid")
     rows = rank(workloads, Unknown(TimeCause.FIXED_GRID, (listed(names),)) if names else None)
-    own = [kernels[compiled[row.place]["hash"]] for row in rows]
+    own = [kernels[each["hash"]] for each in compiled]
     choices = (
-        Choice(each["settings"], _config(each, kernel.configuration), each["launch"], kernel.spills)
-        for each, kernel in zip((compiled[row.place] for row in rows), own, strict=True)
+        Choice(
+            each["settings"],
+            _config(each, kernel.configuration),
+            each["launch"],
+            kernel.spills,
+            is_present(each),
+        )
+        for each, kernel in ((compiled[row.place], own[row.place]) for row in rows)
     )
     failures = tuple((each["settings"], each["error"]) for each in launch["candidates"] if each["error"])
     pairs = tuple(zip(choices, rows, strict=True))
-    return Tuning(launch["kernel"], product, pairs, failures), own
+    tuning = Tuning(launch["kernel"], product, pairs, failures, tried_options=launch.get("tried", ()))
+    tuning = tuning.only_gains() if tuning.tried_options else tuning
+    return tuning, [own[row.place] for _, row in tuning.rows]
 
 
 def _print_json(tunings: list[tuple[Tuning, list[_Analysed]]], script: str) -> None:
@@ -218,8 +244,10 @@ def _print_json(tunings: list[tuple[Tuning, list[_Analysed]]], script: str) -> N
 
 
 def _screen(tuning: Tuning, top: int, ending: str) -> str:
-    from amdgcn_tools.questions.time.screen import ranking
+    from amdgcn_tools.questions.time.screen import gains, ranking
 
+    if tuning.tried_options and tuning.present:
+        return rendered(gains(tuning, *tuning.present))
     best = [choice.config for choice, row in tuning.rows if row.time][:top]
     # These lines are for pasting, so they are not folded.
     return (
@@ -230,15 +258,15 @@ def _screen(tuning: Tuning, top: int, ending: str) -> str:
 
 
 def _check_sweeps(args: argparse.Namespace, done: Run, launches: list[Json]) -> None:
-    swept = {name for launch in launches for name in launch["swept"]}
+    swept = {name for launch in launches for name in launch.get("swept", ())}
     if unused := next((name for name, _ in args.set if name not in swept), None):
         message = (
             f"it launches no kernel with a constexpr or an option '{unused}' that can be set; check --set"
         )
         raise UsageError(message + " and --kernel" * bool(args.kernel), done.name)
     if not launches:
-        message = "it launches no autotuned kernel; give the values to try, such as --set num_warps=2,4,8"
-        raise UsageError(message + ", or check --kernel" * bool(args.kernel), done.name)
+        message = "it launches no autotuned kernel, and none whose options can be tried"
+        raise UsageError(message + "; check --kernel" * bool(args.kernel), done.name)
 
 
 def _swept(args: argparse.Namespace) -> dict[str, list[str]]:
@@ -269,7 +297,7 @@ def _source_tunings(
             )
             for (settings, kernel), own in zip(builds, analysed, strict=True)
         ]
-        rows = rank([each.workloads[0] for each in analysed])
+        rows = rank(with_usual_output([each.workloads[""] for each in analysed]))
         pairs = tuple((choices[row.place], row) for row in rows)
         yield (
             Tuning(name, product, pairs, sweep.failures, sweep.refusals),
@@ -303,7 +331,7 @@ def _print(
         _print_json(tunings, name)
     else:
         print_apart(_screen(tuning, args.top, ending) for tuning, _ in tunings)
-    is_whole = all(row.time or not row.can_launch for tuning, _ in tunings for _, row in tuning.rows)
+    is_whole = not any(row.is_undecided for tuning, _ in tunings for _, row in tuning.rows)
     return EXIT_OK if is_whole else EXIT_UNDECIDED
 
 

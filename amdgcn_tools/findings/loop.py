@@ -82,7 +82,7 @@ def _load_waits(kernel: Kernel, positions: list[int]) -> frozenset[int]:
 
 
 def _is_second_stage_a_gain(kernel: Kernel, loop: int, change: Change) -> bool:
-    """Triton then keeps all the tiles of an iteration in LDS at once, which may leave room for fewer waves."""
+    """Triton then keeps all tiles of an iteration in LDS at once, which may leave room for fewer waves."""
     target, fit, counts = kernel.target, occupancy_of(kernel).fit, kernel.loop_counts[loop]
     threads, lane_bytes = resources_of(kernel).workgroup_size, counts.bytes_per_lane.get("lds_write")
     if kernel.function.build.configuration.get("num_stages") != 1 or not counts.matrix_count:

@@ -187,8 +187,11 @@ def private_arrays_in_lds(kernel: Kernel) -> Iterator[Finding]:
                 evidence,
                 typical(kernel, found),
             )
-            addressing = own_address_arithmetic(kernel.function, hot.positions, found, kernel.assumed_wave_size)
-            # One instruction picks four bytes, and its selector has to be worked out in place of their addresses.
+            addressing = own_address_arithmetic(
+                kernel.function, hot.positions, found, kernel.assumed_wave_size
+            )
+            # One instruction picks four bytes, and its selector has to be worked out in place of their
+            # addresses.
             dropped = {*found, *addressing} - {*addressing[::4]}
             yield priced(kernel, finding, hot.loop, Change(dropped=frozenset(dropped)))
 

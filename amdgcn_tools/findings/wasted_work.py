@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from operator import or_
 
-from amdgcn_tools.finding import WARNING_SHARE, Finder, Finding, advise, tally, typical, where
+from amdgcn_tools.finding import WARNING_SHARE, Finder, Finding, advise, tally, typical
 from amdgcn_tools.isa.defuse import effects
-from amdgcn_tools.isa.describe import Unit, describe
+from amdgcn_tools.isa.describe import describe
 from amdgcn_tools.isa.idioms import fusable_multiplies, is_division_end, repeated_divisions
 from amdgcn_tools.isa.registers import VGPRS
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.cycles.records import Change
-from amdgcn_tools.questions.operands.dots import Repetition, repetitions
+from amdgcn_tools.questions.operands.dots import Repetition, repeated_products
 from amdgcn_tools.questions.time.pricing import hot_code, priced
 from amdgcn_tools.show.text import plural
 
@@ -93,14 +93,11 @@ def _sharing_advice(kernel: Kernel, repetition: Repetition) -> str:
 
 def redundant_work(kernel: Kernel) -> Iterator[Finding]:
     """Triton spreads its waves over a tile even if the tile is too small, and the spare ones repeat it."""
-    code = kernel.function.instructions
-    repeated = repetitions(kernel.function) if kernel.counts.matrix_count else {}
+    repeated = repeated_products(kernel.function)
     for hot in hot_code(kernel) if repeated else ():
         by_repetition: dict[Repetition, list[int]] = {}
-        for position in where(kernel, hot.positions, lambda each: each.unit is Unit.MATRIX):
-            source = code[position].source
-            if own := repeated.get(source.line if source else None):
-                by_repetition.setdefault(own, []).append(position)
+        for position in filter(repeated.__contains__, hot.positions):
+            by_repetition.setdefault(repeated[position], []).append(position)
         if not by_repetition:
             continue
         worst = max(by_repetition, key=lambda each: len(by_repetition[each]) * (1 - 1 / each.copies))

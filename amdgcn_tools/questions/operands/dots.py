@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from amdgcn_tools.errors import InputError, UsageError
+from amdgcn_tools.isa.describe import Unit, positions_of
 from amdgcn_tools.model import Function
 from amdgcn_tools.questions.operands.records import WIDEST_ACCESS_BYTES, MatrixOperand, MatrixProduct
 
@@ -80,17 +81,25 @@ class Repetition(NamedTuple):
     dimension: str  # of which it has too few: rows, columns, or both
 
 
-def repetitions(function: Function) -> dict[int | None, Repetition]:
-    """By the line of Python, where all dots of that line repeat their work. It takes the TTGIR."""
-    if function.build.ttgir is None:
-        return {}
+def repeated_products(function: Function) -> dict[int, Repetition]:
+    """The matrix instructions that several waves compute alike, by position. Only the TTGIR shows them."""
+    ttgir, code = function.build.ttgir, function.instructions
+    by_line = _repetitions(ttgir) if ttgir and "tt.dot" in ttgir else {}
+    products = positions_of(function, lambda each: each.unit is Unit.MATRIX) if by_line else ()
+    return {
+        at: by_line[source.line] for at in products if (source := code[at].source) and source.line in by_line
+    }
+
+
+def _repetitions(ttgir: str) -> dict[int | None, Repetition]:
+    """By the line of Python, where all dots of that line repeat their work."""
     from amdgcn_tools.layout.encodings import layout_of
     from amdgcn_tools.layout.linear import WARP
     from amdgcn_tools.parse.ttgir import dot_types, is_dot, read_module
 
     found: dict[int | None, list[Repetition]] = {}
     try:
-        module = read_module(function.build.ttgir)
+        module = read_module(ttgir)
         for operation in filter(is_dot, module.operations):
             result = dot_types(operation)[2]
             attribute, shape = module.attribute(result), result.shape

@@ -14,6 +14,7 @@ from amdgcn_tools.emulator.sketch.records import NeedsArguments, Sketch, TooLong
 from amdgcn_tools.emulator.sketch.run import sketch_launch
 from amdgcn_tools.emulator.start import Value
 from amdgcn_tools.isa.costs import Costs, costs_of
+from amdgcn_tools.isa.describe import describe
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.launch.gather import scalar_names
 from amdgcn_tools.products import Product
@@ -176,6 +177,19 @@ class LaunchModel:
             found[at] = at if rank < _MOST_PIECES and self._weight(pieces[at]) >= least else first
         return found
 
+    @cached_property
+    def _stored_bytes(self) -> float | None:
+        code, total = self._code.instructions, 0.0
+        for position, own in self.traffic.items():
+            memory = describe(code[position].op).memory
+            if own.action not in ("store", "atomic") or (memory and memory.space == "scratch"):
+                continue
+            is_own = position < len(self._kernel.function.instructions)
+            if own.action == "atomic" or (is_own and self._is_guessed(self._kernel.loop_at(position))):
+                return None
+            total += self.runs(position) * own.asked_bytes
+        return total
+
     def _workload(self, change: Change, stretch: float) -> Workload:
         pieces, residents, product = self._paths.pieces, self._residents, self._product
         per_unit = change.workgroups or residents.workgroups
@@ -211,7 +225,7 @@ class LaunchModel:
             self._footprint_bytes, stretch, residents.waves_per_workgroup, residents.simds,
             vector_flops_per_cycle(self._costs), next(guessed, None),
             all_of([*self._doubts, bound and Unknown(TimeCause.AT_LEAST, (bound,)), unchecked]),
-            {loop: self.trips(loop) for loop in loops if not self._is_guessed(loop)},
+            {loop: self.trips(loop) for loop in loops if not self._is_guessed(loop)}, self._stored_bytes,
         )  # fmt: skip
 
     @cached_property

@@ -5,18 +5,55 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import median
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from amdgcn_tools.causes import Unknown, all_of
+from amdgcn_tools.causes import Cause, Unknown, all_of
 from amdgcn_tools.inputs.triton import recorded_launch
+from amdgcn_tools.isa.describe import Unit, positions_of
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.launch.gather import launch_of
 from amdgcn_tools.products import Product
+from amdgcn_tools.questions.operands.dots import repeated_products
 from amdgcn_tools.questions.time.ask import model_with
 from amdgcn_tools.questions.time.records import LaunchTime, TimeCause
 from amdgcn_tools.questions.time.workload import Workload, launch_time
 
+if TYPE_CHECKING:
+    from amdgcn_tools.questions.time.model import LaunchModel
+
 _LONGER = 8  # than the few trips of a sketch, so that the loop outweighs the code around it
+# Blocks double from one candidate to the next, and the sampled workgroups of a ragged grid miss by less.
+_OTHER_OUTPUT = 1.5
+
+
+class RankingCause(Cause):
+    OTHER_OUTPUT = "it stores {0:.3g} times as many bytes as {1}, so its output differs and it is not ranked"
+
+
+def with_same_output(
+    candidate: Workload | Unknown, model: Workload | Unknown, name: str
+) -> Workload | Unknown:
+    """A block that is too small for a row is fast only because it leaves work undone."""
+    own, wanted = (each.stored_bytes if isinstance(each, Workload) else None for each in (candidate, model))
+    if own is None or not wanted or 1 / _OTHER_OUTPUT < own / wanted < _OTHER_OUTPUT:
+        return candidate
+    return Unknown(RankingCause.OTHER_OUTPUT, (own / wanted, name))
+
+
+def with_usual_output(candidates: Sequence[Workload | Unknown]) -> list[Workload | Unknown]:
+    """Where none is known to be right, the one with the median output stands for the problem."""
+    known = [each for each in candidates if isinstance(each, Workload) and each.stored_bytes]
+    if not known:
+        return list(candidates)
+    usual = sorted(known, key=lambda each: each.stored_bytes or 0)[len(known) // 2]
+    return [with_same_output(each, usual, "the usual candidate") for each in candidates]
+
+
+def _useful_share(kernel: Kernel, model: LaunchModel) -> float:
+    copies = repeated_products(kernel.function)
+    runs = {at: model.runs(at) for at in positions_of(kernel.function, lambda each: each.unit is Unit.MATRIX)}
+    useful = sum(count / (copies[at].copies if at in copies else 1) for at, count in runs.items())
+    return useful / sum(runs.values()) if useful else 1
 
 
 def recorded_workload(kernel: Kernel, launch: Mapping[str, Any], product: Product) -> Workload | Unknown:
@@ -24,14 +61,18 @@ def recorded_workload(kernel: Kernel, launch: Mapping[str, Any], product: Produc
     model = model_with(
         kernel.at(launch_of(kernel.function, recorded=recorded_launch(launch))), product=product
     )
-    return model if isinstance(model, Unknown) else model.workload
+    return (
+        model
+        if isinstance(model, Unknown)
+        else replace(model.workload, useful_share=_useful_share(kernel, model))
+    )
 
 
 def _with_equal_work(workloads: Sequence[Workload]) -> list[Workload]:
     """Where trips depend on data, the candidates still solve one problem, and so share one amount of work."""
 
     def work(workload: Workload, factor: float) -> float:
-        return workload.totals.plus(workload.guessed_totals, factor).work
+        return workload.totals.plus(workload.guessed_totals, factor).work * workload.useful_share
 
     known = [work(each, 1) for each in workloads if not each.guessed]
     total = median(known) if known else max(work(each, _LONGER) for each in workloads)
@@ -55,6 +96,15 @@ class Ranked:
     @property
     def can_launch(self) -> bool:
         return self.unknown is None or self.unknown.kind is not TimeCause.CANNOT_LAUNCH
+
+    @property
+    def is_undecided(self) -> bool:
+        """Whether it may be the best, for all that is known."""
+        return (
+            self.unknown is not None
+            and self.can_launch
+            and self.unknown.kind is not RankingCause.OTHER_OUTPUT
+        )
 
 
 def rank(candidates: Sequence[Workload | Unknown], assumed: Unknown | None = None) -> list[Ranked]:

@@ -9,10 +9,10 @@ from rich.console import Group, RenderableType
 from amdgcn_tools.questions.time import words
 from amdgcn_tools.questions.time.ranking import Ranked
 from amdgcn_tools.questions.time.records import LaunchTime
-from amdgcn_tools.questions.time.tuning import Choice, Tuning
+from amdgcn_tools.questions.time.tuning import LEAST_GAIN, Choice, Tuning
 from amdgcn_tools.show.causes import worded
 from amdgcn_tools.show.terminal import BAD, FAINT, WARNING, plain, table
-from amdgcn_tools.show.text import number
+from amdgcn_tools.show.text import listed, number
 
 _HEADERS = (">rank", ">time", "candidate", ">groups", ">rounds", ">waves", ">loop cycles", "bound by")
 
@@ -34,6 +34,50 @@ def _notes(rows: list[Ranked]) -> Iterator[RenderableType]:
         yield plain(f"~ assumed: {worded(cause)}.", WARNING)
 
 
+def _heading(tuning: Tuning) -> list[RenderableType]:
+    title = plain(tuning.kernel, "bold cyan")
+    title.append_text(plain(f"  {tuning.product.name} ({tuning.product.target})", "not bold default"))
+    arguments = tuning.rows[0][0].launch["arguments"] if tuning.rows else {}
+    return [title, plain(_spelled(arguments), FAINT)] if arguments else [title]
+
+
+def _spelled(settings: Mapping[str, object]) -> str:
+    return " ".join(f"{name}={value}" for name, value in settings.items())
+
+
+def gains(tuning: Tuning, present: Choice, now: Ranked) -> RenderableType:
+    """The options that shorten a launch, each against the configuration that the script has."""
+
+    def change(choice: Choice) -> str:
+        return _spelled({name: own for name, own in choice.settings.items() if own != present.settings[name]})
+
+    parts = [*_heading(tuning), plain(f"present: {_spelled(present.settings)}")]
+    if now.unknown:
+        parts.append(plain(f"It has no estimate: {worded(now.unknown)}.", WARNING if now.can_launch else BAD))
+    elif now.time and not now.time.is_guessed:
+        parts.append(plain(words.headline(now.time)))
+    cells = [
+        (
+            f"{'~' if time.assumed else ''}{1 - time.time_us / now.time.time_us:.0%}" if now.time else "-",
+            change(choice), number(time.waves_per_simd), _loop(time), _why(choice, time),
+        )
+        for choice, row in tuning.rows
+        if (time := row.time) and not choice.is_present
+    ]  # fmt: skip
+    if cells:
+        parts.append(table((">saves", "with", ">waves", ">loop cycles", "bound by"), cells))
+        parts.append(plain("Each changes one option. Set the best, and run this again.", FAINT))
+    elif now.time:
+        tried = listed(tuning.tried_options)
+        parts.append(plain(f"No other value that was tried for {tried} saves {LEAST_GAIN:.0%} or more."))
+    parts += (
+        plain(f"{change(choice)} has no estimate: {worded(row.unknown)}.", WARNING)
+        for choice, row in tuning.rows
+        if row.unknown and not choice.is_present
+    )
+    return Group(*parts, *_notes([row for _, row in tuning.rows]))
+
+
 def ranking(tuning: Tuning) -> RenderableType:
     every = [
         *(choice.settings for choice, _ in tuning.rows),
@@ -50,26 +94,25 @@ def ranking(tuning: Tuning) -> RenderableType:
         (
             str(rank),
             f"{'~' if time.assumed else ''}{time.cycles / timed[0][2].cycles:.2f}",
-            label(choice.settings),
+            label(choice.settings) + " (present)" * choice.is_present,
             *map(number, (time.workgroups, time.rounds, time.waves_per_simd)),
             _loop(time),
             _why(choice, time),
         )
         for choice, rank, time in timed
     )
-    title = plain(tuning.kernel, "bold cyan")
-    title.append_text(plain(f"  {tuning.product.name} ({tuning.product.target})", "not bold default"))
-    arguments = tuning.rows[0][0].launch["arguments"] if tuning.rows else {}
-    parts: list[RenderableType] = [title]
-    parts += (
-        [plain(" ".join(f"{name}={value}" for name, value in arguments.items()), FAINT)] if arguments else []
-    )
+    parts = _heading(tuning)
     if timed and not timed[0][2].is_guessed:
         parts.append(plain(f"best: {words.headline(timed[0][2])}"))
     parts.append(plain(f"candidate: {' / '.join(varied)}", FAINT))
     parts += [table(_HEADERS, cells)] if timed else []
     others = [
-        (row.rank or "?", choice.settings, worded(row.unknown), WARNING if row.can_launch else BAD)
+        (
+            row.rank or ("?" if row.is_undecided else "-"),
+            choice.settings,
+            worded(row.unknown),
+            WARNING if row.can_launch else BAD,
+        )
         for choice, row in tuning.rows
         if row.unknown
     ]

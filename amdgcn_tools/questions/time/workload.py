@@ -78,6 +78,8 @@ class Workload:
     trips: Mapping[int, float] = field(
         default_factory=dict
     )  # of each loop where they are known, in an average wave
+    stored_bytes: float | None = None  # to global memory. None where data or atomics decide the output
+    useful_share: float = 1.0  # of its matrix work. The rest repeats what another wave computes
 
     def with_trips(self, factor: float) -> Workload:
         """With its guessed loops that many times as long. The code around a loop holds one of its trips."""
