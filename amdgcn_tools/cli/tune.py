@@ -225,7 +225,12 @@ def _print_json(tunings: list[tuple[Tuning, list[_Analysed]]], script: str) -> N
     entries, errors = [], []
     for number, (tuning, kernels) in enumerate(tunings):
         for (choice, row), kernel in zip(tuning.rows, kernels, strict=True):
-            facts = {"launch": number, "gpu": tuning.product.name, "config": choice.config}
+            facts = {
+                "launch": number,
+                "gpu": tuning.product.name,
+                "config": choice.config,
+                "is_present": choice.is_present,
+            }
             entries.append(
                 kernel.entry
                 | ranked_json(row, facts | {key: choice.launch[key] for key in ("grid", "arguments")})

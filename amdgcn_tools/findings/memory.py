@@ -21,7 +21,7 @@ from amdgcn_tools.questions.time.pricing import hot_code, priced
 from amdgcn_tools.targets import MAX_WORKGROUP_SIZE
 
 _MANY_ROUNDS = 4
-_SMALL_ARRAY_BYTES = 32  # from a larger one, LDS picks an element faster than a chain of selects does
+_SMALL_ARRAY_BYTES = 16  # from a larger one, LDS picks an element faster than a chain of selects does
 
 
 def serial_loads(kernel: Kernel) -> Iterator[Finding]:

@@ -11,7 +11,9 @@ from amdgcn_tools.isa.defuse import effects
 from amdgcn_tools.isa.describe import describe
 from amdgcn_tools.isa.idioms import fusable_multiplies, is_division_end, repeated_divisions
 from amdgcn_tools.isa.registers import VGPRS
+from amdgcn_tools.isa.timing import DRAM_BYTES_PER_CYCLE
 from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.questions.cycles.ask import cycles_of
 from amdgcn_tools.questions.cycles.records import Change
 from amdgcn_tools.questions.operands.dots import Repetition, repeated_products
 from amdgcn_tools.questions.time.pricing import hot_code, priced
@@ -115,10 +117,18 @@ def redundant_work(kernel: Kernel) -> Iterator[Finding]:
         yield priced(kernel, finding, hot.loop, Change(dropped=frozenset(work) - {*work[:: worst.copies]}))
 
 
+def _takes_time(kernel: Kernel, finding: Finding) -> bool:
+    """With no launch to tell, code that asks for more than DRAM can give is taken to wait for that."""
+    if finding.is_hidden or finding.cost_share is None:
+        return False
+    timed = None if finding.is_cost_of_launch else cycles_of(kernel).loop(finding.cost_loop)
+    return not timed or bool(timed.estimate.flops) or timed.estimate.bytes_per_cycle <= DRAM_BYTES_PER_CYCLE
+
+
 def _finder(find: Callable[[Kernel], Iterator[Finding]], name: str, rank: int) -> Finder:
     """Such work is a fault only where it takes time."""
     return Finder(
-        lambda kernel: (each for each in find(kernel) if not each.is_hidden),
+        lambda kernel: (each for each in find(kernel) if _takes_time(kernel, each)),
         rank,
         (name,),
         looks_into_callees=True,

@@ -36,7 +36,7 @@ def in_loop(findings, write):
         ("gemm_unhinted-gfx942-t39", "narrow-global-access", "warning", "tl.multiple_of"),
         ("gemm_f16_bn-gfx942-t32", "operand-not-k-contiguous", "warning", "K contiguous"),
         ("gemm_f16_bn-gfx950-t35", "agpr-copies-in-loop", "warning", "waves_per_eu=2"),
-        ("gemm_f16_kp1_n16-gfx942-t39", "narrow-k-width", "note", "kpack=2"),
+        ("gemm_f16_kp1_n16-gfx942-t39", "narrow-k-width", "note", "sees no gain"),
     ],
 )
 def test_what_a_sample_was_built_to_show_is_at_its_top_severity(findings, entry, name, severity, advice):

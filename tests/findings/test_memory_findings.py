@@ -1,9 +1,7 @@
 """Findings about global memory. Each fault has a twin that follows the advice, and that must be clean."""
 
-import json
 import re
 import subprocess
-from importlib.util import find_spec
 
 import pytest
 
@@ -16,11 +14,9 @@ from amdgcn_tools.targets import TARGETS
 from support import (
     CASES,
     CORPUS,
-    ROOT,
     corpus_file,
     given_options,
     llvm_tool,
-    run_with_triton,
     snippet_kernel,
 )
 
@@ -55,20 +51,9 @@ def test_reported_faults_and_their_twins(file, threads, faulty, clean, name, lin
     assert clean is None or found(kernels[clean]) == {}
 
 
-RUN_AND_REPORT = """
-import contextlib, io, json, runpy, sys, amdgcn_tools
-with amdgcn_tools.capture(target="gfx942") as kernels, contextlib.redirect_stdout(io.StringIO()) as names:
-    runpy.run_path(sys.argv[1])
-print(json.dumps(dict(zip(names.getvalue().split(), (each.to_json() for each in kernels), strict=True))))
-"""
-
-
 @pytest.fixture(scope="module")
-def triton_kernels(tmp_path_factory):
-    if find_spec("torch") is None:
-        pytest.skip("torch is not installed")
-    script = ROOT / "tests" / "findings" / "memory_kernels.py"
-    return json.loads(run_with_triton("3.9", tmp_path_factory.mktemp("cache"), "-c", RUN_AND_REPORT, script))
+def triton_kernels(report_launches):
+    return report_launches("memory_kernels.py")
 
 
 @pytest.mark.parametrize(

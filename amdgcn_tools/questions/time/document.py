@@ -117,6 +117,7 @@ class TuningRecord(Record):
     arguments: Annotated[dict[str, Scalar], about("The scalar arguments of this launch.")]
     estimate: TuningEstimate | None
     unknown: Annotated[Unknown | None, about("Why there is no estimate.")]
+    is_present: Annotated[bool, about("The script has no autotuner, and launches just this.")] = False
 
 
 class RankingKeys(Record):
