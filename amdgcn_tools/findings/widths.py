@@ -11,6 +11,7 @@ from amdgcn_tools.findings.global_widths import MANY_ACCESSES, copies_to_lds, na
 from amdgcn_tools.findings.memory import private_array_bytes
 from amdgcn_tools.isa.opcodes import Access, access
 from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.questions.cycles.ask import cycles_of
 from amdgcn_tools.questions.cycles.records import Change
 from amdgcn_tools.questions.occupancy.resources import resources_of
 from amdgcn_tools.questions.operands.ask import verdicts_of
@@ -170,7 +171,8 @@ def _widening_advice(kernel: Kernel, operand: MatrixOperand) -> str:
     # The option is for all dots. One that takes its operand from another's result then has to shuffle it.
     supplies = (each.supply for verdict in verdicts_of(kernel) for each in verdict.operands)
     is_safe = not resources_of(kernel).vgpr_spills and all(each.source != "registers" for each in supplies)
-    if is_safe and operand.supply.kpack == 1 and build.configuration.get("kpack", 1) == 1:
+    is_priced = cycles_of(kernel).unknown is None
+    if is_safe and is_priced and operand.supply.kpack == 1 and build.configuration.get("kpack", 1) == 1:
         return "Try kpack=2 (in Gluon, twice the k_width), so that one read feeds two matrix instructions."
     return "Use a larger K tile, and a shared layout that keeps 16 bytes together."
 
