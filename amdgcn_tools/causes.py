@@ -14,6 +14,8 @@ class Cause(Enum):
     supply what is missing, which each front end spells for itself.
     """
 
+    __hash__ = object.__hash__  # many times faster than Enum's own
+
     @property
     def place(self) -> int:
         """Among the kinds of its family."""

@@ -11,6 +11,7 @@ from typing import Generic, TypeVar
 
 from amdgcn_tools.cli import workers
 from amdgcn_tools.cli.output import EXIT_OK, EXIT_UNDECIDED, complain
+from amdgcn_tools.cli.process import collect_last_kernel
 from amdgcn_tools.errors import AmdgcnError, InputError, UsageError
 from amdgcn_tools.inputs import find_files, has_more_code_than
 from amdgcn_tools.inputs.items import Deferred, Item
@@ -49,11 +50,13 @@ def _view_item(
 def _view_part(
     view: Callable[[Kernel], Result], options: Options, with_functions: bool, part: Item | Deferred
 ) -> list[_Outcome[Result] | AmdgcnError]:
-    return [
+    outcomes = [
         _view_item(view, options, item)
         for item in kernels_of([part], options)
         if isinstance(item, AmdgcnError) or item.function.is_kernel or with_functions
     ]
+    collect_last_kernel()
+    return outcomes
 
 
 def _count_instructions(part: Item | Deferred) -> int:
@@ -121,10 +124,9 @@ class Batch(Generic[Result]):
 
     def __iter__(self) -> Iterator[Result]:
         has_kernel, matched, files = False, set[str](), self._files()
-        are_few = len(files) < workers.MIN_FILES
         options = _without_needless_glance(self._options, files)
-        produce = partial(_view_file, self._view, options, self._with_functions, are_few)
-        for outcomes in map(produce, files) if are_few else workers.for_each_file(produce, files):
+        produce = partial(_view_file, self._view, options, self._with_functions)
+        for outcomes in workers.for_each_file(produce, files):
             for outcome in outcomes:
                 if isinstance(outcome, AmdgcnError):
                     self._complain(outcome)

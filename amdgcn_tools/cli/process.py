@@ -10,6 +10,7 @@ from typing import NoReturn
 
 # Imports and parsing make many small objects that stay, so frequent collections would only cost time.
 _ALLOCATIONS_PER_COLLECTION = 200_000
+_ALLOCATIONS_OF_A_KERNEL = 5000
 _SIGNAL_STATUS = 128  # a shell reports a process that a signal ended as this plus the signal's number
 
 
@@ -34,3 +35,9 @@ def exit_on_signals() -> None:
 
 def collect_garbage_rarely() -> None:
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+
+
+def collect_last_kernel() -> None:
+    """A kernel and its answers refer to each other. They cost least to free while still in cache."""
+    if gc.get_count()[0] > _ALLOCATIONS_OF_A_KERNEL:
+        gc.collect(0)

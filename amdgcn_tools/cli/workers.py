@@ -6,14 +6,16 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import accumulate
+from time import process_time
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Below these, starting workers and warming their caches costs more than it saves.
-MIN_FILES = 100
-_MIN_FILES_PER_WORKER, _MIN_INSTRUCTIONS_PER_WORKER = 16, 10_000
+_MIN_SECONDS_PER_WORKER, _MIN_INSTRUCTIONS_PER_WORKER = 0.5, 10_000
+_MIN_FILES_FOR_A_BAR = 100
 _MAX_WORKERS = 61  # that a pool can have on Windows
 _MAX_INSTRUCTIONS_AT_ONCE = 250_000  # bounds the memory
 
@@ -22,24 +24,44 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _listed(produce: Callable[[str], Iterable[Result]], file: str) -> list[Result]:
-    return list(produce(file))
+def _listed(produce: Callable[[bool, str], Iterable[Result]], file: str) -> list[Result]:
+    return list(produce(False, file))
 
 
-def for_each_file(produce: Callable[[str], Iterable[Result]], files: list[str]) -> Iterator[Iterable[Result]]:
-    """For at least MIN_FILES files. `produce` and its results have to pickle."""
-    if _cores() < 2 or "-" in files:
-        yield from _with_progress(map(produce, files), len(files))
-        return
-    workers = min(_cores(), len(files) // _MIN_FILES_PER_WORKER, _MAX_WORKERS)
-    from amdgcn_tools.cli.pool import mapped
+def _each_file(
+    produce: Callable[[bool, str], Iterable[Result]], files: list[str]
+) -> Iterator[Iterable[Result]]:
+    sizes = [os.path.getsize(file) if os.path.isfile(file) else 0 for file in files]
+    largest_from = [*accumulate(reversed(sizes), max)][::-1]
+    bytes_left, start_seconds, can_share = sum(sizes), 0.0, "-" not in files
+    for done, file in enumerate(files):
+        if done == 1:  # the first file has paid for the imports
+            start_seconds = process_time()
+        seconds_left = (process_time() - start_seconds) / (done - 1) * (len(files) - done) if done > 1 else 0
+        # Where one file is most of the work, it is better to share out the kernels of that file.
+        shares = min(seconds_left / _MIN_SECONDS_PER_WORKER, bytes_left / max(largest_from[done], 1))
+        if can_share and (workers := min(_cores(), int(shares), _MAX_WORKERS)) > 1:
+            from amdgcn_tools.cli.pool import mapped
 
-    with mapped(partial(_listed, produce), files, workers) as results:
-        yield from _with_progress(results, len(files))
+            with mapped(partial(_listed, produce), files[done:], workers) as results:
+                yield from results
+            return
+        yield produce(True, file)
+        bytes_left -= sizes[done]
+
+
+def for_each_file(
+    produce: Callable[[bool, str], Iterable[Result]], files: list[str]
+) -> Iterator[Iterable[Result]]:
+    """The first files show whether the rest are worth workers, which then inherit their imports and caches.
+
+    `produce` is told whether it may start workers of its own. It and its results have to pickle.
+    """
+    return _with_progress(_each_file(produce, files), len(files))
 
 
 def _with_progress(items: Iterator[Result], total: int) -> Iterator[Result]:
-    if not sys.stderr.isatty():
+    if total < _MIN_FILES_FOR_A_BAR or not sys.stderr.isatty():
         yield from items
         return
     from rich.console import Console

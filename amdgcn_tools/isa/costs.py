@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from enum import IntEnum
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 from amdgcn_tools.isa.control import Flow
@@ -204,6 +204,7 @@ class Costs:
         self.target, self.timing, self.wave_size = target, timing, wave_size
         self.has_dual_issue = timing.has_dual_issue and wave_size == 32
         self._by_mnemonic: dict[str, Cost] = {}  # of the instructions whose operands change nothing
+        self._matrix = cache(partial(_matrix, timing=timing))
 
     def of(self, op: Operation) -> Cost:
         if (cost := self._by_mnemonic.get(op.mnemonic)) is not None and op.is_parsed:
@@ -214,11 +215,13 @@ class Costs:
         elif found.unit in (Unit.VALU, Unit.TRANSCENDENTAL):
             cost = self._by_mnemonic[op.mnemonic] = _vector(op, found.unit, timing, self.wave_size)
         elif found.unit is Unit.MATRIX:
-            cost = _matrix(found.matrix, timing)
+            cost = self._matrix(found.matrix)
         elif found.unit in (Unit.LDS, Unit.VMEM):
             cost = self._by_mnemonic[op.mnemonic] = self.of_access(found.unit, found.memory)
         else:
             cost = _scalar(op, found, timing)
+            if cost and found.unit is Unit.SALU:
+                self._by_mnemonic[op.mnemonic] = cost
         return cost or Cost(found.unit, timing.slot_cycles, is_known=False)
 
     def of_access(self, unit: Unit, memory: Access | None) -> Cost:

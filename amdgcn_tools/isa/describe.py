@@ -40,6 +40,8 @@ class Unit(Enum):
     CONTROL = "control"  # priorities, sleeps, messages, and hints to the sequencer
     UNKNOWN = "unknown"
 
+    __hash__ = object.__hash__  # many times faster than Enum's own
+
 
 class LaneTransfer(NamedTuple):
     """A scalar that goes into one lane of a VGPR, or comes out of it. That is how LLVM spills SGPRs."""

@@ -11,7 +11,7 @@ from amdgcn_tools.isa.registers import EXEC
 from amdgcn_tools.isa.semantics.terms import WORD
 from amdgcn_tools.lanes import masks, symbolic, values
 from amdgcn_tools.lanes.masks import Choice, Mask
-from amdgcn_tools.lanes.values import NOISE, Blame, Value
+from amdgcn_tools.lanes.values import NOISE, Blame, Value, exact_value
 from amdgcn_tools.lanes.words import (
     Lanes,
     Words,
@@ -56,6 +56,8 @@ class Wave:
     def as_mask(self, cell: Cell, blame: Blame) -> Mask:
         if isinstance(cell, Choice):
             return cell
+        if type(cell) is Value and cell.is_exact and type(cell.base) is int:
+            return cell.base
         value = values.without_carries(self.read(cell, self.everyone))
         open_bits = value.free | in_any_lane(value.noise) | varying_bits(value.base)
         least = first_lane(value.base) & ~open_bits
@@ -83,7 +85,7 @@ class Wave:
             return cell.inside
         rest = self.read(cell.outside, _without(active, cell.guard))
         mixed = symbolic.select(membership(cell.guard, active), cell.inside, rest)
-        return mixed if mixed.is_exact else mixed._replace(blame=self._guard_blame(cell, rest))
+        return mixed if mixed.is_exact else mixed.with_blame(self._guard_blame(cell, rest))
 
     def _guard_blame(self, cell: Guarded, rest: Value) -> Blame | None:
         atom = max(map(masks.youngest_atom, cell.guard))
@@ -102,7 +104,7 @@ class Wave:
             return Guarded(active, value, old, old.depth + 1)
         flat = self.read(old, self.everyone)
         blame = None if flat.is_exact else Blame(position, limit=Work.NESTED_WRITES)
-        return Guarded(active, value, flat._replace(blame=blame))
+        return Guarded(active, value, flat.with_blame(blame))
 
 
 @lru_cache(maxsize=4096)
@@ -128,7 +130,7 @@ def membership(mask: LaneMask, active: LaneMask) -> Value:
 
 
 def mask_cell(mask: Mask) -> Value | Choice:
-    return Value(mask) if isinstance(mask, int) else mask
+    return exact_value(mask) if isinstance(mask, int) else mask
 
 
 @lru_cache(maxsize=4096)

@@ -15,10 +15,10 @@ from amdgcn_tools.lanes.concrete import CONCRETE
 from amdgcn_tools.lanes.forms import Form, Kind, Terms, TooManyTerms, accumulate
 from amdgcn_tools.lanes.masks import Choice
 from amdgcn_tools.lanes.start import Start
-from amdgcn_tools.lanes.values import ANY_UNIFORM, NOISE, Blame, Value
+from amdgcn_tools.lanes.values import ANY_UNIFORM, NOISE, Blame, Value, exact_value
 from amdgcn_tools.lanes.words import Lanes, first_lane, flagged_lanes, lane_by_lane, upward
 
-_constant = lru_cache(maxsize=4096)(Value)
+_blame_at = lru_cache(maxsize=16384)(Blame)
 
 
 def _exact_only(operator: str, sources: list[Value]) -> Value:
@@ -48,7 +48,7 @@ def _moved(value: Value, lanes: Lanes) -> Value:
     for monomial, amount in value.form.terms.items():
         accumulate(terms, monomial, _in_lanes(amount, lanes))
     moved = symbolic.from_form(Form(terms))
-    return moved if bits.is_noisy or moved.is_exact else bits._replace(form=moved.form)
+    return moved if bits.is_noisy or moved.is_exact else bits.with_form(moved.form)
 
 
 def _one_of(value: Value, lanes: Iterable[int]) -> Value:
@@ -71,7 +71,7 @@ class Evaluator:
     __slots__ = ("_blame", "_cells", "_culprits", "_start", "_wave")
 
     def __init__(self, wave: Wave, start: Start, cells: Cells, position: int) -> None:
-        self._wave, self._start, self._cells, self._blame = wave, start, cells, Blame(position)
+        self._wave, self._start, self._cells, self._blame = wave, start, cells, _blame_at(position)
         self._culprits: list[Value] = []
 
     def result(self, term: Term, active: LaneMask) -> Value | Choice:
@@ -81,11 +81,11 @@ class Evaluator:
             found = self._cell(term, active)
         except TooManyTerms:
             has_argument = any(each.blame and each.blame.has_argument for each in self._culprits)
-            return NOISE._replace(blame=self._blame._replace(limit=Work.TERMS, has_argument=has_argument))
+            return NOISE.with_blame(self._blame._replace(limit=Work.TERMS, has_argument=has_argument))
         if isinstance(found, Choice) or found.is_exact:
             return found
         if found.form is None and not found.is_noisy:
-            found = Value(*found[:4], symbolic.form_of(found), found.is_global)
+            found = found.with_form(symbolic.form_of(found))
         culprits = self._culprits
         if len(culprits) > 1:  # the least known comes first
             culprits.sort(key=lambda each: (not each.is_noisy, each.form is not None))
@@ -108,13 +108,13 @@ class Evaluator:
                 return cell if cell.blame is None else self._noted(cell)
             return cell if isinstance(cell, Choice) else self._noted(self._wave.read(cell, active))
         if operator == "constant":
-            return _constant(term.number)
+            return exact_value(term.number)
         if operator not in ARITHMETIC:
             return self._special(term, active)
         a, b = self._cell(arguments[0], active), self._cell(arguments[1], active)
         if isinstance(a, Value) and isinstance(b, Value):
             if a.is_exact and b.is_exact:
-                return Value(ARITHMETIC[operator](a.base, b.base))
+                return exact_value(ARITHMETIC[operator](a.base, b.base))
             return symbolic.OPERATIONS[operator](a, b)
         x, y = self._wave.read(a, active), self._wave.read(b, active)
         if operator in ("and", "or", "xor") and x.is_uniform and y.is_uniform:
@@ -164,7 +164,7 @@ class Evaluator:
         sources = [self._value(each, active) for each in arguments]
         found = _exact_only(term.operator, sources)
         if found.is_noisy and term.operator == "multiply_high" and any(map(_is_round_reciprocal, sources)):
-            self._noted(ANY_UNIFORM._replace(blame=self._blame._replace(has_argument=True)))
+            self._noted(ANY_UNIFORM.with_blame(self._blame._replace(has_argument=True)))
         return found
 
     def _load(self, *address: Value, size_bytes: int) -> Value:
@@ -175,7 +175,7 @@ class Evaluator:
             if found is not None:
                 return self._noted(found)
         found = values.opaque(low, high, bits=(1 << 8 * size_bytes) - 1)
-        return found._replace(form=symbolic.form_of(found, Kind.LOADED))
+        return found.with_form(symbolic.form_of(found, Kind.LOADED))
 
     def _ballot(self, test: Value, half: int) -> Value | Choice:
         holds, undecided = (
@@ -193,7 +193,7 @@ class Evaluator:
         if len(candidates) == 1:
             return _moved(value, candidates[0])
         if value.is_uniform:
-            return value._replace(base=first_lane(value.base))
+            return value.as_first_lane()
         return _one_of(value, candidates) if candidates else ANY_UNIFORM
 
     def _from_lane(self, value: Value, lane: Value) -> Value:

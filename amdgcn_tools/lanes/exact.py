@@ -21,7 +21,7 @@ Exact: TypeAlias = Callable[[Cells], "Lanes | None"]
 def _register(number: int) -> Exact:
     def read(cells: Cells) -> Lanes | None:
         cell = cells[number]
-        return cell.base if type(cell) is Value and not (cell.free or cell.noise) else None
+        return cell.base if type(cell) is Value and cell.is_exact else None
 
     return read
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
-from operator import is_
+from collections.abc import Callable, Hashable, Mapping
+from functools import lru_cache
+from operator import itemgetter
 from typing import NamedTuple
 
 from amdgcn_tools.budget import BUDGET, Work
@@ -19,8 +20,8 @@ from amdgcn_tools.lanes.program import BlockProgram, Step
 from amdgcn_tools.lanes.schedule import Exit, Schedule, Visit
 from amdgcn_tools.lanes.start import AT_START, Start
 from amdgcn_tools.lanes.states import SPECULATIVE, Header, State, joined
-from amdgcn_tools.lanes.values import ANY_UNIFORM, NOISE, Blame, Value
-from amdgcn_tools.lanes.words import first_lane, lanes_key
+from amdgcn_tools.lanes.values import ANY_UNIFORM, NOISE, Blame, Value, exact_value
+from amdgcn_tools.lanes.words import lanes_key
 from amdgcn_tools.lanes.writes import Writes
 
 __all__ = ["SPECULATIVE", "Effort", "Interpreter", "Sighting", "TooMuchWork"]
@@ -59,6 +60,12 @@ def _key(value: Value) -> Hashable:
     return lanes_key(value.base), value.free, lanes_key(value.noise), value.form and value.form.key
 
 
+@lru_cache(maxsize=4096)
+def _inputs_of(term: Term) -> Callable[[Cells], Hashable]:
+    """Picks the cells that a formula reads."""
+    return itemgetter(*members(term.uses)) if term.uses else lambda _: None
+
+
 class Interpreter:
     def __init__(
         self,
@@ -85,7 +92,7 @@ class Interpreter:
         self._wave, self.wave_number, self._work = Wave(self._start.wave_size), wave, 0
         self._counting_steps = share * BUDGET[Work.LANE_STEPS] * self._effort.counting_share
         self._headers: dict[int, Header] = {}
-        self._last_probed: dict[Term, tuple[tuple[int, ...], tuple[object, ...], tuple[Value, Hashable]]] = {}
+        self._last_probed: dict[Term, tuple[Hashable, tuple[Value, Hashable]]] = {}
         self.edges = set()
         self.edges_by_wave.append(self.edges)
         self._pending = {
@@ -98,7 +105,7 @@ class Interpreter:
 
     def _entry_states(self, root: int) -> list[State]:
         unknown: Cells = {
-            number: (NOISE if self._writes.is_vector(number) else ANY_UNIFORM)._replace(blame=AT_START)
+            number: (NOISE if self._writes.is_vector(number) else ANY_UNIFORM).with_blame(AT_START)
             for number in self.programs[root].live
         }
         states = self._start.states(self.wave_number) if root == 0 else [State({})]
@@ -148,7 +155,7 @@ class Interpreter:
 
     def _value(self, term: Term, cells: Cells, active: LaneMask, position: int) -> Value:
         if (exact := exact_function(term)) and (words := exact(cells)) is not None:
-            return Value(words)
+            return exact_value(words)
         cell = Evaluator(self._wave, self._start, cells, position).result(term, active)
         return self._wave.read(cell, active)
 
@@ -183,13 +190,12 @@ class Interpreter:
 
     def _probed(self, term: Term, cells: Cells, active: LaneMask, position: int) -> tuple[Value, Hashable]:
         """Its value and that value's key. Many accesses, and many iterations, find the same registers."""
-        registers, inputs, found = self._last_probed.get(term) or (tuple(members(term.uses)), (), None)
-        current = (active, *[cells[number] for number in registers])
-        if found and all(map(is_, inputs, current)):
-            return found
+        inputs, last = (active, _inputs_of(term)(cells)), self._last_probed.get(term)
+        if last and last[0] == inputs:
+            return last[1]
         value = self._value(term, cells, active, position)
         found = value, _key(value)
-        self._last_probed[term] = registers, current, found
+        self._last_probed[term] = inputs, found
         return found
 
     def _record(self, step: Step, active: LaneMask, state: State) -> None:
@@ -226,7 +232,7 @@ class Interpreter:
             return True
         if exact is None or (words := exact(cells)) is None or not (is_vector or type(words) is int):
             return False
-        cells[number] = Value(words)
+        cells[number] = exact_value(words)
         return True
 
     def _execute(self, step: Step, state: State, states: list[State]) -> None:
@@ -238,7 +244,12 @@ class Interpreter:
         if not step.assignments or self._execute_plainly(step, cells, active):
             return
         evaluator = Evaluator(wave, self._start, cells, step.position)
-        found = [evaluator.result(assignment.term, active) for assignment in step.assignments]
+        found = [
+            exact_value(words)
+            if exact and (words := exact(cells)) is not None
+            else evaluator.result(term, active)
+            for _, term, _, _, exact in step.assignments
+        ]
         for (number, _, is_vector, _, _), cell in zip(step.assignments, found, strict=True):
             if is_vector and active == wave.everyone:
                 cells[number] = wave.read(cell, active)
@@ -249,7 +260,7 @@ class Interpreter:
             elif number in (EXEC, EXEC + 1) or (isinstance(cell, Value) and not cell.is_uniform):
                 cells[number] = mask_cell(wave.as_mask(cell, Blame(step.position)))
             elif isinstance(cell, Value) and type(cell.base) is not int:
-                cells[number] = cell._replace(base=first_lane(cell.base))
+                cells[number] = cell.as_first_lane()
             else:
                 cells[number] = cell
         for number, _, is_vector, feeds_address, _ in step.assignments if self._effort.splits else ():
@@ -263,7 +274,7 @@ class Interpreter:
             return False
         if len(states) + (1 << cell.free.bit_count()) - 1 > BUDGET[Work.STATES]:
             blame = (cell.blame or AT_START)._replace(position=step.position, limit=Work.STATES)
-            state.cells[number] = cell._replace(blame=blame)
+            state.cells[number] = cell.with_blame(blame)
             return False
         terms = [0]
         for bit in members(cell.free):

@@ -49,7 +49,8 @@ class Merge:
         try:
             joined = symbolic.join(old, new, self._widening)
         except TooManyTerms:
-            return Value(*values.join(old, new)[:3], self._blame._replace(limit=Work.TERMS))
+            bits = values.join(old, new)
+            return Value(bits.base, bits.free, bits.noise, self._blame._replace(limit=Work.TERMS))
         if joined is old:
             return old
         if self._gives_up:

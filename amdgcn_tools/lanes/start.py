@@ -130,7 +130,7 @@ class Start:
         if not content.name.startswith("workgroup_id"):
             return None
         own = ids["xyz".index(content.name[-1])]
-        return own if own.is_exact or own is ids[0] else own._replace(free=_SHORT_ID_BITS)
+        return own if own.is_exact or own is ids[0] else Value(0, _SHORT_ID_BITS, 0, own.blame, own.form)
 
     @cached_property
     def _shared_cells(self) -> Cells:

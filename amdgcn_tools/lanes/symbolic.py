@@ -73,8 +73,8 @@ def _add(a: Value, b: Value) -> Value:
         total = from_form(Form(terms)) if is_open else _refined(values.add(a, b), terms)
     else:
         total, far = values.add(a, b), x.out_of_range + y.out_of_range
-        total = total._replace(form=Form(forms.add(x.terms, y.terms), far)) if far in OUT_OF_RANGE else total
-    return total._replace(is_global=True) if a.is_global or b.is_global else total
+        total = total.with_form(Form(forms.add(x.terms, y.terms), far)) if far in OUT_OF_RANGE else total
+    return total.with_global(True) if a.is_global or b.is_global else total
 
 
 def _shift_left(a: Value, count: Value) -> Value:
@@ -163,7 +163,7 @@ def select(test: Value, if_true: Value, if_false: Value) -> Value:
     if test.is_uniform and not far:
         return join(if_true, if_false) if test.free else values.select(test, if_true, if_false)
     bits = values.select(test, if_true, if_false)
-    bits = Value(*bits[:3], is_global=if_true.is_global and if_false.is_global)
+    bits = Value(bits.base, bits.free, bits.noise, is_global=if_true.is_global and if_false.is_global)
     if bits.is_exact or (a := form_of(if_true)) is None or (b := form_of(if_false)) is None:
         return bits
     undecided = (test.free | test.noise) & 1
@@ -173,5 +173,5 @@ def select(test: Value, if_true: Value, if_false: Value) -> Value:
     takes_a = test.base & ~undecided | undecided * bool(_far_constant(if_false))
     terms = forms.add(b.terms, forms.multiply(difference, {(): takes_a}))
     if far := max(far, a.out_of_range, b.out_of_range):
-        return bits._replace(form=Form(terms, far))
-    return _refined(bits, terms)._replace(is_global=bits.is_global)
+        return bits.with_form(Form(terms, far))
+    return _refined(bits, terms).with_global(bits.is_global)

@@ -217,7 +217,7 @@ class Tracer:
             }
             # The positions in a blame are the caller's.
             entry: Cells = {
-                number: each._replace(blame=each.blame and AT_START) for number, each in cells.items()
+                number: each.with_blame(each.blame and AT_START) for number, each in cells.items()
             }
             state = State(entry, seen.turn, seen.widened and AT_START, seen.is_doubtful)
             calls.setdefault(seen.wave, []).append(state)

@@ -14,7 +14,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import lru_cache, partial
 from operator import and_, or_, xor
-from typing import NamedTuple, TypeAlias
+from typing import Final, NamedTuple, TypeAlias
 
 from amdgcn_tools.budget import Work
 from amdgcn_tools.isa.semantics.terms import WORD
@@ -32,21 +32,44 @@ class Blame(NamedTuple):
     has_argument: bool = False  # it also depends on an unknown argument, or on a division by a round one
 
 
-class Value(NamedTuple):
-    base: Lanes
-    free: int = 0
-    noise: Lanes = 0  # the int 0 if there is none
-    blame: Blame | None = None
-    form: Form | None = None  # the same value in symbols; `symbolic` keeps it, and nothing here does
-    is_global: bool = False  # it is a kernel argument that points into global memory, plus any offset
+class Value:
+    """Never changed once made. Values hash by identity, so that earlier results are cheap to look up."""
 
-    @property
-    def is_noisy(self) -> bool:
-        return bool(self.noise)
+    __slots__ = ("base", "blame", "form", "free", "is_exact", "is_global", "is_noisy", "noise")
 
-    @property
-    def is_exact(self) -> bool:
-        return not (self.free or self.noise)
+    def __init__(
+        self,
+        base: Lanes,
+        free: int = 0,
+        noise: Lanes = 0,  # the int 0 if there is none
+        blame: Blame | None = None,
+        form: Form | None = None,  # the same value in symbols; `symbolic` keeps it, and nothing here does
+        is_global: bool = False,  # it is a kernel argument that points into global memory, plus any offset
+    ) -> None:
+        self.base: Final = base
+        self.free: Final = free
+        self.noise: Final = noise
+        self.blame: Final = blame
+        self.form: Final = form
+        self.is_global: Final = is_global
+        self.is_noisy: Final = bool(noise)
+        self.is_exact: Final = not (free or noise)
+
+    def __repr__(self) -> str:
+        return f"Value{self.base, self.free, self.noise, self.blame, self.form, self.is_global}"
+
+    def with_blame(self, blame: Blame | None) -> Value:
+        return Value(self.base, self.free, self.noise, blame, self.form, self.is_global)
+
+    def with_form(self, form: Form | None) -> Value:
+        return Value(self.base, self.free, self.noise, self.blame, form, self.is_global)
+
+    def with_global(self, is_global: bool) -> Value:
+        return Value(self.base, self.free, self.noise, self.blame, self.form, is_global)
+
+    def as_first_lane(self) -> Value:
+        """Of a uniform value, for a scalar register."""
+        return Value(first_lane(self.base), self.free, self.noise, self.blame, self.form, self.is_global)
 
     @property
     def is_uniform(self) -> bool:
@@ -56,6 +79,8 @@ class Value(NamedTuple):
 Operation: TypeAlias = Callable[[Value, Value], Value]
 
 NOISE, ANY_UNIFORM = Value(0, noise=WORD), Value(0, free=WORD)
+# Equal numbers are mostly one object, so that what is computed from them is found again.
+exact_value = lru_cache(maxsize=4096)(Value)
 
 
 def blamed(value: Value, culprits: list[Value], otherwise: Blame) -> Value:
@@ -72,7 +97,7 @@ def blamed(value: Value, culprits: list[Value], otherwise: Blame) -> Value:
 def _remembered(operation: Operation) -> Operation:
     """For an operation on bits alone. Waves and iterations mostly repeat what earlier ones computed."""
     of_bits = lru_cache(maxsize=4096)(lambda a, b: operation(Value(*a), Value(*b)))
-    return lambda a, b: of_bits(a[:3], b[:3])
+    return lambda a, b: of_bits((a.base, a.free, a.noise), (b.base, b.free, b.noise))
 
 
 def _up_to(lowest: int, highest_value: int) -> int:

@@ -133,6 +133,11 @@ def largest(words: Lanes) -> int:
     return words if type(words) is int else max(words)
 
 
+@lru_cache(maxsize=_REMEMBERED)
+def smallest(words: Lanes) -> int:
+    return words if type(words) is int else min(words)
+
+
 def upward(bits: Lanes) -> Lanes:
     """The lowest of `bits` and all above it: where a carry can reach."""
     return (bits | -bits) & WORD

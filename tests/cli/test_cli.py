@@ -32,7 +32,8 @@ def test_ctrl_c_ends_quietly(copies):
         "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     }
     with start("report", "--json", *[CORPUS] * copies, **options) as process:
-        process.stdout.readline()
+        for _ in range(copies):  # workers start after the first two files
+            process.stdout.readline()
         os.killpg(process.pid, signal.SIGINT)
         _, messages = process.communicate()
     assert (process.returncode, messages) == (130, b"")
@@ -54,8 +55,8 @@ WITH_WORKERS = "from amdgcn_tools.cli import main, workers; workers._cores = lam
 def test_a_signal_ends_the_run_and_all_its_workers(victim, number, status, message):
     command = [sys.executable, "-u", "-c", WITH_WORKERS, "report", "--json", *[CORPUS] * 4]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        process.stdout.readline()
-        workers = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+        children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
+        workers = next(found for _ in process.stdout if (found := children.read_text().split()))
         os.kill(int(workers[0]) if victim == "worker" else process.pid, getattr(signal, number))
         _, messages = process.communicate(timeout=120)  # which returns once no worker holds the pipes
     assert (process.returncode, len(messages.splitlines())) == (status, bool(message))

@@ -8,7 +8,7 @@ from operator import or_
 from amdgcn_tools.isa.semantics.terms import WORD
 from amdgcn_tools.lanes.interpreter import Sighting
 from amdgcn_tools.lanes.symbolic import from_form
-from amdgcn_tools.lanes.words import Lanes, each_lane, in_any_lane, lane_flags
+from amdgcn_tools.lanes.words import Lanes, each_lane, in_any_lane, lane_flags, smallest
 
 # No GPU has this much LDS. Compilers switch a lane off by giving it an address past it.
 ADDRESS_LIMIT_BYTES = 1 << 20
@@ -16,11 +16,11 @@ ADDRESS_LIMIT_BYTES = 1 << 20
 
 def _unmasked(sighting: Sighting) -> Sighting:
     """Where an undecided test may give a lane such an address, it is as if the lane may be inactive."""
-    _, _, _, blame, form, _ = sighting.address
+    blame, form = sighting.address.blame, sighting.address.form
     if form is None or not form.out_of_range:
         return sighting
     address = from_form(form._replace(out_of_range=0))
-    address = address if address.is_exact else address._replace(blame=blame)
+    address = address if address.is_exact else address.with_blame(blame)
     return sighting._replace(address=address, certain_lanes=0, lanes_blame=blame)
 
 
@@ -67,7 +67,7 @@ def _bytes_from(addresses: Lanes, lanes: int, width_bytes: int, wave_size: int) 
 def byte_set(sighting: Sighting, offset_bytes: int, lanes: int, width_bytes: int, wave_size: int) -> int:
     """A bit for each byte that `lanes` touch. Most accesses only shift the pattern of another."""
     addresses = sighting.address.base + offset_bytes & WORD
-    least = min(each_lane(addresses, 1)) if in_any_lane(addresses) < ADDRESS_LIMIT_BYTES else 0
+    least = smallest(addresses) if in_any_lane(addresses) < ADDRESS_LIMIT_BYTES else 0
     return _bytes_from(addresses - least, lanes, width_bytes, wave_size) << least
 
 

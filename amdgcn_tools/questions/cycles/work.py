@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING
 
 from amdgcn_tools.causes import Unknown
@@ -13,6 +13,7 @@ from amdgcn_tools.isa.semantics.addresses import global_address, lds_address
 from amdgcn_tools.isa.semantics.terms import Term
 from amdgcn_tools.kernel import Kernel, question
 from amdgcn_tools.lanes.ask import lanes_of, trips_of
+from amdgcn_tools.questions.banks.ask import banks_of
 from amdgcn_tools.questions.cycles.ask import cycles_of
 from amdgcn_tools.questions.memory.ask import memory_of
 from amdgcn_tools.questions.operands.ask import verdicts_of
@@ -49,10 +50,34 @@ def _place(sighting: Sighting) -> Hashable:
     return address.form.key if address.form else sighting.wave
 
 
-def _first_places(sightings: Sequence[Sighting], wave: int) -> Hashable:
-    """Those of the first iteration, since each wave has symbols of its own for the later ones."""
-    own = [each for each in sightings if each.wave == wave]
-    return frozenset(map(_place, [each for each in own if each.iterations & 1] or own)) or wave
+def _named_place(sighting: Sighting) -> Hashable:
+    """Without the symbols that a trace made up, so it differs in two waves only for what the code says."""
+    from amdgcn_tools.lanes.words import lanes_key
+
+    address = sighting.address
+    terms = address.form.terms if address.form else {(): address.base if address.is_exact else 0}
+    named = (monomial for monomial in terms if all(symbol.number >= 0 for symbol in monomial))
+    return frozenset((monomial, lanes_key(terms[monomial])) for monomial in named)
+
+
+def _tile_count(
+    accesses: Sequence[Sequence[Sighting]], waves: range, place: Callable[[Sighting], Hashable]
+) -> int:
+    """By the places of the first iteration, since each wave has symbols of its own for the later ones."""
+
+    def first_places(sightings: Sequence[Sighting], wave: int) -> Hashable:
+        own = [each for each in sightings if each.wave == wave]
+        return frozenset(map(place, [each for each in own if each.iterations & 1] or own)) or wave
+
+    return len({tuple(first_places(each, wave) for each in accesses) for wave in waves})
+
+
+def _seen_already(kernel: Kernel, position: int) -> Sequence[Sighting]:
+    """In the traces of banks and cache lines, which the cycle model has asked for."""
+    if position in memory_of(kernel).blanks:
+        return memory_of(kernel).sightings(position)
+    flow = banks_of(kernel).flow
+    return flow.addresses.sightings.get(position, ()) if flow else ()
 
 
 @question
@@ -72,9 +97,12 @@ def distinct_matrix_share(kernel: Kernel) -> float:
     # A product of computed values is as distinct as those, so it takes one of loaded values to tell.
     if not any(all(own and probes.keys() >= set(own) for own in both) for both in loads):
         return 1
-    seen, waves = tracer.trace(probes).sightings, range(tracer.start.wave_count)
-    tiles = {tuple(_first_places(seen.get(at, ()), wave) for at in probes) for wave in waves}
-    return len(tiles) / len(waves)
+    waves, known = range(tracer.start.wave_count), (_seen_already(kernel, at) for at in probes)
+    whole = [own for own in known if len({each.wave for each in own}) == len(waves)]
+    if _tile_count(whole, waves, _named_place) == len(waves):
+        return 1.0
+    seen = tracer.trace(probes).sightings
+    return _tile_count([seen.get(at, ()) for at in probes], waves, _place) / len(waves)
 
 
 def _own_work(kernel: Kernel, positions: Sequence[int], whole_path: Sequence[int]) -> Counter[str]:

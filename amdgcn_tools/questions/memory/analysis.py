@@ -20,6 +20,7 @@ from amdgcn_tools.questions.operands.records import WIDEST_ACCESS_BYTES
 from amdgcn_tools.targets import LINE_BYTES
 
 if TYPE_CHECKING:
+    from amdgcn_tools.lanes.interpreter import Sighting
     from amdgcn_tools.questions.memory.lines import Lines
 
 _MANY_ACCESSES = 512
@@ -80,6 +81,11 @@ class GlobalMemory:
 
         blanks = (each for each in self.blanks.values() if (each.loop in self._traced_apart) == is_hot)
         return Lines(tracer, (each for each in blanks if each.width_bytes))
+
+    def sightings(self, position: int) -> Sequence[Sighting]:
+        """Of an access's address. Where it is lost in the first wave, the other waves may have none."""
+        lines = self._lines(self.blanks[position].loop in self._traced_apart)
+        return () if isinstance(lines, Unknown) else lines.sightings.get(position, ())
 
     def _judged(self, position: int) -> GlobalAccess:
         """What a run counted stands in for what the code leaves open."""

@@ -73,6 +73,7 @@ class Lines:
         self._costs: dict[Hashable, Cost] = {}
         self._pictures: dict[Hashable, tuple[Pattern, tuple[Place, ...]]] = {}
         self._unknown: Unknown | None = None
+        self.sightings: Mapping[int, Sequence[Sighting]] = {}  # of the trace in symbols
         is_alone = self._launch.grid == (1, 1, 1)
         self._counts = self._traced(self._blanks, Sample((0, 0, 0)) if is_alone else None)
         if self._unknown is None:
@@ -142,6 +143,8 @@ class Lines:
         is_first = sample is None or sample.stride is None
         probes = {at: self._probe(at, not is_first and self._may_be_far(at)) for at in positions}
         trace = self._tracer.trace(probes, is_settled, is_lost=is_lost, follows_offsets=False, sample=sample)
+        if sample is None:
+            self.sightings = trace.sightings
         if trace.unknown:
             self._unknown = trace.unknown if is_first else None
             return {position: _Count(cause=MemoryCause.ADDRESS) for position in probes}
