@@ -17,7 +17,7 @@ from amdgcn_tools.launch.counts import RunCounts
 from amdgcn_tools.model import Source, ThreadTrace
 from amdgcn_tools.reading import Options
 
-from support import CORPUS, ROOT, corpus_file
+from support import CASES, CORPUS, ROOT, corpus_file
 
 GEMM = "gemm_f16_kp2_n16-gfx942-t39"
 TARGET = '.amdgcn_target "amdgcn-amd-amdhsa--gfx942"\n'
@@ -229,6 +229,22 @@ def test_side_files_launches_and_options_count(checked, tmp_path):
     for grid in (7, 8):
         (tmp_path / "amdgcn.toml").write_text(f"version = 1\n[[rules]]\ngrid = {grid}\n")
         assert is_new()
+
+
+def test_a_thread_trace_file_counts(checked, write):
+    path = write((CASES / "traces" / "stats.csv").read_text(), "stats.csv")
+    before = checked("cycles", "--json", "--target", "gfx942", path)
+    edit(path, "8,640,640", "8,960,960")
+    assert checked("cycles", "--json", "--target", "gfx942", path) != before
+
+
+def test_a_profilers_launches_count(checked, write):
+    code = corpus_file("vec_add-gfx950-t39")
+    sizes = ",".join(f"{kind}_Size_{axis}" for kind in ("Workgroup", "Grid") for axis in "XYZ")
+    for workgroups in (64, 4096):
+        trace = write(f"Kernel_Name,{sizes}\n{code.stem},256,1,1,{256 * workgroups},1,1\n", "trace.csv")
+        (launch,) = checked("report", "--json", code, "--launches", trace).kernel["launches"]
+        assert launch["grid"] == [workgroups, 1, 1]
 
 
 def test_rules_count(checked, faulty, write):
