@@ -65,17 +65,20 @@ def _one_of(value: Value, lanes: Iterable[int]) -> Value:
     return Value(in_all & ~noise, noise | in_any ^ in_all)
 
 
+def _how_well_known(value: Value) -> int:
+    return (0 if value.is_noisy else 2) + (value.form is not None)
+
+
 class Evaluator:
-    """Evaluates the terms of one instruction in one state."""
+    """Evaluates terms in the states of one wave."""
 
-    __slots__ = ("_blame", "_cells", "_culprits", "_start", "_wave")
-
-    def __init__(self, wave: Wave, start: Start, cells: Cells, position: int) -> None:
-        self._wave, self._start, self._cells, self._blame = wave, start, cells, _blame_at(position)
+    def __init__(self, wave: Wave, start: Start) -> None:
+        self._wave, self._start = wave, start
         self._culprits: list[Value] = []
 
-    def result(self, term: Term, active: LaneMask) -> Value | Choice:
+    def result(self, term: Term, cells: Cells, active: LaneMask, position: int) -> Value | Choice:
         """The value of `term` in the `active` lanes. One that is not exact says what is to blame."""
+        self._cells, self._blame = cells, _blame_at(position)
         self._culprits.clear()
         try:
             found = self._cell(term, active)
@@ -88,7 +91,7 @@ class Evaluator:
             found = found.with_form(symbolic.form_of(found))
         culprits = self._culprits
         if len(culprits) > 1:  # the least known comes first
-            culprits.sort(key=lambda each: (not each.is_noisy, each.form is not None))
+            culprits.sort(key=_how_well_known)
         return values.blamed(found, culprits, self._blame)
 
     def _value(self, term: Term, active: LaneMask) -> Value:
@@ -105,14 +108,16 @@ class Evaluator:
         if operator in ("vector", "scalar"):
             cell = self._cells[term.number]
             if type(cell) is Value:
-                return cell if cell.blame is None else self._noted(cell)
+                if cell.blame is not None:
+                    self._culprits.append(cell)
+                return cell
             return cell if isinstance(cell, Choice) else self._noted(self._wave.read(cell, active))
         if operator == "constant":
             return exact_value(term.number)
         if operator not in ARITHMETIC:
             return self._special(term, active)
         a, b = self._cell(arguments[0], active), self._cell(arguments[1], active)
-        if isinstance(a, Value) and isinstance(b, Value):
+        if type(a) is Value and type(b) is Value:
             if a.is_exact and b.is_exact:
                 return exact_value(ARITHMETIC[operator](a.base, b.base))
             return symbolic.OPERATIONS[operator](a, b)

@@ -39,4 +39,8 @@ def exact_function(term: Term) -> Exact | None:
     left, right = map(exact_function, term.arguments)
     if left is None or right is None:
         return None
+    second = term.arguments[1]
+    if second.operator == "constant":
+        fixed = second.number
+        return lambda cells: None if (a := left(cells)) is None else operator(a, fixed)
     return lambda cells: None if (a := left(cells)) is None or (b := right(cells)) is None else operator(a, b)

@@ -11,7 +11,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from itertools import count
-from typing import NamedTuple, TypeAlias
+from typing import Final, NamedTuple, TypeAlias
 
 from amdgcn_tools.budget import BUDGET, Work
 from amdgcn_tools.isa.semantics.terms import WORD
@@ -36,11 +36,20 @@ Monomial: TypeAlias = tuple[Symbol, ...]  # sorted; that of the constant is empt
 Terms: TypeAlias = dict[Monomial, Lanes]  # no coefficient is zero, and one that all lanes share is an int
 
 
-class Form(NamedTuple):
-    terms: Terms
-    # If not 0, a test that is not decided may have given some lanes this constant instead. Compilers switch
-    # a lane off with an offset past the end of any buffer.
-    out_of_range: int = 0
+class Form:
+    """Never changed once made."""
+
+    __slots__ = ("_key", "out_of_range", "terms")
+
+    def __init__(self, terms: Terms, out_of_range: int = 0) -> None:
+        self.terms: Final = terms
+        # If not 0, a test that is not decided may have given some lanes this constant instead. Compilers
+        # switch a lane off with an offset past the end of any buffer.
+        self.out_of_range: Final = out_of_range
+        self._key: Hashable = None
+
+    def __repr__(self) -> str:
+        return f"Form{self.terms, self.out_of_range}"
 
     @property
     def constant(self) -> Lanes:
@@ -49,16 +58,26 @@ class Form(NamedTuple):
     @property
     def alignment(self) -> int:
         """A power of two that divides every unknown term. 0 if there is none."""
-        return _lowest_bit([each for monomial, each in self.terms.items() if monomial])
+        bits = 0
+        for monomial, each in self.terms.items():
+            if monomial:
+                bits |= each if type(each) is int else each.in_any
+        return bits & -bits
 
     @property
     def shares_unknowns(self) -> bool:
         """Whether the unknown terms are the same in all lanes."""
-        return not [monomial for monomial, each in self.terms.items() if type(each) is not int and monomial]
+        for monomial, each in self.terms.items():  # noqa: SIM110, as a generator takes twice as long
+            if type(each) is not int and monomial:
+                return False
+        return True
 
     @property
     def key(self) -> Hashable:
-        return frozenset(zip(self.terms, map(lanes_key, self.terms.values()), strict=True)), self.out_of_range
+        if self._key is None:
+            coefficients = map(lanes_key, self.terms.values())
+            self._key = frozenset(zip(self.terms, coefficients, strict=True)), self.out_of_range
+        return self._key
 
 
 class TooManyTerms(Exception):
@@ -69,14 +88,7 @@ _numbers = count(-1, -1)
 
 
 def fresh(kind: Kind) -> Symbol:
-    return Symbol(kind, next(_numbers))
-
-
-def _lowest_bit(coefficients: Iterable[Lanes]) -> int:
-    bits = 0
-    for each in coefficients:
-        bits |= in_any_lane(each)
-    return bits & -bits
+    return tuple.__new__(Symbol, (kind, next(_numbers)))  # twice as fast as the class
 
 
 def accumulate(terms: Terms, monomial: Monomial, amount: Lanes) -> None:
@@ -91,8 +103,10 @@ def accumulate(terms: Terms, monomial: Monomial, amount: Lanes) -> None:
 
 def add(a: Terms, b: Terms) -> Terms:
     total = a | b
-    for monomial in a.keys() & b.keys():
-        accumulate(total, monomial, a[monomial])
+    if len(total) < len(a) + len(b):
+        for monomial in b:
+            if monomial in a:
+                accumulate(total, monomial, a[monomial])
     return total
 
 
@@ -128,7 +142,8 @@ def _by_kind(terms: Iterable[tuple[Monomial, Lanes]]) -> dict[Kind, int]:
     found: dict[Kind, int] = {}
     for monomial, amount in terms:
         kind = monomial[0].kind if monomial and monomial[0].kind <= Kind.ARGUMENT else Kind.OTHER
-        found[kind] = _lowest_bit((found.get(kind, 0), amount))
+        bits = found.get(kind, 0) | in_any_lane(amount)
+        found[kind] = bits & -bits
     return found
 
 

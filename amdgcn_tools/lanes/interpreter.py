@@ -16,7 +16,8 @@ from amdgcn_tools.lanes import masks
 from amdgcn_tools.lanes.cells import Cells, LaneMask, Wave, mask_cell
 from amdgcn_tools.lanes.evaluate import Evaluator
 from amdgcn_tools.lanes.exact import exact_function
-from amdgcn_tools.lanes.program import BlockProgram, Step
+from amdgcn_tools.lanes.masks import Choice
+from amdgcn_tools.lanes.program import Assignment, BlockProgram, Step
 from amdgcn_tools.lanes.schedule import Exit, Schedule, Visit
 from amdgcn_tools.lanes.start import AT_START, Start
 from amdgcn_tools.lanes.states import SPECULATIVE, Header, State, joined
@@ -90,6 +91,7 @@ class Interpreter:
     def run(self, wave: int, share: float = 1) -> None:
         """`share` is this wave's part of the budget."""
         self._wave, self.wave_number, self._work = Wave(self._start.wave_size), wave, 0
+        self._result = Evaluator(self._wave, self._start).result
         self._counting_steps = share * BUDGET[Work.LANE_STEPS] * self._effort.counting_share
         self._headers: dict[int, Header] = {}
         self._last_probed: dict[Term, tuple[Hashable, tuple[Value, Hashable]]] = {}
@@ -145,19 +147,23 @@ class Interpreter:
         if self._work > self._counting_steps + _WIDENING_FACTOR * self._allowance:
             raise TooMuchWork
         if program.steps:
-            header = self._headers.get(self._schedule.innermost_header(block))
+            header = self._headers.get(self._schedule.innermost_header.get(block, -1))
             self._iteration = 1 << header.iterations - 1 if header and header.iterations <= 64 else 0
             states = [each.with_cells(dict(each.cells)) for each in states]
+        execute = self._execute
         for step in program.steps:
-            for state in states[:]:
-                self._execute(step, state, states)
+            if len(states) == 1:
+                execute(step, states[0], states)
+            else:
+                for state in states[:]:
+                    execute(step, state, states)
         return [following for state in states for following in self._leave(block, state)]
 
     def _value(self, term: Term, cells: Cells, active: LaneMask, position: int) -> Value:
         if (exact := exact_function(term)) and (words := exact(cells)) is not None:
             return exact_value(words)
-        cell = Evaluator(self._wave, self._start, cells, position).result(term, active)
-        return self._wave.read(cell, active)
+        cell = self._result(term, cells, active, position)
+        return cell if type(cell) is Value else self._wave.read(cell, active)
 
     def _decided(self, block: int, state: State) -> tuple[list[Exit], Blame | None]:
         """The edges that the state may take. If there are several, the blame for that."""
@@ -175,6 +181,7 @@ class Interpreter:
         is_widening = blame is not None and blame.limit is Work.LANE_STEPS
         if is_widening and not any(edge.leaves for edge in edges):
             state = state._replace(is_doubtful=True)
+        visits = []
         for edge in edges:
             self.edges.add((block, edge.visit.block))
             for left in edge.leaves:
@@ -183,9 +190,9 @@ class Interpreter:
                 header.is_open |= blame is not None and not is_widening
                 own = Blame(header.position, is_merge=True) if header.is_open or header.is_widened else None
                 self.trips.setdefault(left, set()).add(blame or own or header.iterations)
-        visits = [edge.visit for edge in edges if edge.visit.block in self.programs]
-        for visit in visits:
-            self._pending.setdefault(visit, []).append(state)
+            if edge.visit.block in self.programs:
+                visits.append(edge.visit)
+                self._pending.setdefault(edge.visit, []).append(state)
         return visits
 
     def _probed(self, term: Term, cells: Cells, active: LaneMask, position: int) -> tuple[Value, Hashable]:
@@ -203,37 +210,21 @@ class Interpreter:
         certain, possible = masks.lane_sets(active)
         if not possible:
             return
-        found, keys = zip(
-            *[self._probed(term, state.cells, active, step.position) for term in step.probe], strict=True
-        )
-        key = self.wave_number, certain, possible, keys
+        found, keys = [], []
+        for term in step.probe:
+            value, own = self._probed(term, state.cells, active, step.position)
+            found.append(value)
+            keys.append(own)
+        key = self.wave_number, certain, possible, *keys
         blame = self._wave.atom_blames[max(map(masks.youngest_atom, active))] if certain != possible else None
         _, turn, widened, is_doubtful = state
         iterations = self._iteration if turn < SPECULATIVE else 0
         if old := seen.get(key):
             turn, iterations = min(turn, old.turn), iterations | old.iterations
             widened, is_doubtful = old.widened and widened, old.is_doubtful and is_doubtful
-        seen[key] = Sighting(
-            self.wave_number, found[0], found[1:], certain, possible, blame,
-            turn, widened, is_doubtful, iterations,
-        )  # fmt: skip
-
-    def _execute_plainly(self, step: Step, cells: Cells, active: LaneMask) -> bool:
-        """The common cases: one exact result, or a vector write with no lane active. False for others."""
-        if len(step.assignments) > 1:
-            return False
-        number, _, is_vector, _, exact = step.assignments[0]
-        if is_vector and active != self._wave.everyone:
-            if any(active):
-                return False
-            self.saw_partial_write = True
-            if not step.keeps_old:
-                cells[number] = Value(0, 0, WORD, Blame(step.position, is_masked=True))
-            return True
-        if exact is None or (words := exact(cells)) is None or not (is_vector or type(words) is int):
-            return False
-        cells[number] = exact_value(words)
-        return True
+        fields = self.wave_number, found[0], tuple(found[1:]), certain, possible, blame
+        # This is twice as fast as the class.
+        seen[key] = tuple.__new__(Sighting, (*fields, turn, widened, is_doubtful, iterations))
 
     def _execute(self, step: Step, state: State, states: list[State]) -> None:
         """Change `state` in place. Where it splits into cases, the others join `states`."""
@@ -241,31 +232,52 @@ class Interpreter:
         active = wave.everyone if step.ignores_exec else wave.active(cells)
         if step.probe:
             self._record(step, active, state)
-        if not step.assignments or self._execute_plainly(step, cells, active):
-            return
-        evaluator = Evaluator(wave, self._start, cells, step.position)
-        found = [
-            exact_value(words)
-            if exact and (words := exact(cells)) is not None
-            else evaluator.result(term, active)
-            for _, term, _, _, exact in step.assignments
-        ]
-        for (number, _, is_vector, _, _), cell in zip(step.assignments, found, strict=True):
-            if is_vector and active == wave.everyone:
-                cells[number] = wave.read(cell, active)
-            elif is_vector:
+        assignments, is_whole = step.assignments, active == wave.everyone
+        if len(assignments) == 1:  # the common cases: a vector write with no lane active, or an exact result
+            number, term, is_vector, _, exact = assignments[0]
+            if is_vector and not is_whole and not any(active):
                 self.saw_partial_write = True
-                old = cells[number] if step.keeps_old else NOISE
-                cells[number] = wave.written(old, wave.read(cell, active), active, step.position)
-            elif number in (EXEC, EXEC + 1) or (isinstance(cell, Value) and not cell.is_uniform):
-                cells[number] = mask_cell(wave.as_mask(cell, Blame(step.position)))
-            elif isinstance(cell, Value) and type(cell.base) is not int:
-                cells[number] = cell.as_first_lane()
+                if not step.keeps_old:
+                    cells[number] = Value(0, 0, WORD, Blame(step.position, is_masked=True))
+                return
+            if not exact or (words := exact(cells)) is None:
+                self._write(
+                    step, assignments[0], self._result(term, cells, active, step.position), cells, active
+                )
+            elif is_whole if is_vector else type(words) is int:
+                cells[number] = exact_value(words)
+                return
             else:
-                cells[number] = cell
-        for number, _, is_vector, feeds_address, _ in step.assignments if self._effort.splits else ():
+                self._write(step, assignments[0], exact_value(words), cells, active)
+        elif assignments:
+            found = [
+                exact_value(words)
+                if exact and (words := exact(cells)) is not None
+                else self._result(term, cells, active, step.position)
+                for _, term, _, _, exact in assignments
+            ]
+            for assignment, cell in zip(assignments, found, strict=True):
+                self._write(step, assignment, cell, cells, active)
+        for number, _, is_vector, feeds_address, _ in assignments if self._effort.splits else ():
             if feeds_address and not is_vector and self._split(step, number, state, states):
                 break
+
+    def _write(
+        self, step: Step, to: Assignment, cell: Value | Choice, cells: Cells, active: LaneMask
+    ) -> None:
+        wave, number = self._wave, to.register
+        if to.is_vector and active == wave.everyone:
+            cells[number] = wave.read(cell, active)
+        elif to.is_vector:
+            self.saw_partial_write = True
+            old = cells[number] if step.keeps_old else NOISE
+            cells[number] = wave.written(old, wave.read(cell, active), active, step.position)
+        elif not isinstance(cell, Value):
+            cells[number] = cell
+        elif number in (EXEC, EXEC + 1) or not cell.is_uniform:
+            cells[number] = mask_cell(wave.as_mask(cell, Blame(step.position)))
+        else:
+            cells[number] = cell if type(cell.base) is int else cell.as_first_lane()
 
     def _split(self, step: Step, number: int, state: State, states: list[State]) -> bool:
         """Follow each value of a scalar that has only a few, as in `index & 1` or a comparison."""

@@ -38,6 +38,10 @@ class Step(NamedTuple):
     keeps_old: bool  # whether what inactive lanes keep has been followed
 
 
+# The slices of one function have most steps in common. These are the arguments and results of `_needed_step`.
+KnownSteps: TypeAlias = dict[tuple[int, int, int, bool], tuple[Step, int, int]]
+
+
 class BlockProgram(NamedTuple):
     steps: tuple[Step, ...]
     is_taken: Term | None  # the condition of its last instruction, where there is one that we know
@@ -68,8 +72,25 @@ def _blocks_before(cfg: Cfg, goals: Iterable[int]) -> set[int]:
     return found
 
 
+def _needed_step(
+    function: Function, writes: Writes, position: int, written: int, to_addresses: int, keeps_old: bool
+) -> tuple[Step, int, int]:
+    """The step that writes these registers, all that it reads, and what it reads for `to_addresses`."""
+    formulas = writes.results(position) if written else {}
+    assignments, uses, address_uses = [], _EXEC_WORDS, 0
+    for number in _listed(written):
+        is_vector, feeds_address = writes.is_vector(number), bool(to_addresses >> number & 1)
+        term = formulas.get(number, UNKNOWN if is_vector else UNKNOWN_UNIFORM)
+        assignments.append(Assignment(number, term, is_vector, feeds_address, exact_function(term)))
+        uses |= term.uses | (keeps_old and is_vector) << number
+        address_uses |= term.uses & ~_EXEC_WORDS if feeds_address else 0
+    transfer = describe(function.instructions[position].op).lane_transfer
+    ignores_exec = transfer is not None and transfer.is_write
+    return Step(position, tuple(assignments), (), ignores_exec, keeps_old), uses, address_uses
+
+
 def slice_program(
-    function: Function, cfg: Cfg, writes: Writes, probes: Probes, *, keeps_old: bool
+    function: Function, cfg: Cfg, writes: Writes, probes: Probes, known: KnownSteps, *, keeps_old: bool
 ) -> dict[int, BlockProgram]:
     """A program for each block from which a probe can be reached. With no probes, for every block.
 
@@ -92,23 +113,16 @@ def slice_program(
             written, probe = defs[position] & live, probes.get(position, ())
             if not written and not probe:
                 continue
-            formulas = writes.results(position) if written else {}
-            assignments = []
-            for number in _listed(written):
-                is_vector = writes.is_vector(number)
-                term = formulas.get(number, UNKNOWN if is_vector else UNKNOWN_UNIFORM)
-                feeds_address = bool(inputs >> number & 1)
-                assignments.append(Assignment(number, term, is_vector, feeds_address, exact_function(term)))
-            live, inputs = live & ~written | _EXEC_WORDS, inputs & ~written
-            for number, term, is_vector, feeds_address, _ in assignments:
-                live |= term.uses | (keeps_old and is_vector) << number
-                inputs |= term.uses & ~_EXEC_WORDS if feeds_address else 0
-            for term in probe:
-                live |= term.uses
-            inputs |= probe[0].uses if probe else 0
-            transfer = describe(code[position].op).lane_transfer
-            ignores_exec = transfer is not None and transfer.is_write
-            steps.append(Step(position, tuple(assignments), probe, ignores_exec, keeps_old))
+            if (key := (position, written, inputs & written, keeps_old)) not in known:
+                known[key] = _needed_step(function, writes, *key)
+            step, uses, address_uses = known[key]
+            live, inputs = live ^ written | uses, inputs ^ inputs & written | address_uses
+            if probe:
+                step = Step(position, step.assignments, probe, step.ignores_exec, keeps_old)
+                for term in probe:
+                    live |= term.uses
+                inputs |= probe[0].uses
+            steps.append(step)
         bodies[block] = tuple(reversed(steps)), is_taken
         if needs[block] == (live, inputs):
             return ()

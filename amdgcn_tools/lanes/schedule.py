@@ -32,6 +32,7 @@ class Schedule:
             if is_back:
                 self.headers.add(target)
         self._natural = {loop.header: index for index, loop in enumerate(nest.loops)}
+        self.innermost_header = {block: nest.loops[index].header for block, index in nest.innermost.items()}
         members: dict[int | None, list[int]] = {}
         for block in cfg.order:
             loop = nest.innermost.get(block)
@@ -48,16 +49,11 @@ class Schedule:
                 pending += [Visit(visit.block, True), *(Visit(block, False) for block in reversed(body))]
 
     def priority(self, visit: Visit) -> int:
-        return self._places.get(visit, self._places[Visit(visit.block, False)])
+        return self._places[visit] if visit in self._places else self._places[Visit(visit.block, False)]
 
     def is_natural(self, header: int) -> bool:
         """Whether every cycle through `header` enters by it, so that an entry starts the loop afresh."""
         return header in self._natural and header not in self._nest.irreducible_blocks
-
-    def innermost_header(self, block: int) -> int:
-        """-1 for a block in no loop."""
-        index = self._nest.innermost.get(block)
-        return -1 if index is None else self._nest.loops[index].header
 
     def _left(self, source: int, target: int) -> tuple[int, ...]:
         headers, index = [], self._nest.innermost.get(source)

@@ -30,7 +30,7 @@ class State(NamedTuple):
     is_doubtful: bool = False  # it took a branch that only widening left undecided
 
     def with_cells(self, cells: Cells) -> State:
-        return State(cells, *self[1:])
+        return tuple.__new__(State, (cells, *self[1:]))  # twice as fast as the class
 
 
 def _signature(state: State, inputs: tuple[int, ...], *, with_offset: bool) -> Hashable:

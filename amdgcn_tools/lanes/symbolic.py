@@ -7,13 +7,13 @@ restores the bits when unknown terms cancel.
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from operator import and_, or_, xor
 
 from amdgcn_tools.isa.semantics.terms import WORD
 from amdgcn_tools.lanes import forms, values
 from amdgcn_tools.lanes.forms import Form, Kind, Terms, Widening
-from amdgcn_tools.lanes.values import Operation, Value
+from amdgcn_tools.lanes.values import Operation, Value, exact_value
 from amdgcn_tools.lanes.words import Lanes, each_lane, in_any_lane
 
 # Triton and Composable Kernel switch lanes off with 2^31 or just under. Adding an offset leaves that out of
@@ -21,28 +21,35 @@ from amdgcn_tools.lanes.words import Lanes, each_lane, in_any_lane
 OUT_OF_RANGE = range(0x7FFF_0000, 0xC000_0000)
 
 
+@lru_cache(maxsize=1024)
+def _constant_form(base: Lanes) -> Form:
+    return Form({} if type(base) is int and not base else {(): base})
+
+
 def form_of(value: Value, kind: Kind = Kind.OTHER) -> Form | None:
     """An unknown term that has no symbol yet gets a new one."""
     if value.form is not None or value.is_noisy:
         return value.form
+    if not value.free:
+        return _constant_form(value.base)
     terms: Terms = {} if type(value.base) is int and not value.base else {(): value.base}
-    if value.free:
-        terms[forms.fresh(kind),] = value.free & -value.free
+    terms[forms.fresh(kind),] = value.free & -value.free
     return Form(terms)
 
 
 def _terms(value: Value) -> Terms | None:
-    form = form_of(value)
+    form = value.form or form_of(value)
     return None if form is None or form.out_of_range else form.terms
 
 
 def from_form(form: Form) -> Value:
     """With the bits that the form alone proves, if no lane is out of range."""
+    constant = form.terms.get((), 0)
     if not (unknown := -form.alignment & WORD):
-        return Value(form.constant)
+        return exact_value(constant)
     if form.shares_unknowns:
-        return Value(form.constant, unknown, 0, None, form)
-    return Value(form.constant & ~unknown, 0, unknown, None, form)
+        return Value(constant, unknown, 0, None, form)
+    return Value(constant & ~unknown, 0, unknown, None, form)
 
 
 def _refined(bits: Value, terms: Terms) -> Value:
@@ -63,7 +70,7 @@ def _linear(on_bits: Operation, on_terms: Callable[[Terms, Terms], Terms], a: Va
 
 
 def _add(a: Value, b: Value) -> Value:
-    x, y = form_of(a), form_of(b)
+    x, y = a.form or form_of(a), b.form or form_of(b)
     if x is None or y is None:
         total = values.add(a, b)
     elif not x.out_of_range and not y.out_of_range:

@@ -7,7 +7,7 @@ and `interpreter` runs them. Kernel arguments and loaded data are unknown, and n
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeAlias
 
@@ -22,7 +22,7 @@ from amdgcn_tools.isa.registers import EXEC, V0, members
 from amdgcn_tools.isa.semantics.terms import WORD, register
 from amdgcn_tools.lanes.cells import Cells
 from amdgcn_tools.lanes.interpreter import Effort, Interpreter, Sighting, TooMuchWork
-from amdgcn_tools.lanes.program import BlockProgram, Probes, slice_program
+from amdgcn_tools.lanes.program import BlockProgram, KnownSteps, Probes, slice_program
 from amdgcn_tools.lanes.records import LaneCause, Trips
 from amdgcn_tools.lanes.schedule import Schedule
 from amdgcn_tools.lanes.start import AT_START, Sample, Start
@@ -72,6 +72,7 @@ class Tracer:
     nest: LoopNest
     slots: Slots
     start: Start
+    _steps: KnownSteps = field(default_factory=dict, init=False, compare=False)
 
     @cached_property
     def _writes(self) -> Writes:
@@ -86,7 +87,7 @@ class Tracer:
         return None if self.start.is_shape_known else self.start.shape[0]
 
     def _slice(self, probes: Probes, *, keeps_old: bool = False) -> dict[int, BlockProgram]:
-        return slice_program(self.function, self.cfg, self._writes, probes, keeps_old=keeps_old)
+        return slice_program(self.function, self.cfg, self._writes, probes, self._steps, keeps_old=keeps_old)
 
     def _interpreter(
         self, programs: Mapping[int, BlockProgram], effort: Effort, sample: Sample | None = None

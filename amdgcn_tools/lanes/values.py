@@ -73,7 +73,7 @@ class Value:
 
     @property
     def is_uniform(self) -> bool:
-        return not (self.noise or varying_bits(self.base))
+        return not self.is_noisy and (type(self.base) is int or not self.base.varying)
 
 
 Operation: TypeAlias = Callable[[Value, Value], Value]
@@ -91,13 +91,16 @@ def blamed(value: Value, culprits: list[Value], otherwise: Blame) -> Value:
             blame = each.blame
         elif each.blame and each.blame.has_argument and not blame.has_argument:
             blame = blame._replace(has_argument=True)
-    return Value(value.base, value.free, value.noise, blame or otherwise, value.form, value.is_global)
+    blame = blame or otherwise
+    if blame is value.blame:
+        return value
+    return Value(value.base, value.free, value.noise, blame, value.form, value.is_global)
 
 
 def _remembered(operation: Operation) -> Operation:
     """For an operation on bits alone. Waves and iterations mostly repeat what earlier ones computed."""
-    of_bits = lru_cache(maxsize=4096)(lambda a, b: operation(Value(*a), Value(*b)))
-    return lambda a, b: of_bits((a.base, a.free, a.noise), (b.base, b.free, b.noise))
+    of_bits = lru_cache(maxsize=4096)(lambda *bits: operation(Value(*bits[:3]), Value(*bits[3:])))
+    return lambda a, b: of_bits(a.base, a.free, a.noise, b.base, b.free, b.noise)
 
 
 def _up_to(lowest: int, highest_value: int) -> int:

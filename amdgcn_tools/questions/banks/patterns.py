@@ -6,6 +6,7 @@ from functools import lru_cache, reduce
 from operator import or_
 
 from amdgcn_tools.isa.semantics.terms import WORD
+from amdgcn_tools.lanes.forms import Form
 from amdgcn_tools.lanes.interpreter import Sighting
 from amdgcn_tools.lanes.symbolic import from_form
 from amdgcn_tools.lanes.words import Lanes, each_lane, in_any_lane, lane_flags, smallest
@@ -19,7 +20,7 @@ def _unmasked(sighting: Sighting) -> Sighting:
     blame, form = sighting.address.blame, sighting.address.form
     if form is None or not form.out_of_range:
         return sighting
-    address = from_form(form._replace(out_of_range=0))
+    address = from_form(Form(form.terms))
     address = address if address.is_exact else address.with_blame(blame)
     return sighting._replace(address=address, certain_lanes=0, lanes_blame=blame)
 
