@@ -79,6 +79,8 @@ LAUNCHES = {
     "fewer_warps": lambda: scores[4096,](h, h, f, 1 << 18, 32, matrix_instr_nonkdim=32, num_warps=1),
     "no_tail": lambda: with_tail[2048,](h, 4096, 2048),
     "tail": lambda: with_tail[2048,](h, 4096 + 7, 2048),
+    "capped": lambda: scores[1024,](h, h, f, 1 << 18, 256, waves_per_eu=4),
+    "uncapped": lambda: scores[1024,](h, h, f, 1 << 18, 256, waves_per_eu=2),
     "steal": lambda: steal[1024,](f, f, i, 1024),
     "loss": lambda: loss[4096,](h, i, 4095, -100, 4096),
 }

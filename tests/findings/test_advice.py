@@ -56,7 +56,6 @@ def triton(tmp_path):
 @pytest.mark.parametrize(
     ("name", "version", "settings"),
     [
-        ("narrow-k-width", "3.5", {"tile": [64, 64, 64], "kpack": 1}),
         ("agpr-copies-in-loop", "3.5", {"gfx": "gfx950", "b": "n"}),
         ("vmem-drain-in-loop", "3.5", {"tile": [128, 128, 128], "kpack": 2, "num_stages": 1, "num_warps": 8}),
         ("near-occupancy-step", "3.5", {"dtype": "i8", "tile": [128, 128, 32], "b": "n"}),
@@ -71,6 +70,12 @@ def test_a_triton_option_helps(triton, name, version, settings):
     option, value = re.search(r'(\w+)="?(\w+)', finding(before, name).advice).groups()
     after = triton(version, settings | {option: int(value) if value.isdigit() else value})
     assert_better(name, before, after)
+
+
+def test_an_option_that_gains_nothing_is_not_named(triton):
+    before, after = (triton("3.5", {"tile": [128, 128, 64], "kpack": kpack}) for kpack in (1, 2))
+    assert "kpack" not in finding(before, "narrow-k-width").advice
+    assert cycles_of(before).main.estimate.gain(cycles_of(after).main.estimate) < NOISE - 1
 
 
 HIP = """

@@ -44,6 +44,11 @@ def test_following_the_advice_shortens_the_launch(launched, name, faulty, mended
     assert 1 - after / before > finding["cost_share"] / 2
 
 
+def test_fewer_waves_are_advised_where_the_spills_cost_more(launched):
+    assert "try waves_per_eu=2" in by_id(launched["capped"])["spills-in-loop"]["advice"]
+    assert launched["uncapped"]["launches"][0]["time_us"] < launched["capped"]["launches"][0]["time_us"]
+
+
 def test_four_waves_on_one_32_row_instruction_compute_it_four_times(launched):
     finding = by_id(launched["few_rows"])["redundant-work"]
     assert finding["evidence"]["copies"] == 4 and "4 times as many rows" in finding["advice"]

@@ -55,8 +55,8 @@ def test_with_no_set_only_options_that_gain_are_listed(run, write):
     """Eight waves leave 64 registers each, which the accumulators alone fill."""
     script = write(HEAD + GEMM, "k.py")
     *gains, present = tune(run, script, "--json")
-    assert present["tuning"]["is_present"] and present["occupancy"]["vgpr_spills"] > 0
-    assert gains[0]["occupancy"]["vgpr_spills"] == 0 and {each["tuning"]["launch"] for each in gains} == {0}
+    assert present["tuning"]["is_present"] and present["resources"]["vgpr_spills"] > 0
+    assert gains[0]["resources"]["vgpr_spills"] == 0 and {each["tuning"]["launch"] for each in gains} == {0}
     time_us = present["tuning"]["estimate"]["time_us"]
     assert all(each["tuning"]["estimate"]["time_us"] <= 0.95 * time_us for each in gains)
     text = tune(run, script)
