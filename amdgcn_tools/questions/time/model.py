@@ -103,23 +103,32 @@ class LaunchModel:
     def _is_guessed(self, loop: int | None) -> bool:
         return loop is not None and not self._guessed_loops.isdisjoint(self._kernel.loops_around(loop))
 
+    def _totals_at(self, position: int, change: Change) -> tuple[bool, Totals]:
+        """Whether an instruction's trips are guessed, and what all its runs come to."""
+        kernel, runs = self._kernel, self.runs(position)
+        op = change.replaced.get(position) or self._code.instructions[position].op
+        if (traffic := self.traffic.get(position)) and position in change.unconflicted:
+            traffic = traffic.coalesced()
+        is_guessed = position < len(kernel.function.instructions) and self._is_guessed(
+            kernel.loop_at(position)
+        )
+        is_last = round(runs) <= self._workgroups * self._residents.waves_per_workgroup
+        return is_guessed, Totals().plus(totals_of(op, self._costs, traffic, is_last=is_last), runs)
+
+    @cached_property
+    def _unchanged_totals(self) -> dict[int, tuple[bool, Totals]]:
+        plain = Change()
+        return {position: self._totals_at(position, plain) for position in sorted(self._paths.runs)}
+
     def _totals(self, change: Change) -> tuple[Totals, Totals]:
         """Of the code whose trips are known, and of the rest."""
-        kernel, sums = self._kernel, [Totals(), Totals()]
-        waves = self._workgroups * self._residents.waves_per_workgroup
-        for position in sorted(self._paths.runs.keys() - change.dropped):
-            op, runs = (
-                change.replaced.get(position) or self._code.instructions[position].op,
-                self.runs(position),
-            )
-            if (traffic := self.traffic.get(position)) and position in change.unconflicted:
-                traffic = traffic.coalesced()
-            is_guessed = position < len(kernel.function.instructions) and self._is_guessed(
-                kernel.loop_at(position)
-            )
-            own = totals_of(op, self._costs, traffic, is_last=round(runs) <= waves)
-            sums[is_guessed] = sums[is_guessed].plus(own, runs)
-        return sums[0], sums[1]
+        changed, rows = change.unconflicted.union(change.replaced), ([Totals()], [Totals()])
+        for position, row in self._unchanged_totals.items():
+            if position not in change.dropped:
+                is_guessed, own = self._totals_at(position, change) if position in changed else row
+                rows[is_guessed].append(own)
+        known, guessed = (Totals(*map(sum, zip(*own, strict=True))) for own in rows)
+        return known, guessed
 
     @cached_property
     def _miss_cycles(self) -> float:
