@@ -6,6 +6,7 @@ It needs Linux, two cores, llvm-mc-22, and on the first run an importable Triton
 import argparse
 import compileall
 import os
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -22,6 +23,7 @@ WORK = ROOT / "build" / "benchmarks"
 AMDGCN = Path(sysconfig.get_path("scripts"), "amdgcn")
 GEMM = ROOT / "samples/triton/gemm_f16_kp2_n16-gfx942-t39/gemm.amdgcn"
 MB = 10**6
+RELEASE = "c9b8250"
 
 os.environ["AMDGCN_NO_CACHE"] = "1"  # every command is timed cold, unless it says otherwise
 
@@ -149,6 +151,29 @@ def cached(_: list[Path]) -> Iterator[Figure]:
         yield ratio("the corpus, cold / from the cache", *side_by_side(3, report, again), 8, is_floor=True)
 
 
+def released(files: list[Path]) -> Iterator[Figure]:
+    """CODE_OBJECTS may name a folder with more kernels, such as 25 of aiter's."""
+    old = WORK / RELEASE
+    if not old.exists():
+        archive = WORK / "release.tar"
+        subprocess.run(
+            ["git", "archive", "-o", archive, RELEASE, "amdgcn_tools", "grammars"], cwd=ROOT, check=True
+        )
+        shutil.unpack_archive(archive, old)
+        (old / "grammars").rename(old / "amdgcn_tools/grammars")
+        compileall.compile_dir(old, quiet=1)
+    inputs = {
+        "the corpus": GEMM.parents[1],
+        "100,000 instructions": saved("long.s", workloads.one_kernel(files, 100_000, 0)),
+    }
+    if folder := os.environ.get("CODE_OBJECTS"):
+        inputs["code objects"] = Path(folder).resolve()
+    programs: list[Command] = [["env", "-C", old, sys.executable, "-m", "amdgcn_tools"], [AMDGCN]]
+    for name, path in inputs.items():
+        costs = side_by_side(3, *([*each, "report", "--json", path] for each in programs))
+        yield ratio(f"{name}, {RELEASE} / now", *costs, 2, is_floor=True)
+
+
 def log(files: list[Path]) -> Iterator[Figure]:
     workloads.write_log(files, 500 * MB, WORK / "long.log")
     (cost,) = side_by_side(1, [AMDGCN, "report", "--json", WORK / "long.log"])
@@ -168,7 +193,8 @@ def kernel_files() -> list[Path]:
 
 def main() -> int:
     benchmarks = {
-        each.__name__: each for each in (audit, start, large, scaling, suggest, pictures, cores, cached, log)
+        each.__name__: each
+        for each in (audit, start, large, scaling, suggest, pictures, cores, cached, released, log)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"of {', '.join(benchmarks)}; all by default")

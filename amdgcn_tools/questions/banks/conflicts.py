@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from amdgcn_tools.causes import Unknown
@@ -24,6 +25,8 @@ from amdgcn_tools.model import Function
 from amdgcn_tools.questions.banks.patterns import active_addresses, byte_addresses, is_resolved
 from amdgcn_tools.questions.banks.records import BankCause, LdsAccess, WavePattern
 from amdgcn_tools.targets import Target
+
+_wave_cycles = lru_cache(maxsize=1024)(wave_cycles)  # the kernels of a build have few different layouts
 
 
 class _Cost(NamedTuple):
@@ -46,7 +49,7 @@ def _cost(
     def conflicts(rule: BankRule, lanes: int) -> list[list[int]]:
         """By shift, of each lane group."""
         shifted = (byte_addresses(sighting, own, lanes, wave_size) for own in shifts)
-        return [[each - 1 for row in own for each in wave_cycles(rule, width_bytes, row)] for own in shifted]
+        return [[each - 1 for row in own for each in _wave_cycles(rule, width_bytes, row)] for own in shifted]
 
     certain, possible = sighting.certain_lanes, sighting.possible_lanes
     most = conflicts(rule, possible)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from itertools import takewhile
 
@@ -45,6 +46,8 @@ class TimedLoop:
         self.positions = tuple(dict.fromkeys(at for route in simd_waves.routes for at in route.positions))
 
     def _run(self, change: Change) -> Run:
+        if change != Change() and change == Change(latency_cycles=change.latency_cycles):
+            return replace(self._plain, latency_cycles=change.latency_cycles)
         residents = self._owner.residents
         residents = residents._replace(workgroups=change.workgroups or residents.workgroups)
         return run_model(self._owner.code, self._simd_waves, residents, change)

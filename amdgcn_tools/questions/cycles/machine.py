@@ -12,7 +12,6 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
 from math import inf
 from typing import NamedTuple
 
@@ -175,9 +174,9 @@ class Simd:
 
     def _vmem_lag(self, wave: _Wave) -> float:
         """The SIMDs take turns to issue, each with its whole run of accesses, until the queue is full."""
-        steps, most = wave.steps, self._timing.vmem_queue
-        earlier = (steps[(wave.place - back) % len(steps)] for back in range(most))
-        run = sum(1 for _ in takewhile(lambda step: step.cost.port is Port.VMEM, earlier))
+        steps, run = wave.steps, 0
+        while run < self._timing.vmem_queue and steps[(wave.place - run) % len(steps)].cost.port is Port.VMEM:
+            run += 1
         return (self._vmem.sharers - 1) * self._timing.slot_cycles * run
 
     def _access(self, wave: _Wave, step: PathStep, now: float) -> None:

@@ -163,6 +163,11 @@ def _with_addresses(code: Code, position: int, plain: Cost, cost: Cost) -> Cost:
     return cost
 
 
+def _waits(found: Description) -> tuple[tuple[int, int], ...]:
+    counts = found.waits.items()
+    return tuple((COUNTERS[name], count) for name, count in counts if count is not None and count >= 0)
+
+
 def build_program(code: Code, route: Route, change: Change) -> list[PathStep]:
     costs, timing = code.costs, code.costs.timing
     if change.conflict_cycles:
@@ -189,9 +194,8 @@ def build_program(code: Code, route: Route, change: Change) -> list[PathStep]:
         found, fate = describe(op, costs.target), fates.get(position)
         if fate:
             found = Description(Unit.NOP, counters=found.counters)
-        counts = found.waits.items()
-        waits = tuple((COUNTERS[name], count) for name, count in counts if count is not None and count >= 0)
-        counters = tuple(COUNTERS[each] for each in found.counters)
+        waits = _waits(found) if found.waits else ()
+        counters = tuple([COUNTERS[each] for each in found.counters]) if found.counters else ()
         latency = code.services[position].latency_cycles if position in code.services else None
         steps.append(PathStep(position, cost, after, waits, counters, found, fate, latency))
     if route.drains:

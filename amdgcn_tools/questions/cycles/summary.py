@@ -12,9 +12,11 @@ one down to 80, two take 120.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 from math import inf
 from typing import get_args
 
@@ -96,7 +98,13 @@ class Run:
     @cached_property
     def _uses_lds(self) -> bool:
         """If not, the counter that LDS shares with scalar loads counts only those."""
-        return any(step.cost.unit is Unit.LDS for setup in self.setups for step in setup.steps)
+        return any(step.cost.unit is Unit.LDS for steps, _ in self._programs for step in steps)
+
+    @cached_property
+    def _programs(self) -> list[tuple[Sequence[PathStep], int]]:
+        """Each run of waves with the same steps, and how many they are."""
+        runs = (list(own) for _, own in groupby(self.setups, lambda setup: id(setup.steps)))
+        return [(own[0].steps, len(own)) for own in runs]
 
     def _kind(self, step: PathStep) -> Load | Stall:
         if step.cost.unit is Unit.BARRIER:
@@ -114,24 +122,25 @@ class Run:
     def _busy(self) -> dict[int, tuple[Load | Stall, float]]:
         """The kind of each instruction, and how long it keeps its unit busy for all these waves."""
         found: dict[int, tuple[Load | Stall, float]] = {}
-        for setup in self.setups:
-            for step in setup.steps:
-                kind = self._kind(step)
-                found[step.position] = kind, self._busy_cycles(step) + found.get(step.position, (kind, 0))[1]
+        for steps, waves in self._programs:
+            for step in steps:
+                earlier = found[step.position][1] if step.position in found else 0
+                found[step.position] = self._kind(step), self._busy_cycles(step) * waves + earlier
         return found
 
     @cached_property
     def _loads(self) -> dict[Load, float]:
-        return {
-            name: sum(busy for kind, busy in self._busy.values() if kind == name) for name in get_args(Load)
-        }
+        cycles: dict[Load | Stall, list[float]] = defaultdict(list)
+        for kind, busy in self._busy.values():
+            cycles[kind].append(busy)
+        return {name: sum(cycles[name]) for name in get_args(Load)}
 
     @cached_property
     def _least_cycles(self) -> float:
         """What the busiest unit allows, or the wave with the fewest issue slots."""
         pairs = self.code.costs.timing.pairs_waves and len(self.setups) > 1
         least = max(cycles / (2 if pairs and name == "valu" else 1) for name, cycles in self._loads.items())
-        slots = min(sum(step.cost.issue_cycles for step in setup.steps) for setup in self.setups)
+        slots = min(sum(step.cost.issue_cycles for step in steps) for steps, _ in self._programs)
         return max(least, slots)
 
     @cached_property
@@ -175,12 +184,16 @@ class Run:
         overlapped = max(alone._cycles, self._least_cycles, in_flight, count * valu_cycles)
         return overlapped, max(alone._cycles + (count - 1) * min(alone._cycles, busy_cycles), overlapped)
 
+    @cached_property
+    def _own_limits(self) -> tuple[float, float]:
+        return self._limits(inf)
+
     def what_if(self, changed: Run) -> Estimate:
         """`changed` has the same waves, with other work or another latency."""
         if self._alone is self or not self._is_affordable:
             return changed.estimate
         is_slower_memory = changed.latency_cycles > self.latency_cycles
-        low, high = self._limits(inf)
+        low, high = self._own_limits
         place = min(max((self._cycles - low) / (high - low or inf), 0), 1)
         new_low, new_high = changed._limits(self._alone._cycles if is_slower_memory else inf)
         ratio = (new_low + place * (new_high - new_low)) / (low + place * (high - low) or 1)
@@ -191,7 +204,7 @@ class Run:
     @cached_property
     def spent(self) -> Mapping[int, Spent]:
         """By position, in the order of execution."""
-        totals = {step.position: [0.0, 0.0] for setup in self.setups for step in setup.steps}
+        totals = {step.position: [0.0, 0.0] for steps, _ in self._programs for step in steps}
         for laps in self.laps:
             for step, ready, issue in _intervals(laps):
                 own, slot = totals[step.position], step.cost.issue_cycles
@@ -204,14 +217,10 @@ class Run:
         }
 
     def _stalls(self) -> dict[Stall, float]:
-        return {
-            name: sum(
-                each.cycles
-                for each in self.spent.values()
-                if (each.kind if each.kind in _STALLS else "issue") == name
-            )
-            for name in _STALLS
-        }
+        cycles: dict[Stall, list[float]] = {name: [] for name in _STALLS}
+        for each in self.spent.values():
+            cycles[each.kind if each.kind in _STALLS else "issue"].append(each.cycles)
+        return {name: sum(own) for name, own in cycles.items()}
 
     def _lower_bound(self) -> Unknown | None:
         code = self.code.instructions
@@ -245,7 +254,7 @@ class Run:
             sum(step.cost.flops for step in steps) // len(self.setups),
             sum(size for action, size in moves if action in ("load", "load_to_lds")) // len(self.setups),
             sum(size for _, size in moves) // len(self.setups),
-            max(len({step.position for step in setup.steps}) for setup in self.setups),
+            max(len({step.position for step in own}) for own, _ in self._programs),
             self._lower_bound(),
         )
 

@@ -33,6 +33,10 @@ class Footprint:
             self._touches.setdefault(each.wave, []).append(_Touch(certain, possible, each.iterations))
             self.by_wave[each.wave] = self.by_wave.get(each.wave, 0) | possible
 
+    def is_steady(self, wave: int) -> bool:
+        """Whether it is the same in every iteration."""
+        return len(self._touches[wave]) == 1
+
     def touches(self, wave: int, iteration: int) -> list[_Touch]:
         own = self._touches[wave]
         if iteration == ANY_ITERATION or len(own) == 1:
@@ -57,6 +61,8 @@ def meeting(
         return [*product(first.touches(waves[0], one), second.touches(waves[1], two))]
 
     found = None
+    if first.is_steady(waves[0]) and second.is_steady(waves[1]):
+        iterations = ()
     ways = [pairs for each in iterations if (pairs := pairs_in(*each))]
     for pairs in ways or [pairs_in(ANY_ITERATION, ANY_ITERATION)]:
         if all(one.certain_bytes & two.certain_bytes & wanted_bytes for one, two in pairs):

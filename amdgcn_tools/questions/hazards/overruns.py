@@ -149,6 +149,8 @@ class Registers:
         seen, may_be_set = 0, set_at_launch(descriptor)
         for position, unset in self._first_reads(whole_registers(-1) & ~_set_by_hardware(descriptor, target)):
             op, (_, uses, results) = self._function.instructions[position].op, self._effects[position]
+            if not uses & unset & ~seen:
+                continue
             if address := _address_registers(op) & uses & unset & ~seen:
                 seen |= address
                 yield Unwritten(position, _CHECK, None, address, is_address=True)

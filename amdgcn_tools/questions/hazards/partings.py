@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple, TypeAlias
 
 from amdgcn_tools.flow.cfg import Cfg
@@ -50,6 +51,7 @@ class Partings:
     ) -> None:
         """`edges` are those that each wave may take."""
         self._cfg, self._nest, self._events, self._edges = cfg, nest, events, edges
+        self._edges_of = cache(lambda waves: frozenset().union(*{edges[wave] for wave in waves}))
         self._midway: set[int] = set()  # the second branches of partings
         self.all = [*filter(None, map(self._parting, cfg.order))] if len(set(edges)) > 1 else []
         # Where some waves pass a fixed number of barriers and the others none. That matters if those work on.
@@ -62,7 +64,7 @@ class Partings:
             for wave, own in enumerate(self._edges)
             if (block, successor) in own and (block, shunned) not in own
         ]
-        return Way(waves, frozenset().union(*{self._edges[wave] for wave in waves}))
+        return Way(waves, self._edges_of(tuple(waves)))
 
     def _onward(self, block: int, way: Way) -> list[int]:
         cfg = self._cfg
