@@ -50,13 +50,12 @@ def _view_item(
 def _view_part(
     view: Callable[[Kernel], Result], options: Options, with_functions: bool, part: Item | Deferred
 ) -> list[_Outcome[Result] | AmdgcnError]:
-    outcomes = [
+    collect_last_kernel()
+    return [
         _view_item(view, options, item)
         for item in kernels_of([part], options)
         if isinstance(item, AmdgcnError) or item.function.is_kernel or with_functions
     ]
-    collect_last_kernel()
-    return outcomes
 
 
 def _count_instructions(part: Item | Deferred) -> int:

@@ -6,12 +6,14 @@ import gc
 import os
 import signal
 import sys
+from itertools import count
 from typing import NoReturn
 
 # Imports and parsing make many small objects that stay, so frequent collections would only cost time.
 _ALLOCATIONS_PER_COLLECTION = 200_000
 _ALLOCATIONS_OF_A_KERNEL = 5000
 _SIGNAL_STATUS = 128  # a shell reports a process that a signal ended as this plus the signal's number
+_kernels_begun = count()
 
 
 def exit_by_signal(number: int, _frame: object) -> NoReturn:
@@ -38,6 +40,6 @@ def collect_garbage_rarely() -> None:
 
 
 def collect_last_kernel() -> None:
-    """A kernel and its answers refer to each other. They cost least to free while still in cache."""
-    if gc.get_count()[0] > _ALLOCATIONS_OF_A_KERNEL:
+    """Call before each kernel. One and its answers refer to each other, and cost least to free at once."""
+    if next(_kernels_begun) and gc.get_count()[0] > _ALLOCATIONS_OF_A_KERNEL:
         gc.collect(0)

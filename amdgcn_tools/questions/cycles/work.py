@@ -98,7 +98,8 @@ def distinct_matrix_share(kernel: Kernel) -> float:
     if not any(all(own and probes.keys() >= set(own) for own in both) for both in loads):
         return 1
     waves, known = range(tracer.start.wave_count), (_seen_already(kernel, at) for at in probes)
-    whole = [own for own in known if len({each.wave for each in own}) == len(waves)]
+    # An access that only the first wave shows may not have been followed in the others.
+    whole = [own for own in known if any(each.wave for each in own)]
     if _tile_count(whole, waves, _named_place) == len(waves):
         return 1.0
     seen = tracer.trace(probes).sightings
