@@ -19,6 +19,7 @@ from amdgcn_tools.questions.memory.ask import memory_of
 from amdgcn_tools.questions.operands.ask import verdicts_of
 
 if TYPE_CHECKING:
+    from amdgcn_tools.lanes.forms import Terms
     from amdgcn_tools.lanes.interpreter import Sighting
     from amdgcn_tools.lanes.tracer import Tracer
     from amdgcn_tools.questions.cycles.analysis import TimedLoop
@@ -55,7 +56,7 @@ def _named_place(sighting: Sighting) -> Hashable:
     from amdgcn_tools.lanes.words import lanes_key
 
     address = sighting.address
-    terms = address.form.terms if address.form else {(): address.base if address.is_exact else 0}
+    terms: Terms = address.form.terms if address.form else {(): address.base if address.is_exact else 0}
     named = (monomial for monomial in terms if all(symbol.number >= 0 for symbol in monomial))
     return frozenset((monomial, lanes_key(terms[monomial])) for monomial in named)
 

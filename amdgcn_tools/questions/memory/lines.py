@@ -100,7 +100,7 @@ class Lines:
                 None if is_lost else spread_of(address, high, lanes, width_bytes, wave_size, grid, line_bytes)
             )
             if spread is None:
-                blame = address.blame or (high and high.blame)
+                blame = address.blame or (high.blame if high else None)
                 is_gather = is_loaded_data(self._function, blame) and (
                     address.form is None or high is not None
                 )
