@@ -57,7 +57,7 @@ def _use_fewer_registers(kernel: Kernel, loop: int | None) -> str:
         if isinstance(hint, int) and hint > 1:
             if _are_fewer_waves_a_gain(kernel, hint // 2, loop):
                 return f"Its waves_per_eu of {hint} caps the registers: try waves_per_eu={hint // 2}."
-            return "Shrink the tile. More registers for each wave would leave room for too few waves."
+            return "Shrink the tile. More registers would cost waves; `amdgcn tune` shows whether that pays."
         # Up to one wave a SIMD, more waves bring more registers. Past that, they share those that there are.
         if isinstance(warps, int) and kernel.target and warps < kernel.target.simds_per_unit:
             return f"Try num_warps={kernel.target.simds_per_unit}, or shrink the tile."
