@@ -7,6 +7,7 @@ from functools import cached_property
 
 from amdgcn_tools.flow.cfg import Cfg
 
+_SMALL_LOOP_BLOCKS = 32
 _ROOT = -1  # stands above the entry and every subroutine
 
 
@@ -128,13 +129,26 @@ def _irreducible_regions(cfg: Cfg, latches: dict[int, list[int]]) -> tuple[tuple
     )
 
 
+def _closes_small_loop(cfg: Cfg, latch: int, header: int) -> bool:
+    """Whether every way back from `latch` comes to `header` within a few blocks."""
+    body, pending = {header}, [latch]
+    while pending:
+        if (block := pending.pop()) not in body:
+            if block in cfg.roots or len(body) > _SMALL_LOOP_BLOCKS:
+                return False
+            body.add(block)
+            pending += cfg.predecessors[block]
+    return True
+
+
 def find_loops(cfg: Cfg) -> LoopNest:
     retreating = [edge for edge in cfg.reachable_edges if cfg.rank[edge.target] <= cfg.rank[edge.source]]
-    # A block that branches to itself needs no dominators, and most GPU loops are just that.
-    spans = _dominator_spans(cfg) if any(edge.source != edge.target for edge in retreating) else {}
+    # Most GPU loops are a few blocks. They need no dominators, whose library takes long to import.
+    are_small = all(_closes_small_loop(cfg, source, target) for source, target, _ in retreating)
+    spans = {} if are_small else _dominator_spans(cfg)
     latches: dict[int, list[int]] = {}
     for source, target, _ in retreating:
-        if source == target or spans[source].start in spans[target]:
+        if are_small or spans[source].start in spans[target]:
             latches.setdefault(target, []).append(source)
 
     # Inner loops come first. Each collapses into its header, so that every block is walked once.
