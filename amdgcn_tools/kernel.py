@@ -66,6 +66,11 @@ class Kernel:
         other.__dict__, other.launch, other.launches, other.answers = self.__dict__, launch, (launch,), {}
         return other
 
+    def forget(self) -> None:
+        """Drop the answers. Many refer to the kernel, and Python frees such circles far more slowly."""
+        self.answers.clear()
+        self.code_answers.clear()
+
     def each_launch(self) -> Iterator[Kernel]:
         return map(self.at, self.launches)
 

@@ -44,7 +44,9 @@ def _view_item(
     globs = (glob for glob in options.kernels if name_matches(function.name, function.demangled_name, glob))
     needs_code = options.read.needs_code and not (options.code_is_optional and function.code_missing)
     problems = item.problems if needs_code else function.problems
-    return _Outcome(function.is_kernel, frozenset(globs), view(item), problems)
+    result = view(item)
+    item.forget()
+    return _Outcome(function.is_kernel, frozenset(globs), result, problems)
 
 
 def _view_part(

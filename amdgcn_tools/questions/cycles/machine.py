@@ -269,6 +269,7 @@ class Simd:
             start = (rounds - 1) // 3
         found = []
         for wave, begin in zip(waves, marks[start], strict=True):
+            wave.peers.clear()  # waves that refer to each other are slow to free
             size, end = len(wave.steps), len(wave.issued) - wave.waits_for_peers
             first = end - max(end - max(begin - wave.waits_for_peers, 1), 0) // size * size
             found.append(Laps(wave.steps, first % size, wave.issued[max(first - 1, 0) : end]))

@@ -149,15 +149,19 @@ class Run:
         rate = sum(each.count / (each.issued[-1] - each.issued[0] or 1) for each in self.laps if each.count)
         return max(len(self.setups) / rate if rate else 0, self._least_cycles)
 
-    @cached_property
+    @property
     def _alone(self) -> Run:
-        """The waves that keep in step: those of one workgroup, or with no barrier a single one."""
+        return self._fewer or self  # a run that kept itself would be slow to free
+
+    @cached_property
+    def _fewer(self) -> Run | None:
+        """The waves in step, if not all are: those of one workgroup, or with no barrier a single one."""
         own = [setup for setup in self.setups if not setup.workgroup]
         if all(setup.steps is own[0].steps for setup in own) and not any(
             step.found.barrier for step in own[0].steps
         ):
             own = own[:1]
-        return self if len(own) == len(self.setups) else replace(self, setups=own)
+        return None if len(own) == len(self.setups) else replace(self, setups=own)
 
     def _limits(self, busy_cycles: float) -> tuple[float, float]:
         """The cycles if the waves hide all they can of each other's work, and if they hide none.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from itertools import product
 from typing import NamedTuple, TypeAlias
 
@@ -97,8 +97,8 @@ class Races:
         self._kernel, self._code = kernel, function.instructions
         self._cfg, self._nest = kernel.cfg, kernel.nest
         self._events = events_by_block(function, kernel.cfg, kernel.target)
-        self._footprint = cache(self._known_footprint)
-        self._final_uses = cache(self._counted_uses)
+        self._footprints: dict[int, Footprint] = {}
+        self._uses: dict[int, set[int]] = {}
         self._flow = banks_of(kernel).flow
         # The trace of LDS addresses ends at the last access. Only a skipped barrier is worth following on.
         self._edges = self._flow.addresses.edges if self._flow else ()
@@ -109,9 +109,11 @@ class Races:
         self._gap: Unknown | None = None
         self._steps = 0
 
-    def _counted_uses(self, read: int) -> set[int]:
-        self._steps += len(self._code) // _INSTRUCTIONS_PER_STEP
-        return final_uses(self._kernel, read)
+    def _final_uses(self, read: int) -> set[int]:
+        if read not in self._uses:
+            self._steps += len(self._code) // _INSTRUCTIONS_PER_STEP
+            self._uses[read] = final_uses(self._kernel, read)
+        return self._uses[read]
 
     def _bytes(self, access: Event) -> int | None:
         """Those that any wave may touch. None if they are not known."""
@@ -121,9 +123,11 @@ class Races:
             self._flow.footprints[access.position] if self._flow.addresses.sightings[access.position] else 0
         )
 
-    def _known_footprint(self, position: int) -> Footprint:
+    def _footprint(self, position: int) -> Footprint:
         assert self._flow is not None
-        return Footprint(self._flow, position)
+        if position not in self._footprints:
+            self._footprints[position] = Footprint(self._flow, position)
+        return self._footprints[position]
 
     @cached_property
     def _contested_bytes(self) -> int:

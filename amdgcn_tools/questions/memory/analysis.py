@@ -11,7 +11,7 @@ from amdgcn_tools.budget import BUDGET, Work
 from amdgcn_tools.causes import Unknown
 from amdgcn_tools.isa.opcodes import access, mnemonic_access
 from amdgcn_tools.isa.semantics.addresses import lane_bytes
-from amdgcn_tools.kernel import Kernel, all_callees
+from amdgcn_tools.kernel import Kernel, all_callees, question
 from amdgcn_tools.lanes.ask import lanes_of
 from amdgcn_tools.launch.counts import FROM_RUN
 from amdgcn_tools.model import Function
@@ -48,6 +48,12 @@ class _Accesses(Mapping[int, GlobalAccess]):
         return len(self._blanks)
 
 
+@question
+def _traced_lines(_: Kernel) -> dict[bool, Lines | Unknown]:
+    """The kernel itself keeps these, the largest of its results, so that `forget` frees them."""
+    return {}
+
+
 class GlobalMemory:
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
@@ -62,7 +68,6 @@ class GlobalMemory:
             if (memory := access(item.op))
         }
         self.by_position: Mapping[int, GlobalAccess] = _Accesses(self.blanks, self._judged)
-        self._lines = cache(self._traced)
         self._totals: dict[int | None, Traffic] = {}
 
     @cached_property
@@ -73,6 +78,12 @@ class GlobalMemory:
             return set()
         loops = [kernel.loops_around(kernel.main_loop)[-1], *kernel.hot_loops[: BUDGET[Work.HOT_LOOPS]]]
         return {kernel.nest.innermost[block] for loop in loops for block in kernel.nest.blocks(loop)}
+
+    def _lines(self, is_hot: bool) -> Lines | Unknown:
+        traced = _traced_lines(self._kernel)
+        if is_hot not in traced:
+            traced[is_hot] = self._traced(is_hot)
+        return traced[is_hot]
 
     def _traced(self, is_hot: bool) -> Lines | Unknown:
         if isinstance(tracer := lanes_of(self._kernel).tracer, Unknown):
