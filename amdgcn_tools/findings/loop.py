@@ -125,19 +125,22 @@ def early_drains(kernel: Kernel) -> Iterator[Finding]:
         if not early:
             continue
         overlap = max(overlaps[position] for position in early)
-        times = "once" if len(early) == 1 else f"{len(early)} times"
+        times = {1: "once", 2: "twice"}.get(len(early), f"{len(early)} times")
         waits = _load_waits(kernel, hot.positions)
         change = Change(dropped=waits if is_tiled else waits - {early[-1]})
         if is_tiled:
             name = "matrix" if counts.matrix_count else "VALU"
-            evidence = f"with {overlap} of its {total} {name} instructions between them and the wait"
+            evidence = f"At most {overlap} of its {total} {name} instructions run while they are in flight"
             advice = _prefetch_advice(kernel, hot.loop, change)
         else:
-            evidence, advice = "with new loads between", "Issue independent loads together, before using any."
+            evidence, advice = (
+                "It issues more loads after each wait",
+                "Issue independent loads together, before using any.",
+            )
         finding = Finding(
             "vmem-drain-in-loop",
             "warning" if (waves := occupancy_of(kernel).at_most) is not None and waves <= 1 else "note",
-            f"{hot.name} waits {times} for all its loads, {evidence}.",
+            f"{hot.name} stops {times} in each iteration until all its loads are back. {evidence}.",
             advice,
             {"drains": len(early), "overlapped_matrix_instructions": overlap if counts.matrix_count else 0},
             kernel.function.instructions[early[0]],

@@ -64,10 +64,10 @@ def test_report_opens_with_the_cycles_and_counts_each_unit(cli, kernel):
     assert "3 VALU, 1 transcendental, 1 SALU, 1 wait, 1 barrier" in run.words
 
 
-@pytest.mark.parametrize("command", ["cycles", "report"])
-def test_a_loop_that_memory_binds_is_called_a_floor(cli, kernel, command):
-    assert "a floor" in cli(command, kernel(WAITED_LOAD + MFMA), *SIZE).words
-    assert "floor" not in cli(command, kernel(MFMA), *SIZE).words.partition("Cycles")[2]
+@pytest.mark.parametrize(("command", "words"), [("cycles", "a floor"), ("report", "more while it waits")])
+def test_a_loop_that_memory_binds_is_called_a_floor(cli, kernel, command, words):
+    assert words in cli(command, kernel(WAITED_LOAD + MFMA), *SIZE).words
+    assert words not in cli(command, kernel(MFMA), *SIZE).words.partition("Cycles")[2]
 
 
 def test_an_opcode_with_no_cost_is_a_bound_and_passes_no_rule(cli, kernel):
@@ -112,9 +112,9 @@ def test_an_outer_loop_has_all_the_trips_of_its_inner_loop(cli, kernel):
     assert f"Cycles {expected} an iteration" in cli("report", path, *SIZE).words
 
 
-def test_a_diff_fails_on_a_loop_that_got_5_percent_slower(cli, kernel):
+def test_a_diff_fails_on_a_loop_that_only_waits_15_percent_longer(cli, kernel):
     old = kernel(MFMA * 12, "old.s")  # 200 cycles
-    nops = [kernel(MFMA * 12 + f"s_nop {count}\n", f"new{count}.s") for count in (1, 2)]  # 208 and 212
+    nops = [kernel(MFMA * 12 + f"s_nop {count}\n", f"new{count}.s") for count in (6, 7)]  # 228 and 232
     assert [cli("diff", old, new, *SIZE, FAIL).status for new in nops] == [0, 1]
 
 

@@ -148,6 +148,7 @@ def options_of(parser):
 )
 def test_every_option_that_names_an_output_is_guarded(command):
     parser = argparse.ArgumentParser()
+    parser.set_defaults(command=command)
     importlib.import_module(f"amdgcn_tools.cli.{command}").configure(parser)
     unguarded = {
         action.dest

@@ -42,9 +42,16 @@ class Pace(NamedTuple):
         return is_sure and self.change <= -least_gain
 
 
+def _mends_an_error(old: Snapshot, new: Snapshot) -> bool:
+    names = (each.name for each in figures().values() if each.is_error)
+    pairs = ((old.figures.get(name, Measurement()), new.figures.get(name, Measurement())) for name in names)
+    return any(before.low > after.high for before, after in pairs)
+
+
 def _whole_kernel(old: Snapshot, new: Snapshot, name: str) -> Pace | None:
+    """A kernel that skips a wait or a barrier is faster than a right one, so its time is no measure."""
     before, after = (each.figures.get(name, Measurement()) for each in (old, new))
-    if not (before.value and after.value):
+    if not (before.value and after.value) or _mends_an_error(old, new):
         return None
     return Pace(figures()[name], before, after, WHOLE_KERNEL_TIMES[name], "", new.loops)
 

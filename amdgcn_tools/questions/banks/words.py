@@ -6,8 +6,8 @@ from amdgcn_tools.isa.banks import BankRule
 from amdgcn_tools.questions.banks.records import LdsAccess
 
 _DOUBTS = {
-    "assumed": "no measurement settles which lanes are served together",
-    "disputed": "sources disagree on which lanes are served together",
+    "assumed": "LDS serves the lanes in the usual groups, which are not measured for this access",
+    "disputed": "LDS serves the lanes in groups on which the sources disagree",
 }
 
 

@@ -83,7 +83,7 @@ def headline(kernel: Kernel) -> str | None:
     if (timed := cycles_of(kernel).main) is None:
         return why_not(kernel) + measured
     condition = " if memory keeps up" if timed.estimate.loads["memory"] else ""
-    condition = " plus memory stalls (a floor)" if timed.is_floor else condition
+    condition = ", and more while it waits for memory" if timed.is_floor else condition
     found = whole_iteration(kernel, timed)
     return f"{figure(timed, found)} an iteration{condition}; {bound(found)}{measured}"
 

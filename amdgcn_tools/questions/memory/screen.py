@@ -87,7 +87,7 @@ def _loop_section(
     for source, own in by_source.items():
         if source:
             content.append(plain(f"{source}: {cost_words(memory_of(kernel).together(own))}", "bold"))
-        headers = [">line", "instructions", ">lines", ">bytes", "pattern"]
+        headers = [">at", "instructions", ">L2 lines", ">bytes", "pattern"]
         content.append(rows := table(headers, map(_row, _groups(own, each))))
         rows.columns[1].no_wrap = True
         content += dict.fromkeys(filter(None, map(swizzle_words, own)))
