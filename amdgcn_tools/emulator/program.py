@@ -23,8 +23,6 @@ from amdgcn_tools.isa.semantics.effects import (
     Mode,
     NoMeaning,
     SetMode,
-    Store,
-    Tile,
 )
 from amdgcn_tools.isa.semantics.terms import Term
 from amdgcn_tools.model import Expression, Function, Operand, Operation, Register
@@ -74,10 +72,6 @@ class Block:
             for own in self.effects
             if own
         )
-
-    @cached_property
-    def touches_memory(self) -> bool:
-        return any(isinstance(each, Load | Store | Atomic | Tile) for own in self.effects for each in own)
 
 
 def _choices(exit_: Exit) -> tuple[Term, ...]:

@@ -115,7 +115,7 @@ def test_a_loop_that_never_advances_hangs_though_a_sum_grows():
 @pytest.mark.parametrize(
     ("file", "faulty", "clean", "threads", "fault", "line", "other_line"),
     [
-        ("running/lds-reuse.s", "share_early", "share_fenced", 256, "lds-race", 150, 131),
+        ("hazards/lds-reuse.s", "share_early", "share_fenced", 256, "lds-race", 150, 131),
         ("hazards/dma-barrier.s", "one_left", "drained", 128, "lds-race", 29, 23),
         ("hazards/early-use.s", "split_wait", "tied_wait", 64, "missing-wait", 19, 16),
     ],

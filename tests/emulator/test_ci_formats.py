@@ -25,7 +25,7 @@ def test_junit_and_sarif_have_each_fault_and_no_false_pass(tmp_path, kernel, fla
         main(
             [
                 "run",
-                str(CASES / "running" / "lds-reuse.s"),
+                str(CASES / "hazards" / "lds-reuse.s"),
                 *launch,
                 *flags,
                 f"--junit={junit}",

@@ -270,9 +270,6 @@ class LaunchModel:
         scale = (1 - self._product.launch_ns / 1000 / self.time.time_us) / (sum(cycles.values()) or 1)
         return {position: own * scale for position, own in cycles.items()}
 
-    def block_share(self, block: int) -> float:
-        return sum(self.shares.get(at, 0) for at in self._kernel.cfg.positions([block]))
-
     def loop_share(self, loop: int) -> float:
         """With its inner loops."""
         return sum(self.shares.get(at, 0) for at in self._kernel.loop_positions(loop))
