@@ -308,7 +308,8 @@ def test_nothing_is_kept_if_our_source_was_edited_after_the_start(cli, faulty, f
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda data: b"", lambda data: data[:-9], lambda data: data[:50] + b"?" + data[51:]]
+    "damage",
+    [lambda data: b"", lambda data: data[:-9], lambda data: data[:50] + bytes([data[50] ^ 1]) + data[51:]],
 )
 def test_a_damaged_entry_is_a_miss_and_is_mended(checked, faulty, folder, damage):
     before = checked("report", "--json", faulty)

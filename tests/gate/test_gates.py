@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from support import CASES
+from support import CASES, llvm_tool
 
 FOLDER = CASES / "gates"
 
@@ -37,6 +37,8 @@ def test_first_rules_and_the_diff(cli, row):
 
 @pytest.mark.parametrize("row", rows("cases.tsv"), ids=lambda row: row["arguments"])
 def test_exit_status(cli, monkeypatch, row):
+    if "'acc" in str(row.values()):  # it names a C++ kernel
+        llvm_tool("llvm-cxxfilt")
     monkeypatch.chdir(FOLDER)
     run = cli(*shlex.split(row["arguments"]))
     assert is_right(run.status, row["right"]), f"{row['why']}\n{run.out}{run.err}"
@@ -99,6 +101,7 @@ def test_a_baseline_has_a_figure_on_each_line(cli, tmp_path):
 
 
 def test_an_update_keeps_what_the_user_wrote(cli, write):
+    llvm_tool("llvm-cxxfilt")
     launch, own = (
         '[[rules]]\nkernel = "acc*"\nworkgroup_size = 256\n',
         '[[rules]]\nforbid = ["mfma"]  # mine\n',

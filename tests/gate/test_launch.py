@@ -6,7 +6,7 @@ import pytest
 
 from amdgcn_tools import UsageError, load
 
-from support import CASES, SAMPLES
+from support import CASES, SAMPLES, llvm_tool
 
 # reverse<256> and reverse<2048> have 4 and 32 KiB of LDS, and bounds of 256 threads. Of a CU's 64 KiB, the
 # second gets 2 workgroups of 4 waves: 2 a SIMD. rotate has dynamic LDS, and the default bound of 1024.
@@ -75,6 +75,7 @@ def test_launch_facts_alone_check_nothing(cli, write):
 
 
 def test_init_writes_the_launch_that_it_used(cli, tmp_path):
+    llvm_tool("llvm-cxxfilt")
     rules, flags = (
         tmp_path / "r.toml",
         ["--kernel", "*reverse*2048*", "--workgroup-size", "128", "--arg", "1=4"],

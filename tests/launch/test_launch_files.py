@@ -5,7 +5,7 @@ import pytest
 from amdgcn_tools.model import Function
 from amdgcn_tools.names import short_names, symbols_labelled
 
-from support import SAMPLES
+from support import SAMPLES, llvm_tool
 
 # reverse<2048> has 32 KiB of LDS, so a CU holds 2 workgroups. rotate has dynamic LDS.
 HIP = SAMPLES / "clang" / "kernels-gfx942.s"
@@ -42,6 +42,7 @@ def trace(*rows, lds_column=LDS_COLUMNS[0]):
 
 @pytest.mark.parametrize("command", ["report", "occupancy", "banks", "memory", "cycles", "audit", "cfg"])
 def test_each_screen_says_where_its_launch_came_from(cli, write, monkeypatch, command):
+    llvm_tool("llvm-cxxfilt")
     write(LAUNCHES, "amdgcn.toml")
     monkeypatch.chdir(write("", "build/empty").parent)
     run = cli(command, HIP, "--kernel", "reverse<2048>")
@@ -49,6 +50,7 @@ def test_each_screen_says_where_its_launch_came_from(cli, write, monkeypatch, co
 
 
 def test_a_mixed_library_gets_each_kernels_launch(cli, write):
+    llvm_tool("llvm-cxxfilt")
     write(LAUNCHES, "amdgcn.toml")
     kernels = cli("occupancy", HIP, "--json").json["kernels"]
     assert [each["resources"]["workgroup_size"] for each in kernels] == [None, 128, 128, None]
@@ -66,6 +68,7 @@ def test_a_bad_rule_or_a_strangers_pyproject_stops_no_other_command(cli, write):
 
 @pytest.mark.parametrize("lds_column", LDS_COLUMNS)
 def test_a_kernel_trace_gives_the_shape_the_grid_and_dynamic_lds(cli, write, lds_column):
+    llvm_tool("llvm-cxxfilt")
     name = next(each for each in names(cli) if "rotate" in each)
     path = write(trace((name, "16384,16,8,1,1000,16,1"), lds_column=lds_column), "t.csv")
     run = cli("occupancy", HIP, "--kernel", "rotate", "--launches", "t.csv")
