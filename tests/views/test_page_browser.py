@@ -197,7 +197,7 @@ def test_an_assumed_rule_is_marked_everywhere(visit):
     assert f"{in_table}." in page.text(".conflicts") and "Assumed: " in page.text(".conflicts")
     page.search("ds_write")
     page.click(".row.chosen .of-banks", "~")
-    assert "Assumed: no measurement" in page.text("dialog[open]")
+    assert "Assumed: LDS serves" in page.text("dialog[open]")
 
 
 def test_an_unknown_access_gives_its_cause(visit):
