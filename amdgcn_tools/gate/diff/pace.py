@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from amdgcn_tools.document.figure import Figure, Measurement
 from amdgcn_tools.gate.catalog import figures
+from amdgcn_tools.gate.diff.figures import figure_pairs
 from amdgcn_tools.gate.diff.same_work import busiest_change, relative_change
 from amdgcn_tools.gate.diff.snapshot import Loop, Snapshot
 
@@ -43,9 +44,7 @@ class Pace(NamedTuple):
 
 
 def _mends_an_error(old: Snapshot, new: Snapshot) -> bool:
-    names = (each.name for each in figures().values() if each.is_error)
-    pairs = ((old.figures.get(name, Measurement()), new.figures.get(name, Measurement())) for name in names)
-    return any(before.low > after.high for before, after in pairs)
+    return any(each.figure.is_error and each.old.low > each.new.high for each in figure_pairs(old, new))
 
 
 def _whole_kernel(old: Snapshot, new: Snapshot, name: str) -> Pace | None:
