@@ -8,14 +8,17 @@ from typing import NamedTuple
 from amdgcn_tools.document.figure import Figure, Measurement
 from amdgcn_tools.gate.catalog import figures
 from amdgcn_tools.gate.diff.figures import figure_pairs
-from amdgcn_tools.gate.diff.same_work import busiest_change, relative_change
+from amdgcn_tools.gate.diff.same_work import busiest_change, relative_change, work_ratio
 from amdgcn_tools.gate.diff.snapshot import Loop, Snapshot
+from amdgcn_tools.isa.timing import HIT_LATENCY_CYCLES, LOADED_LATENCY_CYCLES
 
 # Times of the whole kernel, each with the share by which it may rise, which is about its model's error.
 WHOLE_KERNEL_TIMES = {"time_us": 0.15, "wave_cycles": 0.15}
 # A smaller gain is clear only if the busiest unit has less to do as well.
 _CLEARLY_FASTER, _LESS_TO_DO = 0.1, 0.02
 _NOTICEABLE = 0.05
+# The longest that one wait takes, in the model that gives each time.
+_WAIT_CYCLES = {"time_us": LOADED_LATENCY_CYCLES, "wave_cycles": HIT_LATENCY_CYCLES}
 
 
 class Pace(NamedTuple):
@@ -25,6 +28,7 @@ class Pace(NamedTuple):
     tolerance: float
     where: str  # for sentences
     loops: Sequence[Loop]  # of the new side: those whose time is in it
+    may_be_from_mending: bool = False  # a rise may be no more than the price of correct code
 
     @property
     def is_whole(self) -> bool:
@@ -43,16 +47,39 @@ class Pace(NamedTuple):
         return is_sure and self.change <= -least_gain
 
 
-def _mends_an_error(old: Snapshot, new: Snapshot) -> bool:
-    return any(each.figure.is_error and each.old.low > each.new.high for each in figure_pairs(old, new))
+def _barriers(kernel: Snapshot) -> int:
+    counts = kernel.whole.mnemonics if kernel.whole else {}
+    return counts.get("s_barrier", 0) + counts.get("s_barrier_wait", 0)
+
+
+def _needed_waits(old: Snapshot, new: Snapshot) -> int:
+    """One for each kind of error that is mended, as one wait may mend many. For races, each new barrier."""
+    return sum(
+        max(_barriers(new) - _barriers(old), 1) if each.figure.name == "lds_races" else 1
+        for each in figure_pairs(old, new)
+        if each.figure.is_error and each.old.low > each.new.high
+    )
+
+
+def _allowing_for_waits(pace: Pace, old: Snapshot, new: Snapshot, waits: int) -> Pace:
+    """Code that skips a wait is faster than right code. So a mend may wait longer, but not do more."""
+    before, after = (each.figures.get("wave_cycles", Measurement()) for each in (old, new))
+    if not (before.value and after.value):
+        return pace._replace(may_be_from_mending=True)
+    ratio = work_ratio(before, after)
+    more_work = sum(max(load / ratio - before.parts.get(unit, 0), 0) for unit, load in after.parts.items())
+    if min(more_work / before.value, relative_change(before, after)) > WHOLE_KERNEL_TIMES["wave_cycles"]:
+        return pace
+    allowance = waits * _WAIT_CYCLES[pace.figure.name] / before.value
+    return pace._replace(tolerance=pace.tolerance + allowance, may_be_from_mending=True)
 
 
 def _whole_kernel(old: Snapshot, new: Snapshot, name: str) -> Pace | None:
-    """A kernel that skips a wait or a barrier is faster than a right one, so its time is no measure."""
     before, after = (each.figures.get(name, Measurement()) for each in (old, new))
-    if not (before.value and after.value) or _mends_an_error(old, new):
+    if not (before.value and after.value):
         return None
-    return Pace(figures()[name], before, after, WHOLE_KERNEL_TIMES[name], "", new.loops)
+    pace = Pace(figures()[name], before, after, WHOLE_KERNEL_TIMES[name], "", new.loops)
+    return _allowing_for_waits(pace, old, new, waits) if (waits := _needed_waits(old, new)) else pace
 
 
 def launch_pace(old: Snapshot, new: Snapshot) -> Pace | None:

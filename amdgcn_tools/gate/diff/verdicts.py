@@ -119,7 +119,11 @@ def _code_verdicts(
     """The time, and then from the innermost loops outwards, with each topic once on the way."""
     said: defaultdict[Loop | None, set[tuple[str, str]]] = defaultdict(set)
     if pace and _is_slower(pace):
-        yield (slower := worsened(pace.figure, pace.old, pace.new, pace.where))
+        slower = worsened(pace.figure, pace.old, pace.new, pace.where)
+        if pace.may_be_from_mending:
+            doubt = "it also mends an error, and how much of this that needs is not known"
+            slower = replace(slower, status="undecided", message=f"{slower.message}; {doubt}")
+        yield slower
         said[pace.loops[0] if pace.loops else None].add((slower.topic, slower.status))
     for pair in loops:
         for each in _timed(list(_loop_verdicts(old, new, loops, pair)), pair, pace):
