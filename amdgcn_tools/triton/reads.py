@@ -10,18 +10,19 @@ import gc
 import io
 import pickle
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from typing import Any
 
 import torch
+import torch.utils.dlpack
 from torch._C import DispatchKey
 from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode_stack
 from torch.utils._pytree import tree_map_only
 
 from amdgcn_tools.triton import pending
-from amdgcn_tools.triton.policy import current_policy
+from amdgcn_tools.triton.policy import current_policy, is_programs_own
 from amdgcn_tools.triton.storages import (
     expose,
     fills_storage,
@@ -74,6 +75,25 @@ def export(tensor: Any) -> None:
         expose(storage)
 
 
+def _to_capsule(tensor: Any, *args: Any, original: Any = torch._C._to_dlpack, **kwargs: Any) -> Any:
+    __tracebackhide__ = True
+    export(tensor)
+    return original(tensor, *args, **kwargs)
+
+
+@contextmanager
+def watching_capsules() -> Iterator[None]:
+    """No mode sees `to_dlpack`, and the program may have imported it already, under any name."""
+    original, modules = torch._C._to_dlpack, [*sys.modules.values()]
+    own = [vars(each) for each in modules if type(each) is type(sys) and is_programs_own(vars(each))]
+    with ExitStack() as stack:
+        for names in (vars(torch), vars(torch._C), vars(torch.utils.dlpack), *own):
+            for name in [name for name, value in names.copy().items() if value is original]:
+                names[name] = _to_capsule
+                stack.callback(names.__setitem__, name, original)
+        yield
+
+
 @cache
 def _is_view(name: str) -> bool:
     packet = None if name.startswith("__") else getattr(torch.ops.aten, name, None)
@@ -92,6 +112,10 @@ def _is_specializing(name: str) -> bool:
     """Triton and torch.compile look at a tensor's alignment and size, and keep no address."""
     packages = ("amdgcn_tools.", "triton.", "torch._inductor.", "torch._dynamo.", "torch._functorch.")
     return name in ("data_ptr", "untyped_storage") and _calling_module().startswith(packages)
+
+
+def is_harmless(name: str) -> bool:
+    return name in _DESCRIPTIONS or _is_specializing(name)
 
 
 def before_call(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
@@ -231,22 +255,17 @@ class Operators(TorchDispatchMode):  # type: ignore[misc]
         return result
 
 
-class _Sealed:
+class Sealed:
     """Mixed into the class of a tensor that a launch has yet to write, where no mode watches it."""
 
     @classmethod
     def __torch_function__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         __tracebackhide__ = True
         name, kwargs = getattr(func, "__name__", ""), kwargs or {}
-        sealed = [each for each in tensors_among([*args, *kwargs.values()]) if isinstance(each, _Sealed)]
+        sealed = [each for each in tensors_among([*args, *kwargs.values()]) if isinstance(each, Sealed)]
         is_watched = any(isinstance(mode, Operators) for mode in _get_current_dispatch_mode_stack())
-        is_harmless = name in _DESCRIPTIONS or _is_specializing(name)
-        if not is_watched and not is_harmless:
-            for tensor in sealed:
-                read(tensor)
-                pending.before_overwrite(storage_of(tensor))
-            pending.leave_inputs()  # to which the outputs of the launches that ran now belong
-            _set_classes(sealed)
+        if not is_watched and not is_harmless(name):
+            hand_over(sealed)
             return func(*args, **kwargs)
         with torch._C.DisableTorchFunctionSubclass():
             result = func(*args, **kwargs)
@@ -256,23 +275,35 @@ class _Sealed:
 
 @cache
 def _sealed_class(plain: type) -> type:
-    return type(plain.__name__, (_Sealed, plain), {})
+    return type(plain.__name__, (Sealed, plain), {})
 
 
 def _set_classes(tensors: Sequence[Any]) -> None:
     awaited = {*map(id, pending.awaited_storages())}
     for tensor in tensors:
-        if isinstance(tensor, _Sealed) != (id(storage_of(tensor)) in awaited):
+        if isinstance(tensor, Sealed) != (id(storage_of(tensor)) in awaited):
             own: Any = type(tensor)
-            tensor.__class__ = own.__bases__[1] if isinstance(tensor, _Sealed) else _sealed_class(own)
+            tensor.__class__ = own.__bases__[1] if isinstance(tensor, Sealed) else _sealed_class(own)
 
 
-def seal() -> None:
-    """Make each awaited tensor guard itself, after `capture` or in an older thread."""
+def hand_over(tensors: Sequence[Any]) -> None:
+    """Before a call that may do anything with them, and that `Operators` will not see."""
+    __tracebackhide__ = True
+    if not {*map(id, pending.awaited_storages())}.isdisjoint(id(storage_of(each)) for each in tensors):
+        for tensor in tensors:
+            read(tensor)
+            pending.before_overwrite(storage_of(tensor))
+        pending.leave_inputs()  # to which the outputs of the launches that ran now belong
+    _set_classes([each for each in tensors if isinstance(each, Sealed)])
+
+
+def seal() -> list[Any]:
+    """Make each awaited tensor guard itself, for the threads that have no mode. Returns those tensors."""
     pending.leave_inputs()
     if pending.is_idle():
-        return
+        return []
     with pending.unwatched():
         tensors = [each for each in gc.get_objects() if issubclass(type(each), torch.Tensor)]
         gradients = [each.grad for each in tensors if each.is_leaf or each.retains_grad]
-        _set_classes([*tensors_among([*tensors, *gradients])])
+        _set_classes(tensors := [*tensors_among([*tensors, *gradients])])
+    return [each for each in tensors if isinstance(each, Sealed)]

@@ -16,11 +16,10 @@ from weakref import WeakSet
 
 import torch
 import torch.utils._device
-import torch.utils.dlpack
 from torch._C import DispatchKey
 from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
 
-from amdgcn_tools.triton import pending, reads
+from amdgcn_tools.triton import afterwards, pending, reads
 from amdgcn_tools.triton.device import Device, replaced
 from amdgcn_tools.triton.inductor import stand_in_inductor
 from amdgcn_tools.triton.launcher import launch
@@ -180,6 +179,7 @@ def _guard_other_threads() -> None:
 @contextmanager
 def _watching() -> Iterator[None]:
     """A mode holds only in the thread that entered it, and not inside a call that it handles."""
+    afterwards.stop_watching()
     functions, start = _CpuAsGpu(), threading.Thread.start
 
     def call_custom(operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -204,10 +204,6 @@ def _watching() -> Iterator[None]:
     def push_hooks(*hooks: Any, original: Any = torch._C._autograd._push_saved_tensors_default_hooks) -> None:
         original(*(functions.around(each) if isroutine(each) else each for each in hooks))
 
-    def to_dlpack(tensor: Any, *args: Any, original: Any = torch._C._to_dlpack, **kwargs: Any) -> Any:
-        reads.export(tensor)
-        return original(tensor, *args, **kwargs)
-
     save = reads.read_before_saving(torch.save)
     _watched_threads.add(threading.current_thread())
     try:
@@ -218,9 +214,9 @@ def _watching() -> Iterator[None]:
                 torch.autograd, "_engine_run_backward", functions.around(torch.autograd._engine_run_backward)
             ),
             patch.object(torch._C._autograd, "_push_saved_tensors_default_hooks", push_hooks),
-            replaced(torch, save=save, to_dlpack=to_dlpack),
+            replaced(torch, save=save),
             replaced(torch.serialization, save=save),
-            replaced(torch.utils.dlpack, to_dlpack=to_dlpack),
+            reads.watching_capsules(),
             functions,
             reads.Operators(call_custom),
         ):
@@ -229,7 +225,7 @@ def _watching() -> Iterator[None]:
         functions.has_ended = True
         _watched_threads.clear()
         pending.run_if_small()
-        reads.seal()
+        afterwards.watch()
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import copy
 import ctypes
+import gc
 import io
 import pickle
 import threading
@@ -13,6 +14,7 @@ import torch
 import triton
 import triton.language as tl
 from torch.utils.checkpoint import checkpoint
+from torch.utils.dlpack import to_dlpack as imported_early
 
 import amdgcn_tools
 
@@ -68,6 +70,26 @@ def first(y: torch.Tensor) -> torch.Tensor:
     return torch.tensor(y.tolist()[0], device=y.device)
 
 
+class Subclass(torch.Tensor):
+    pass
+
+
+def as_data(y):
+    other = torch.zeros(64)
+    other.data = y
+    return other.tolist()[0]
+
+
+def as_gradient(y):
+    x = torch.ones(64, requires_grad=True)
+    (x * 1).backward(y)
+    return x.grad[0]
+
+
+def unchanged(y: torch.Tensor):
+    return y + 0
+
+
 READS = {
     "item": lambda y: y[5].item(),
     "float": lambda y: float(y[5]),
@@ -102,13 +124,25 @@ READS = {
     "thread": lambda y: in_thread(lambda: y.sum().item() / 64),
     "older thread": lambda y: OLD_POOL.submit(lambda: y.sum().item() / 64).result(),
     "except": swallowing,
-}
-READS_IN_THE_BLOCK = {
     "inference mode": torch.inference_mode()(lambda y: y.view(8, 8).T.reshape(-1).to(torch.float16)[1]),
     "vmap": lambda y: torch.vmap(torch.abs)(y)[0],
     "capsule": lambda y: torch.from_dlpack(torch.utils.dlpack.to_dlpack(y))[0],
-    "custom operator": lambda y: first(y),
+    "imported capsule": lambda y: torch.from_dlpack(imported_early(y))[0],
+    "func.grad": lambda y: torch.func.grad(lambda x: (x * x).sum())(y)[0] / 2,
+    "torch.tensor": lambda y: torch.tensor(y)[0],
+    "torch.tensor in a thread": lambda y: in_thread(lambda: torch.tensor(y)[0]),
+    "as_tensor": lambda y: torch.as_tensor(y, dtype=torch.float64)[0],
+    "new_tensor": lambda y: torch.zeros(1).new_tensor(y)[0],
+    "Tensor": lambda y: torch.Tensor(y).tolist()[0],
+    "subclass": lambda y: y.as_subclass(Subclass).tolist()[0],
+    "set_": lambda y: torch.zeros(1).set_(y)[0],
+    "as data": as_data,
+    "as a gradient": as_gradient,
+    "nested": lambda y: torch.nested.nested_tensor([y]).unbind()[0][0],
+    "sparse values": lambda y: torch.sparse_coo_tensor(torch.arange(64)[None], y).to_dense()[0],
+    "TorchScript": lambda y: torch.jit.script(unchanged)(y)[0],
 }
+READS_IN_THE_BLOCK = {"custom operator": lambda y: first(y)}
 
 
 class Double(torch.autograd.Function):
@@ -207,6 +241,40 @@ def test_a_large_result_runs_when_it_is_read_after_the_capture(name):
     with capture():
         y = doubled(1, torch.zeros(1 << 22, device="cuda")[:64])
     assert READS[name](y) == 6
+
+
+class Saving(torch.autograd.Function):
+    @staticmethod
+    def forward(context, x):
+        context.save_for_backward(y := doubled(1, torch.zeros(1 << 22, device="cuda")))
+        return y
+
+    @staticmethod
+    def backward(context, gradient):
+        return context.saved_tensors[0] + 0
+
+
+def test_autograd_reads_a_saved_result_after_the_capture():
+    with capture():
+        x = torch.ones(1 << 22, device="cuda", requires_grad=True)
+        y = Saving.apply(x)
+    torch.autograd.backward(torch.autograd.graph.get_gradient_edge(y), torch.ones(1 << 22))
+    assert x.grad[0] == 6
+
+
+def test_torch_is_left_alone_once_the_awaited_tensors_are_gone():
+    gc.collect()
+    with torch.inference_mode(), torch.device("cpu"), hasty_capture():
+        y = doubled(LONG, torch.zeros(128, device="cuda")[:64])
+    assert torch.ones(4).sum() == 4 and y.shape == (64,)
+    torch.set_default_device("cpu")
+    with capture():
+        pass
+    torch.set_default_device(None)
+    assert torch.overrides.has_torch_function([torch.ones(1)])
+    del y
+    assert not torch.overrides.has_torch_function([torch.ones(1)])
+    assert torch.to_dlpack is imported_early and threading.Thread.start.__module__ == "threading"
 
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
