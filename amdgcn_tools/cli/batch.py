@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
-from typing import Generic, TypeVar
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Generic, TypeVar, cast
 
 from amdgcn_tools.cli import workers
+from amdgcn_tools.cli.cache import MissError, Unread, folder_of, outline_if_kept
 from amdgcn_tools.cli.output import EXIT_OK, EXIT_UNDECIDED, complain
 from amdgcn_tools.cli.process import collect_last_kernel
 from amdgcn_tools.errors import AmdgcnError, InputError, UsageError
@@ -18,6 +20,9 @@ from amdgcn_tools.inputs.items import Deferred, Item
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.limits import MIB
 from amdgcn_tools.reading import Options, kernels_of, name_matches, read_parts
+
+if TYPE_CHECKING:
+    from amdgcn_tools.cli.cache.keys import Outline
 
 Result = TypeVar("Result")
 
@@ -33,6 +38,11 @@ class _Outcome(Generic[Result]):
     globs: frozenset[str]  # those of --kernel that it matches
     result: Result
     problems: tuple[InputError, ...]
+    outline: Outline | None = None  # if the cache can look its result up
+
+
+def _globs(options: Options, name: str, demangled_name: str | None) -> frozenset[str]:
+    return frozenset(glob for glob in options.kernels if name_matches(name, demangled_name, glob))
 
 
 def _view_item(
@@ -41,12 +51,12 @@ def _view_item(
     if isinstance(item, AmdgcnError):
         return item
     function = item.function
-    globs = (glob for glob in options.kernels if name_matches(function.name, function.demangled_name, glob))
+    globs = _globs(options, function.name, function.demangled_name)
     needs_code = options.read.needs_code and not (options.code_is_optional and function.code_missing)
     problems = item.problems if needs_code else function.problems
-    result = view(item)
+    result, outline = view(item), outline_if_kept(view, item)
     item.forget()
-    return _Outcome(function.is_kernel, frozenset(globs), result, problems)
+    return _Outcome(function.is_kernel, globs, result, problems, outline)
 
 
 def _view_part(
@@ -66,13 +76,39 @@ def _count_instructions(part: Item | Deferred) -> int:
     return 0 if isinstance(part, AmdgcnError) else len(part.instructions)
 
 
-def _view_file(
+def _read_and_view(
     view: Callable[[Kernel], Result], options: Options, with_functions: bool, may_fork: bool, file: str
 ) -> Iterator[_Outcome[Result] | AmdgcnError]:
     work, parts = partial(_view_part, view, options, with_functions), read_parts(file, options)
     if may_fork and os.path.isfile(file) and os.path.getsize(file) <= _MAX_BYTES_TO_SHARE_OUT:
         return chain.from_iterable(workers.for_each_kernel(work, parts, _count_instructions))
     return chain.from_iterable(map(work, parts))
+
+
+def _view_file(
+    view: Callable[[Kernel], Result], options: Options, with_functions: bool, may_fork: bool, file: str
+) -> Iterator[_Outcome[Result] | AmdgcnError]:
+    """A file that is as it was is read only if the cache lacks one of its results."""
+    read = partial(_read_and_view, view, options, with_functions, may_fork, file)
+    if (folder := folder_of(view)) is None:
+        yield from read()
+        return
+    from amdgcn_tools.cli.cache.files import KnownFile
+
+    known, done = KnownFile(folder, file, (options, with_functions)), 0
+    with suppress(MissError):
+        for each in (outlines := known.outlines()):
+            result = view(cast(Kernel, Unread(each)))
+            yield _Outcome(each.is_kernel, _globs(options, each.name, each.demangled_name), result, ())
+            done += 1
+        if outlines:
+            return
+    found = []
+    for outcome in islice(read(), done, None):
+        found.append(outcome.outline if isinstance(outcome, _Outcome) and not outcome.problems else None)
+        yield outcome
+    if not outlines and found and all(found):
+        known.remember([*filter(None, found)])
 
 
 def _without_needless_glance(options: Options, files: Sequence[str]) -> Options:

@@ -25,8 +25,7 @@ from tempfile import TemporaryDirectory
 
 from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
-from amdgcn_tools.cli.cache import kept
-from amdgcn_tools.cli.json_report import json_entry
+from amdgcn_tools.cli.json_report import kept_entry
 from amdgcn_tools.cli.output import EXIT_FAILED, EXIT_OK, EXIT_UNDECIDED, OutputFile, rendered, write_or_print
 from amdgcn_tools.cli.stored import is_stored, stored_kernels
 from amdgcn_tools.document.common import Json, error_json, settings_json
@@ -72,7 +71,7 @@ def _view(entry_of: Callable[[Kernel], tuple[bool, str]], kernel: Kernel) -> Sna
 def _read_file(path: str, chosen: Options) -> _Side:
     if is_stored(path) or (path.endswith(".json") and not os.path.isdir(path)):
         return list(map(snapshot, stored_kernels(path, chosen))), []
-    batch = Batch([path], chosen, partial(_view, kept(partial(json_entry, None), chosen)))
+    batch = Batch([path], chosen, partial(_view, kept_entry(None, chosen)))
     return list(batch), list(batch.errors.values())
 
 

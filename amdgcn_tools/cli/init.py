@@ -12,6 +12,7 @@ from pathlib import Path
 
 from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
+from amdgcn_tools.cli.cache import kept
 from amdgcn_tools.cli.launches import Labels, is_kernel_trace, with_launches
 from amdgcn_tools.cli.output import EXIT_OK, EXIT_UNDECIDED, complain, rendered, write_or_print
 from amdgcn_tools.errors import UsageError
@@ -27,6 +28,7 @@ from amdgcn_tools.gate.settings_file import (
 )
 from amdgcn_tools.gate.starter import Reading, take_readings
 from amdgcn_tools.gate.starter_file import BEGIN, launch_table, new_opcodes_table, rule_tables, with_tables
+from amdgcn_tools.model import BuildFacts, Function
 from amdgcn_tools.names import short_names
 from amdgcn_tools.show.causes import worded
 from amdgcn_tools.show.text import first_few, printable
@@ -71,7 +73,7 @@ def _left_out(readings: Sequence[Reading]) -> Iterator[str]:
     for reading in readings:
         name = names[reading.function.demangled_name or reading.function.name]
         for figure, cause in reading.left_out.items():
-            groups[figure, cause.kind].append((figure, name, worded(cause)))
+            groups[figure, str(cause.kind)].append((figure, name, worded(cause)))
     for own in groups.values():
         (figure, _, words), kernels = own[0], list(dict.fromkeys(name for _, name, _ in own))
         instead = "registers and LDS stand in for" if figure == "waves_per_simd" else "left out"
@@ -92,18 +94,19 @@ def write_rules(args: argparse.Namespace) -> int:
         options.flag_options(args),
     )
     chosen = with_launches(flags, files, Labels(args.paths, flags.read))
-    batch = Batch(args.paths, chosen, partial(take_readings, args.accept_new_opcodes))
+    view = kept(partial(take_readings, args.accept_new_opcodes), chosen, Reading, Function, BuildFacts)
+    batch = Batch(args.paths, chosen, view)
     readings = list(chain.from_iterable(batch))
     if batch.errors:
         return EXIT_UNDECIDED
     general = (f"{each.name} == 0" for each in figures().values() if each.init and each.better == "less")
     if not (tables := list(rule_tables(readings, general, chosen.kernels))):
         raise UsageError("these kernels have no known figure that is worth a rule; write rules by hand")
-    kept = [
+    staying = [
         launch_table(readings, chosen.given),
         args.accept_new_opcodes and new_opcodes_table(chosen.kernels),
     ]
-    write_or_print(file, with_tables(text, file, list(filter(None, kept)), tables, traces))
+    write_or_print(file, with_tables(text, file, list(filter(None, staying)), tables, traces))
     if file == "-":
         for line in _left_out(readings):
             complain(line)

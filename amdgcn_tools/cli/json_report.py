@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from amdgcn_tools.cli.batch import Batch, Result
@@ -19,8 +20,21 @@ def json_entry(sections: Sequence[str] | None, kernel: Kernel) -> tuple[bool, st
     return kernel.function.is_kernel, json.dumps(function_json(kernel, sections))
 
 
+def _moved(entry: tuple[bool, str], old_file: str, new_file: str) -> tuple[bool, str] | None:
+    """Not if a message names the file too."""
+    (is_kernel, text), old, new = entry, json.dumps(old_file), json.dumps(new_file)
+    if text.count(json.dumps(os.path.basename(old_file))[1:-1]) != 1 or f'"file": {old}' not in text:
+        return None
+    return is_kernel, text.replace(f'"file": {old}', f'"file": {new}')
+
+
+def kept_entry(sections: Sequence[str] | None, options: Options) -> Callable[[Kernel], tuple[bool, str]]:
+    """A copy of a build, such as the old side of a diff, takes the results of the original."""
+    return kept(partial(json_entry, sections), options, moved=_moved)
+
+
 def print_json(paths: Sequence[str], options: Options, sections: Sequence[str] | None = None) -> int:
-    batch = Batch(paths, options, kept(partial(json_entry, sections), options), with_functions=True)
+    batch = Batch(paths, options, kept_entry(sections, options), with_functions=True)
     return print_json_entries(batch, batch)
 
 

@@ -86,11 +86,13 @@ class FirstScreens:
     """A few kernels get screens, and many get a table. Which it is shows only at the end."""
 
     def __init__(self, screen: Screen, most: int) -> None:
-        self._screen, self._left = screen, most
+        self._screen, self._most, self._first = screen, most, set[object]()
 
     def __call__(self, kernel: Kernel) -> str:
-        self._left -= 1
-        return self._screen(kernel) if self._left >= 0 else ""
+        own = kernel.function.file, kernel.function.name, kernel.function.target  # it may come a second time
+        if len(self._first) < self._most:
+            self._first.add(own)
+        return self._screen(kernel) if own in self._first else ""
 
 
 def _view(

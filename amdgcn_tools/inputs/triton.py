@@ -109,12 +109,19 @@ def _side_text(path: Path) -> str | None:
         return plain("".join(decoded(stream)))
 
 
+def side_paths(file: str) -> tuple[Path, Path, Path]:
+    """Of Triton's metadata, its TTGIR, and the record of launches."""
+    path = Path(file)
+    facts = path.parent / f"{path.stem}.json"
+    return facts, facts.with_suffix(".ttgir"), facts.with_suffix(RECORD_SUFFIX)
+
+
 class SideFiles:
     """What Triton's cache has beside NAME.amdgcn and NAME.hsaco, and the record that `amdgcn-occ` adds."""
 
     def __init__(self, file: str | None) -> None:
         self._path = Path(file or "")
-        self._json = self._path.parent / f"{self._path.stem}.json"
+        self._json, ttgir, self._record_path = side_paths(file or "")
         self._facts: dict[str, Any] = {}
         self._ttgir: str | None = None
         self._record: str | None = None
@@ -122,9 +129,9 @@ class SideFiles:
         if file is None:
             return
         try:
-            self._ttgir = _side_text(self._json.with_suffix(".ttgir"))
+            self._ttgir = _side_text(ttgir)
             self._facts = self._read_facts()
-            self._record = _side_text(self._json.with_suffix(RECORD_SUFFIX))
+            self._record = _side_text(self._record_path)
         except InputError as error:
             self._problem = error
         except OSError as error:
@@ -156,7 +163,7 @@ class SideFiles:
             return function if self._record is None else with_record(function, json.loads(self._record))
         except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
             message = "it is not a record of launches; remove it, or run amdgcn-occ --keep again"
-            problem = InputError(message, str(self._json.with_suffix(RECORD_SUFFIX)))
+            problem = InputError(message, str(self._record_path))
             return replace(function, problems=(*function.problems, problem))
 
     def _apply(self, function: Function) -> Function:

@@ -8,16 +8,19 @@ import sys
 from dataclasses import replace
 from functools import partial
 
+import msgpack
 import pytest
 
+from amdgcn_tools.cli import batch
 from amdgcn_tools.cli.cache import cache_folder, kept, keys, records, store
 from amdgcn_tools.inputs import ReadOptions, read_text
+from amdgcn_tools.inputs.contents import contents
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.launch.counts import RunCounts
 from amdgcn_tools.model import Source, ThreadTrace
 from amdgcn_tools.reading import Options
 
-from support import CASES, CORPUS, ROOT, corpus_file
+from support import CASES, CORPUS, ROOT, corpus_file, llvm_tool
 
 GEMM = "gemm_f16_kp2_n16-gfx942-t39"
 TARGET = '.amdgcn_target "amdgcn-amd-amdhsa--gfx942"\n'
@@ -63,7 +66,21 @@ def folder(tmp_path, monkeypatch):
 def misses(monkeypatch):
     """The keys of the results that were worked out, and not found."""
     found, save = [], store.save
-    monkeypatch.setattr(store, "save", lambda cache, key, data: (found.append(key), save(cache, key, data)))
+
+    def noting(cache, key, data):
+        if isinstance(msgpack.unpackb(data, strict_map_key=False)[0], str):  # else it lists a file's kernels
+            found.append(key)
+        save(cache, key, data)
+
+    monkeypatch.setattr(store, "save", noting)
+    return found
+
+
+@pytest.fixture
+def parsed(monkeypatch):
+    """The files that were read."""
+    found, read = [], batch.read_parts
+    monkeypatch.setattr(batch, "read_parts", lambda file, options: found.append(file) or read(file, options))
     return found
 
 
@@ -115,13 +132,90 @@ def edit(path, old, new):
         "banks -v",
         "cycles",
         "pressure",
+        "report --html -",
+        "check --init --rules -",
     ],
 )
-def test_a_kept_result_prints_as_a_new_one(checked, faulty, tmp_path, command):
+def test_a_kept_result_prints_as_a_new_one(cli, checked, parsed, faulty, tmp_path, command):
     shutil.copytree(CORPUS / GEMM, tmp_path / "build" / "gemm")
     shutil.copy(faulty, tmp_path / "build")
     (tmp_path / "build" / "bare.s").write_text("bare:\n ds_read_b32 v0, v1\n s_endpgm\n")
     assert checked(*command.split(), "build").out
+    parsed.clear()
+    cli(*command.split(), "build")
+    assert not parsed
+
+
+def test_an_unchanged_code_object_is_not_disassembled(cli, checked, parsed, monkeypatch, write):
+    llvm_tool("llvm-objdump")
+    code = corpus_file(GEMM).with_suffix(".hsaco")
+    before = checked("report", code)
+    parsed.clear()
+    assert (cli("report", code), parsed) == (before, [])
+    write("#!/bin/sh\nexit 1\n", "other/llvm-objdump").chmod(0o755)
+    monkeypatch.setenv("PATH", "other")
+    assert cli("report", code) == cli("report", code, "--no-cache") != before
+
+
+@pytest.mark.parametrize("command", ["report --json", "report --details", "report --csv"])
+def test_a_file_is_read_when_any_result_of_it_is_gone(cli, write, folder, command):
+    path = write(TARGET + "".join(f"k{n}:\n v_mov_b32 v{n}, 0\n s_endpgm\n" for n in (1, 2, 3)))
+    before = cli(*command.split(), path)
+    for entry in entries(folder):
+        entry.unlink()
+        assert cli(*command.split(), path) == before
+
+
+def test_the_complaints_about_a_file_come_again(checked, write):
+    assert checked("report", "--json", write(TARGET + "k:\n s_branch nowhere\n s_endpgm\n")).err
+
+
+def test_the_choice_of_kernels_counts(cli, write):
+    path = write(TARGET + "a:\n s_endpgm\nb:\n s_endpgm\n")
+    for globs in 2 * [["a"], ["b"], ["a", "c"], ["*"]]:
+        command = ["report", "--json", path, *(f"--kernel={each}" for each in globs)]
+        assert cli(*command) == cli(*command, "--no-cache")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_an_included_file_counts(checked, write, encoding):
+    llvm_tool("llvm-mc")
+    (path := write("")).write_text(TARGET + 'k:\n.include "body.inc"\n s_endpgm\n', encoding)
+    for mnemonic in ("v_sin_f32", "v_cos_f32"):
+        write(f"{mnemonic} v0, v0\n", "body.inc")
+        assert mnemonic in checked("audit", "--json", path).out
+
+
+@pytest.mark.parametrize(
+    "start", [b"!<thin>\n", b"\x7fELF" + bytes((1 << 20) - 12) + b".rocm_kpack_ref"], ids=len
+)
+def test_a_binary_that_points_to_others_is_always_read(tmp_path, start):
+    (tmp_path / "k.a").write_bytes(start)
+    assert contents("k.a") is None
+
+
+def test_a_file_that_changes_while_it_is_read_is_not_remembered(cli, faulty, monkeypatch):
+    text, read = faulty.read_text(), batch.read_parts
+    with monkeypatch.context() as patches:
+        patches.setattr(batch, "read_parts", lambda *both: edit(faulty, "v_add", "v_sub") or read(*both))
+        cli("report", "--json", faulty)
+    faulty.write_text(text)
+    assert cli("report", "--json", faulty) == cli("report", "--json", faulty, "--no-cache")
+
+
+def test_a_page_follows_the_text_of_assembly_with_no_source(checked, write):
+    for comment in ("first", "second"):
+        path = write(TARGET + f".set n, 1\nk:\n.rept n\n v_mov_b32 v0, n ; {comment}\n.endr\n s_endpgm\n")
+        checked("report", "--html", "-", path)
+
+
+def test_a_copy_of_a_build_takes_the_results_of_the_original(cli, misses, faulty):
+    shutil.copy(faulty, shutil.copytree(CORPUS / GEMM, "build"))
+    cli("report", "--json", "build")
+    misses.clear()
+    shutil.copytree("build", 'old "é"')
+    for command in (["report", "--json", 'old "é"'], ["diff", 'old "é"', "build", "--json"]):
+        assert (cli(*command), misses) == (cli(*command, "--no-cache"), [])
 
 
 def test_a_diff_takes_the_results_of_a_report(cli, checked, misses):
@@ -156,9 +250,12 @@ def test_code_and_line_numbers_count(checked, faulty, form, old, new):
     assert checked("report", form, faulty) != before
 
 
-def test_the_path_counts(checked, faulty):
-    checked("report", "--json", faulty)
-    assert checked("report", "--json", faulty.name).kernel["file"] == faulty.name
+@pytest.mark.parametrize("form", ["--json", "--details", "--csv"])
+@pytest.mark.parametrize("ending", ["s_endpgm", "s_branch nowhere"])
+def test_the_path_counts(cli, faulty, form, ending):
+    edit(faulty, "s_endpgm", ending)
+    assert cli("report", form, faulty) != (moved := cli("report", form, faulty.name))
+    assert moved == cli("report", form, faulty.name, "--no-cache")
 
 
 def test_the_call_that_inlined_a_line_counts(checked, faulty):
@@ -168,7 +265,7 @@ def test_the_call_that_inlined_a_line_counts(checked, faulty):
     assert "called from k.hip:8" in checked("report", faulty).out
 
 
-@pytest.mark.parametrize("command", ["report", "report --source", "hazards"])
+@pytest.mark.parametrize("command", ["report", "report --source", "hazards", "report --html -"])
 def test_quoted_source_counts(checked, faulty, tmp_path, command):
     source, run = tmp_path / "k.hip", partial(checked, *command.split(), faulty)
     assert "x + x" in run().out
@@ -223,6 +320,8 @@ def test_side_files_launches_and_options_count(checked, tmp_path):
         record = {"parameters": [], "constants": {}, "launches": [{"grid": [grid, 1, 1], "arguments": {}}]}
         side.with_suffix(".launches.json").write_text(json.dumps(record))
         assert is_new()
+    side.with_suffix(".ttgir").unlink()
+    checked("report", "--json", entry)
     assert is_new("--grid", "9")
     assert is_new("--lds", "1024")
     assert is_new("--gpu", "MI350X")
@@ -296,7 +395,7 @@ def test_our_own_source_counts(faulty, tmp_path, folder):
     command = [sys.executable, "-m", "amdgcn_tools", "cfg", "--json", faulty]
     run = partial(subprocess.check_output, command, cwd=package.parent, text=True)
     assert json.loads(run())["kernels"][0]["name"] == "k"
-    assert len(entries(folder)) == 1
+    assert entries(folder)
     edit(package / "gate" / "report.py", "identity.to_json() | keys", "identity.to_json() | {'name': 'new'}")
     assert json.loads(run())["kernels"][0]["name"] == "new"
 
@@ -313,8 +412,8 @@ def test_nothing_is_kept_if_our_source_was_edited_after_the_start(cli, faulty, f
 )
 def test_a_damaged_entry_is_a_miss_and_is_mended(checked, faulty, folder, damage):
     before = checked("report", "--json", faulty)
-    (entry,) = entries(folder)
-    entry.write_bytes(damage(entry.read_bytes()))
+    for entry in entries(folder):
+        entry.write_bytes(damage(entry.read_bytes()))
     assert checked("report", "--json", faulty) == before
 
 
@@ -373,14 +472,14 @@ def test_concurrent_runs_agree(cli, faulty, folder):
     command = [sys.executable, "-m", "amdgcn_tools", "report", "--json", faulty]
     runs = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(3)]
     assert {each.communicate()[0] for each in runs} == {cli("report", "--json", faulty, "--no-cache").out}
-    assert len([each for each in folder.rglob("*") if each.is_file()]) == 1
+    assert len([each for each in folder.rglob("*") if each.is_file()]) == 2  # the result and the file
 
 
 def test_workers_fill_the_cache_and_it_is_not_taken_for_input(cli, write, folder):
     for n in range(100):
         write(TARGET + f"k{n}:\n s_endpgm\n", f"{n}.s")
     first = cli("hazards", "--json", ".")
-    assert len(entries(folder)) == 100
+    assert len(entries(folder)) == 200
     assert first == cli("hazards", "--json", ".")
 
 

@@ -25,12 +25,15 @@ from amdgcn_tools.cli.output import console
 from amdgcn_tools.errors import AmdgcnError
 from amdgcn_tools.inputs.sources import SourceFiles
 from amdgcn_tools.isa.control import Flow, flow
-from amdgcn_tools.kernel import Kernel
-from amdgcn_tools.model import Function
+from amdgcn_tools.kernel import Kernel, question
+from amdgcn_tools.model import BuildFacts, Function
 
 _PACKAGES = ("amdgcn_tools", "amdgcn_tools.grammars")  # in a checkout, the second is beside the first
-# Those that compute or format a result. What the readers use shows in the kernel.
-_LIBRARIES = ("lark", "ml_dtypes", "msgspec", "networkx", "numpy", "rich")
+# Those that read a kernel, or compute or format a result.
+_LIBRARIES = (
+    "jinja2", "lark", "markupsafe", "ml_dtypes", "msgpack", "msgspec", "networkx", "numpy", "pyyaml", "rich",
+    "webencodings", "zstandard",
+)  # fmt: skip
 
 
 def _plain(value: object) -> object:
@@ -89,12 +92,12 @@ def program() -> Program:
 
 
 def _own_digest(function: Function) -> bytes:
-    """Without the functions that it can call, which may call it in turn."""
+    """Without its path, and without the functions that it can call, which may call it in turn."""
     code = function.instructions
     rest = [
         getattr(function, each.name)
         for each in fields(function)
-        if each.name not in ("callables", "instructions")
+        if each.name not in ("file", "callables", "instructions")
     ]
     encoded = {op: _ENCODER.encode(op) for op in {item.op for item in code}}
     # A source line is a tuple, and its callers are not among its items.
@@ -124,20 +127,43 @@ def _cited_files(function: Function) -> set[str]:
     return {frame.file for each in sources.values() if each for frame in (each, *each.callers)}
 
 
-def surroundings(kernel: Kernel, source_folders: Sequence[str]) -> bytes:
-    """What a screen depends on besides the kernel."""
-    terminal, files = console(), SourceFiles(kernel.function, source_folders)
-    cited = {file for each in (kernel, *kernel.callees().entered) for file in _cited_files(each.function)}
-    return _digest(
-        (terminal.width, terminal.encoding, terminal.color_system, terminal.no_color),
-        (terminal.is_terminal, terminal.legacy_windows),
-        os.getcwd(),
-        {file: files.state(file) for file in sorted(cited)},
-    )
+class Outline(NamedTuple):
+    """Enough of a kernel to look up its results."""
+
+    digest: bytes  # of its code, callees and launches
+    name: str
+    demangled_name: str | None
+    target: str | None
+    is_kernel: bool
+    file: str
+    compiled_by: str | None
+    cited_files: list[str]  # by it and by its callees
+    has_own_lines: bool  # it or a callee cites no source, so that its assembly stands in for that
 
 
-def key_of(kernel: Kernel, view: object, around: object) -> bytes:
-    function = kernel.function
-    return _digest(
-        program().digest, view, around, _own_digest(function), _callables(function), kernel.launches
-    )
+@question
+def outline_of(kernel: Kernel) -> Outline:
+    """Raises one of `records.UNENCODABLE` if some part of the kernel cannot be in a key."""
+    own = kernel.function
+    cited = [_cited_files(each.function) for each in (kernel, *kernel.callees().entered)]
+    digest = _digest(_own_digest(own), _callables(own), kernel.launches)
+    names = own.name, own.demangled_name, own.target
+    files = sorted(set[str]().union(*cited))
+    return Outline(digest, *names, own.is_kernel, own.file, own.build.compiled_by, files, not all(cited))
+
+
+def sources(kernel: Outline, folders: Sequence[str], files: Sequence[str]) -> bytes:
+    """What a view can learn of these source files."""
+    function = Function(kernel.name, kernel.file, 0, (), {}, build=BuildFacts(compiled_by=kernel.compiled_by))
+    return _digest(files, list(map(SourceFiles(function, folders).state, files)))
+
+
+def terminal() -> object:
+    """What a screen depends on besides the kernel and its sources."""
+    own = console()
+    colours = own.color_system, own.no_color, own.is_terminal, own.legacy_windows
+    return own.width, own.encoding, colours, os.getcwd()
+
+
+def key_of(*values: object) -> bytes:
+    return _digest(program().digest, values)

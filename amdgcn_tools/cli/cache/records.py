@@ -30,6 +30,8 @@ def _parts(records: Sequence[type], value: Any) -> list[object]:
         return ["cause", type(value.kind).__name__, value.kind.name, worded(value)]
     if kind not in records:
         raise TypeError(f"a {kind.__name__} is not among the records of this result")
+    if isinstance(value, str):
+        return [kind.__name__, str.__str__(value)]
     if kind is Source:  # its callers are not among its items
         return ["Source", *value, value.callers]
     items = (getattr(value, each.name) for each in fields(value)) if is_dataclass(value) else value
