@@ -25,7 +25,7 @@ def _view(kernel: Kernel) -> list[RenderableType]:
     from amdgcn_tools.questions.audit.screen import counts_section, flow_section
     from amdgcn_tools.questions.operands.screen import verdict_section
 
-    return [verdict_section(kernel, in_full=True), flow_section(kernel), counts_section(kernel, in_full=True)]
+    return [verdict_section(kernel), flow_section(kernel), counts_section(kernel)]
 
 
 def run(args: argparse.Namespace) -> int:

@@ -1,4 +1,4 @@
-"""Everything about each kernel on one screen, findings first.
+"""Each kernel's time, what binds it, what to change, and its resources.
 
 A directory, a library or a stored report gives one table; add --details or
 --kernel for the screens.
@@ -52,7 +52,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--source", action="store_true", help="show the source, with each line's costs")
     parser.add_argument("--diagnostics", action="store_true", help="print the findings as a compiler does")
     parser.add_argument(
-        "-v", "--verbose", action="store_true", help="also show hidden findings, and full counts"
+        "-v", "--verbose", action="store_true", help="also show every finding, and the details"
     )
     add_stored_options(parser)
     add_table_options(parser)

@@ -21,8 +21,7 @@ Body: TypeAlias = "Callable[[Kernel], Iterable[RenderableType]]"
 
 def framed(body: Body, kernel: Kernel) -> str:
     """A kernel's heading, and under it `body`, or why its code is missing."""
-    from amdgcn_tools.questions.audit.screen import missing_code_section
-    from amdgcn_tools.show.terminal import heading
+    from amdgcn_tools.show.terminal import heading, missing_code_section
 
     parts = [missing_code_section(kernel)] if kernel.function.code_missing else body(kernel)
     return rendered(heading(kernel), *parts)

@@ -75,9 +75,10 @@ def valu_bound(kernel: Kernel) -> Iterator[Finding]:
         finding = Finding(
             "valu-bound",
             "note",
-            f"{hot.name} has {len(vector)} VALU instructions against {len(matrix)} matrix ones: "
+            f"{hot.name} keeps the vector ALU busier than the matrix unit. Beside "
+            f"{plural(len(matrix), 'matrix instruction')}, it has {len(vector)} VALU instructions: "
             f"{_by_line(kernel, vector)}."
-            + (f" {len(rounding)} round to bf16 in software." if has_rounding else ""),
+            + (f" {len(rounding)} of them round to bf16 in software." if has_rounding else ""),
             _rounding_advice(kernel)
             if has_rounding
             else "Move scaling and masking out of the loop, or do them on the smaller operand.",
@@ -130,7 +131,8 @@ def lds_bound(kernel: Kernel) -> Iterator[Finding]:
         finding = Finding(
             "lds-bound",
             "note",
-            f"{hot.name} is bound by LDS: {tally(kernel, reads)} feed {products} "
+            f"{hot.name} reads too much from LDS for what it computes: {tally(kernel, reads)} feed "
+            f"only {products} "
             f"{'matrix instructions' if matrix else 'multiply-adds'}.",
             f"Give each {'wave' if matrix else 'thread'} a larger tile of results, so that what it reads is "
             "used more often.",

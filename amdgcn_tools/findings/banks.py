@@ -9,11 +9,13 @@ from amdgcn_tools.finding import Finder, Finding, tally, typical
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.banks.ask import banks_of
 from amdgcn_tools.questions.banks.records import Totals
+from amdgcn_tools.questions.banks.words import rule_doubt
 from amdgcn_tools.questions.cycles.records import Change
 from amdgcn_tools.questions.time.pricing import hot_code, hot_loops, priced
+from amdgcn_tools.show.scopes import in_scope
 
 
-def _conflicts(kernel: Kernel, subject: str, loop: int | None, totals: Totals) -> Iterator[Finding]:
+def _conflicts(kernel: Kernel, loop: int | None, totals: Totals) -> Iterator[Finding]:
     if (worst := totals.worst) is None:
         return
     reads, writes = (
@@ -21,16 +23,17 @@ def _conflicts(kernel: Kernel, subject: str, loop: int | None, totals: Totals) -
         for direction in ("read", "write")
     )
     rules = (access.rule for access in totals.accesses if access.at_most and access.rule)
-    doubt = next((rule.evidence for rule in rules if rule.evidence in ("assumed", "disputed")), None)
+    doubt = next(filter(None, map(rule_doubt, rules)), None)
     is_trusted = worst.rule is not None and worst.rule.evidence in ("measured", "documented")
     cycles = f"{'' if reads + writes == totals.at_least else 'up to '}{reads + writes:,} cycles"
-    caveat = f"{'; some rest on' if is_trusted else ', by'} a rule that is {doubt}" if doubt else ""
+    caveat = f" {'Part of that' if is_trusted else 'That'} assumes that {doubt}." if doubt else ""
     finding = Finding(
         "lds-bank-conflicts",
         "warning" if totals.at_least and is_trusted else "note",
-        f"{subject} loses {cycles} a wave to LDS bank conflicts: {reads:,} in reads and {writes:,} in "
-        f"writes. The worst is {worst.instruction.op.mnemonic}, {worst.ways}-way{caveat}.",
-        "Run 'amdgcn banks --suggest' for a swizzle or a padding.",
+        f"{in_scope(kernel, loop)}, a wave loses {cycles} to LDS bank conflicts: {reads:,} in reads and "
+        f"{writes:,} in writes. The worst is {worst.instruction.op.mnemonic}, whose conflict is "
+        f"{worst.ways}-way.{caveat}",
+        "Run 'amdgcn banks --suggest' for a swizzle or a padding that avoids them.",
         {"read_cycles": reads, "write_cycles": writes, "ways": worst.ways},
         worst.instruction,
     )
@@ -45,9 +48,9 @@ def bank_conflicts(kernel: Kernel) -> Iterator[Finding]:
         own = tuple(
             access for access in banks_of(kernel).totals(hot.loop).accesses if access.loop == hot.loop
         )
-        yield from _conflicts(kernel, f"Each iteration of {hot.name.lower()}", hot.loop, Totals(own, None))
+        yield from _conflicts(kernel, hot.loop, Totals(own, None))
     if not loops:
-        yield from _conflicts(kernel, "The kernel", None, banks_of(kernel).totals(None))
+        yield from _conflicts(kernel, None, banks_of(kernel).totals(None))
 
 
 def misaligned_lds_accesses(kernel: Kernel) -> Iterator[Finding]:
@@ -57,8 +60,9 @@ def misaligned_lds_accesses(kernel: Kernel) -> Iterator[Finding]:
         yield Finding(
             "misaligned-lds-access",
             "warning" if is_hot else "note",
-            f"LDS accesses are not aligned to their size: {tally(kernel, positions)}.",
-            "They are served far more slowly. Make each row pitch and padding a multiple of the access size.",
+            "Some LDS accesses are not aligned to their size, so they are served far more slowly: "
+            f"{tally(kernel, positions)}.",
+            "Make each row pitch and padding a multiple of the access size.",
             {"instructions": len(positions)},
             typical(kernel, positions),
         )

@@ -117,14 +117,14 @@ def uncoalesced_accesses(kernel: Kernel) -> Iterator[Finding]:
         worst = max(found, key=lambda each: each.excess_lines)
         stride_bytes = worst.pattern and worst.pattern.stride_bytes
         if stride_bytes:
-            apart = f", as lanes are {stride_bytes:,} B apart"
+            apart = f", as lanes are {stride_bytes:,} bytes apart"
         else:
             apart = ", if its stride is large" if worst.has_assumed_stride else ""
         finding = Finding(
             "uncoalesced-access",
             "warning",
-            f"{hot.name} touches {worst.cache_lines} cache lines to use {worst.bytes:,} B a wave{apart}: "
-            f"{tally(kernel, positions(found))}.",
+            f"{hot.name} uses little of each cache line. In one access, a wave touches {worst.cache_lines} "
+            f"cache lines for {worst.bytes:,} bytes{apart}: {tally(kernel, positions(found))}.",
             advise(
                 kernel,
                 triton="Move a 2D tile with at least 128 bytes along the dimension whose stride is 1; "
@@ -162,8 +162,8 @@ def hot_spot_strides(kernel: Kernel) -> Iterator[Finding]:
         yield Finding(
             "stride-hot-spot",
             "note",
-            f"The {pattern.runs} rows of a load are {pattern.stride_bytes:,} B apart. That is a multiple of "
-            f"{period_bytes}, which sends them to one channel of the cache's tags.",
+            f"The {pattern.runs} rows of a load are {pattern.stride_bytes:,} bytes apart. That is a multiple "
+            f"of {period_bytes}, so they all queue at the same part of the cache.",
             f"Pad each row of the array by {first.line_bytes} bytes.",
             {"stride_bytes": pattern.stride_bytes, "instructions": len(found)},
             first.instruction,

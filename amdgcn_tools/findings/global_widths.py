@@ -154,8 +154,8 @@ def narrow_global_accesses(kernel: Kernel) -> Iterator[Finding]:
         finding = Finding(
             "narrow-global-access",
             "warning" if width_bytes <= DWORD_BYTES else "note",
-            f"{hot.name} moves under 16 bytes a lane at a time: {tally(kernel, found + copies)}. "
-            "Likely cause: "
+            f"{hot.name} has global accesses of under 16 bytes per lane: "
+            f"{tally(kernel, found + copies)}. The likely cause is that "
             f"{_odd_arguments(kernel, narrow) if cause != 'few elements' else ''}{words.reason}.",
             advise(kernel, triton=words.triton, other=words.other),
             {"instructions": len(narrow), "width_bytes": width_bytes, "likely_cause": cause},

@@ -50,7 +50,7 @@ def agpr_copies(kernel: Kernel) -> Iterator[Finding]:
             finding = Finding(
                 "agpr-copies-in-loop",
                 "warning" if len(copies) >= matrix_count else "note",
-                f"{hot.name} copies to and from AGPRs: {tally(kernel, copies)}.",
+                f"{hot.name} spends instructions on copies between VGPRs and AGPRs: {tally(kernel, copies)}.",
                 _agpr_advice(kernel),
                 {"instructions": len(copies), "matrix_instructions": matrix_count},
                 typical(kernel, copies),
@@ -130,7 +130,12 @@ def early_drains(kernel: Kernel) -> Iterator[Finding]:
         change = Change(dropped=waits if is_tiled else waits - {early[-1]})
         if is_tiled:
             name = "matrix" if counts.matrix_count else "VALU"
-            evidence = f"At most {overlap} of its {total} {name} instructions run while they are in flight"
+            some = (
+                f"At most {overlap} of its {total} {name} instructions"
+                if overlap
+                else f"No {name} instruction"
+            )
+            evidence = f"{some} can run while they are in flight"
             advice = _prefetch_advice(kernel, hot.loop, change)
         else:
             evidence, advice = (

@@ -72,7 +72,10 @@ def swap_loops_with_native_atomics(kernel: Kernel) -> Iterator[Finding]:
         return
     first, update = found[0]
     if update.type.endswith("16"):
-        advice = f"That takes two adjacent elements. Accumulate scattered {update.type} in a float32 array."
+        advice = (
+            f"Accumulate scattered {update.type} in a float32 array, as that instruction takes two adjacent "
+            "elements."
+        )
     else:
         advice = advise(
             kernel,
@@ -104,7 +107,7 @@ def flat_accesses(kernel: Kernel) -> Iterator[Finding]:
         "flat-access",
         "warning" if hot else "note",
         f"{hot.name if hot else 'The code'} uses pointers with no address space: {tally(kernel, flat)}. "
-        "A wait for one waits for all memory and LDS accesses.",
+        "Such an access may reach global memory or LDS, so a wait for it has to wait for both.",
         advise(
             kernel,
             triton="Inline the function that takes the pointers: drop noinline=True.",
@@ -167,8 +170,8 @@ def private_arrays_in_lds(kernel: Kernel) -> Iterator[Finding]:
         yield Finding(
             "private-array-in-lds",
             "warning" if "lds" in occupancy_of(kernel).limited_by else "note",
-            f"LLVM seems to have moved a private array into LDS: {own_bytes:,} B for each of the "
-            f"{threads:,} threads that a workgroup may have, {own_bytes * threads:,} B in all.",
+            f"LLVM seems to have moved a private array into LDS: {own_bytes:,} bytes for each of the "
+            f"{threads:,} threads that a workgroup may have, {own_bytes * threads:,} bytes in all.",
             f"Declare the real workgroup size with __launch_bounds__{f'({launched})' if launched else ''}.",
             evidence,
             accesses[0].instruction,

@@ -24,6 +24,7 @@ _ALIGNMENT_VGPRS = 4  # tuples are aligned, so an allocation needs a few more re
 _SMALL_SHARE_OF_LDS = 1 / 16
 # One more wave beside this many is not worth a change.
 _PLENTY_OF_WAVES = 8
+_SEE_PRESSURE = "'amdgcn pressure' shows what holds the registers."
 _USE_FEWER_SGPRS = "Keep fewer masks and scalar arguments alive, or make some compile-time constants."
 
 
@@ -57,7 +58,7 @@ def _use_fewer_registers(kernel: Kernel, loop: int | None) -> str:
         if isinstance(hint, int) and hint > 1:
             if _are_fewer_waves_a_gain(kernel, hint // 2, loop):
                 return f"Its waves_per_eu of {hint} caps the registers: try waves_per_eu={hint // 2}."
-            return "Shrink the tile. More registers would cost waves; `amdgcn tune` shows whether that pays."
+            return "Shrink the tile. More registers would cost waves; 'amdgcn tune' shows whether that pays."
         # Up to one wave a SIMD, more waves bring more registers. Past that, they share those that there are.
         if isinstance(warps, int) and kernel.target and warps < kernel.target.simds_per_unit:
             return f"Try num_warps={kernel.target.simds_per_unit}, or shrink the tile."
@@ -121,7 +122,8 @@ def _scratch_in_loop(kernel: Kernel, subject: str, loop: int | None, found: list
     finding = Finding(
         "scratch-in-loop" if is_array else "spills-in-loop",
         "warning",
-        f"{subject} goes to scratch memory: {tally(kernel, found)}.",
+        f"{subject} keeps values in scratch memory, which is far slower than registers: "
+        f"{tally(kernel, found)}.",
         "Index private arrays only by constants, so that they stay in registers."
         if is_array
         else _spill_advice(kernel, loop),
@@ -133,7 +135,7 @@ def _scratch_in_loop(kernel: Kernel, subject: str, loop: int | None, found: list
 
 
 def _spill_advice(kernel: Kernel, loop: int | None) -> str:
-    return f"{_use_fewer_registers(kernel, loop)} `amdgcn pressure` shows what is live."
+    return f"{_use_fewer_registers(kernel, loop)} {_SEE_PRESSURE}"
 
 
 def _spill_evidence(kernel: Kernel, found: list[int]) -> dict[str, int | None]:
@@ -170,7 +172,7 @@ def spills(kernel: Kernel) -> Iterator[Finding]:
             typical(kernel, found),
         )
     elif resources_of(kernel).vgpr_spills and (found := _scratch_accesses(kernel, sorted(running))):
-        message = f"Registers are spilled, though in no loop: {tally(kernel, found)}."
+        message = f"Registers are spilled to scratch memory, though not in a loop: {tally(kernel, found)}."
         evidence = _spill_evidence(kernel, found)
         advice = _spill_advice(kernel, None)
         finding = Finding("spills-outside-loops", "note", message, advice, evidence, typical(kernel, found))
@@ -215,7 +217,7 @@ def near_occupancy_step(kernel: Kernel) -> Iterator[Finding]:
         room = (resources_of(kernel).vgprs or 0) - step.cuts["vgprs"]
         fits = kernel.function.code_missing or pressure_of(kernel).peak_vgprs + _ALIGNMENT_VGPRS <= room
         hint = advise(kernel, triton=f"waves_per_eu={waves}", other=f"amdgpu_waves_per_eu({waves})")
-        advice.append(f"Try {hint}." if fits else "`amdgcn pressure` shows what is live.")
+        advice.append(f"Try {hint}." if fits else f"Keep fewer values live. {_SEE_PRESSURE}")
     if "sgprs" in step.cuts:
         advice.append(_USE_FEWER_SGPRS)
     at_peak = None
@@ -224,7 +226,8 @@ def near_occupancy_step(kernel: Kernel) -> Iterator[Finding]:
     finding = Finding(
         "near-occupancy-step",
         "note",
-        f"{cuts_in_words(step, occupancy.vector_register)} waves per SIMD, up from {now:g}.",
+        f"With {cuts_in_words(step, occupancy.vector_register)}, occupancy would rise from {now:g} to "
+        f"{step.waves_per_simd:g} waves per SIMD.",
         " ".join(advice),
         {"waves_per_simd": now, "next_waves_per_simd": step.waves_per_simd, **step.cuts},
         at_peak,

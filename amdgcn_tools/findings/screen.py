@@ -16,9 +16,13 @@ from amdgcn_tools.questions.occupancy.resources import resources_of
 from amdgcn_tools.show.causes import worded
 from amdgcn_tools.show.finding import finding_lines, finding_title
 from amdgcn_tools.show.terminal import FAINT, GOOD, WARNING, Cell, plain, section
-from amdgcn_tools.show.text import listed
+from amdgcn_tools.show.text import listed, plural
 
-_MAX_IN_FULL, _MAX_TITLES, _MAX_NAMED_IDS, _MAX_CAUSES = 3, 6, 3, 2
+_MAX_IN_FULL, _MAX_TITLES, _MAX_NAMED_IDS, _MAX_CAUSES = 4, 6, 3, 3
+
+
+def _ids(findings: Sequence[Finding]) -> str:
+    return listed(list(dict.fromkeys(each.id for each in findings)))
 
 
 def _folded(findings: Sequence[Finding], files: SourceFiles) -> list[Cell]:
@@ -29,26 +33,19 @@ def _folded(findings: Sequence[Finding], files: SourceFiles) -> list[Cell]:
             firsts.setdefault(each.id, each)
     shown = list(firsts.values())
     repeats = [each for each in findings if not each.is_hidden and each is not firsts[each.id]]
-    in_full = min(max(sum(each.severity != "note" for each in shown), 2), _MAX_IN_FULL)
-    lines = [line for finding in shown[:in_full] for line in finding_lines(finding, files)]
-    lines += [finding_title(finding, files) for finding in shown[in_full:_MAX_TITLES]]
-    rest = {
-        "More": repeats + shown[_MAX_TITLES:],
-        "Hidden by other work": [each for each in findings if each.is_hidden],
-    }
-    for heading, others in rest.items():
-        if others:
-            ids = ", ".join(dict.fromkeys(each.id for each in others))
-            lines.append(plain(f"{heading} (see -v): {ids}", FAINT))
+    lines = [line for finding in shown[:_MAX_IN_FULL] for line in finding_lines(finding, files)]
+    lines += map(finding_title, shown[_MAX_IN_FULL:_MAX_TITLES])
+    if rest := repeats + shown[_MAX_TITLES:]:
+        lines.append(plain(f"Pass -v for {plural(len(rest), 'more finding')}: {_ids(rest)}.", FAINT))
+    if hidden := [each for each in findings if each.is_hidden]:
+        lines.append(plain(f"Other work hides the cost of {_ids(hidden)} (see -v).", FAINT))
     return lines
 
 
 def _gap_words(kernel: Kernel, cause: Unknown) -> str:
-    """A cause that another section of the screen gives is not told twice."""
-    if cause in (occupancy_of(kernel).unknown, resources_of(kernel).unknown.get("lds_bytes")):
-        return "see Occupancy"
-    is_told = not kernel.function.code_missing and cause == banks_of(kernel).totals(None).unknown
-    return "see Banks" if is_told else worded(cause)
+    """A cause that the screen gives under Occupancy is not told twice."""
+    is_told = cause in (occupancy_of(kernel).unknown, resources_of(kernel).unknown.get("lds_bytes"))
+    return ", for the reason under Occupancy" if is_told else f": {worded(cause)}"
 
 
 def _gap_lines(kernel: Kernel, *, in_full: bool) -> Iterator[Cell]:
@@ -56,11 +53,14 @@ def _gap_lines(kernel: Kernel, *, in_full: bool) -> Iterator[Cell]:
     for cause, ids in unchecked(kernel).items():
         gaps.setdefault(_gap_words(kernel, cause), []).extend(ids)
     if len(gaps) > _MAX_CAUSES and not in_full:
-        gaps = {"see -v": [name for ids in gaps.values() for name in ids]}
+        gaps = {"; pass -v for the reasons": [name for ids in gaps.values() for name in ids]}
     for words, ids in gaps.items():
         is_folded = len(ids) > _MAX_NAMED_IDS and not in_full
-        names = f"{ids[0]} and {len(ids) - 1} other kinds" if is_folded else listed(ids)
-        yield plain(f"Not checked in full for {names}: {words}.", WARNING)
+        names = f"{ids[0]} and {len(ids) - 1} other kinds of finding" if is_folded else listed(ids)
+        yield plain(f"The check for {names} is incomplete{words}.", WARNING)
+    if not kernel.function.code_missing and (size := banks_of(kernel).assumed_workgroup_size):
+        assumed = f"a workgroup of {size} x 1 x 1; pass --workgroup-size"
+        yield plain(f"The check for bank conflicts assumes {assumed}.", WARNING)
 
 
 def findings_section(kernel: Kernel, folders: Sequence[str] = (), *, in_full: bool = False) -> RenderableType:
@@ -70,5 +70,7 @@ def findings_section(kernel: Kernel, folders: Sequence[str] = (), *, in_full: bo
         [line for each in found for line in finding_lines(each, files)] if in_full else _folded(found, files)
     )
     gaps = list(_gap_lines(kernel, in_full=in_full))
-    nothing = plain("none in what could be checked") if gaps else plain("none", GOOD)
+    nothing = (
+        plain("Nothing was found in what could be checked.") if gaps else plain("Nothing was found.", GOOD)
+    )
     return section("Findings", *content or [nothing], *gaps)

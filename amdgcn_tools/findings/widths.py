@@ -77,8 +77,8 @@ def narrow_lds_dma(kernel: Kernel, hot: HotCode) -> _Found:
         finding = Finding(
             "narrow-lds-dma",
             "warning",
-            f"{hot.name} loads into LDS {8 * narrow.width_bytes} bits a lane at a time, and {target.name} "
-            f"can do 128: {tally(kernel, narrow.positions)}.",
+            f"{hot.name} loads only {8 * narrow.width_bytes} bits per lane at a time into LDS, where "
+            f"{target.name} can load 128: {tally(kernel, narrow.positions)}.",
             advise(
                 kernel,
                 triton="Let Triton prove 16 contiguous, aligned bytes a lane: pass an inner stride of 1, and "
@@ -112,7 +112,7 @@ def narrow_lds_accesses(kernel: Kernel, hot: HotCode) -> _Found:
         finding = Finding(
             "narrow-lds-access",
             "warning" if narrow.width_bytes < DWORD_BYTES else "note",
-            f"{hot.name}'s LDS accesses are narrow: {tally(kernel, positions)}.",
+            f"{hot.name} has LDS accesses of 4 bytes per lane or less: {tally(kernel, positions)}.",
             advise(
                 kernel,
                 triton="A tile probably changes its order in LDS. Keep each tensor contiguous along the "
@@ -156,7 +156,8 @@ def operands_not_k_contiguous(kernel: Kernel, hot: HotCode) -> _Found:
         finding = Finding(
             "operand-not-k-contiguous",
             "warning" if is_narrow else "note",
-            f"{hot.name} packs {names} by hand, as K is not contiguous: {tally(kernel, loads)}.",
+            f"{hot.name} puts a matrix operand ({names}) together from several reads, as its elements "
+            f"along K are not adjacent in memory: {tally(kernel, loads)}.",
             _transposing_advice(kernel, packed[0][1]),
             {"operands": names, "instructions": len(loads)},
             typical(kernel, loads),
@@ -208,8 +209,8 @@ def narrow_k_width(kernel: Kernel, hot: HotCode) -> _Found:
         finding = Finding(
             "narrow-k-width",
             "note",
-            f"{hot.name} reads operands {first.access_bytes} bytes at a time, of a possible 16: "
-            f"{tally(kernel, loads)}.",
+            f"{hot.name} reads matrix operands only {first.access_bytes} bytes at a time, of a possible "
+            f"16: {tally(kernel, loads)}.",
             _widening_advice(kernel, first),
             {"instructions": len(loads), "width_bytes": first.access_bytes, "k_width": first.supply.k_width},
             typical(kernel, loads),

@@ -41,6 +41,10 @@ worded = partial(_worded, _FLAGS)
 worded_for_python = partial(_worded, _KEYWORDS)
 
 
+def assumption_note(assumed: str) -> str:
+    return f"Figures marked ~ assume {assumed}."
+
+
 def json_text(data: object) -> str:
     """What `document` built, with its causes in words."""
     return json.dumps(data, default=worded)

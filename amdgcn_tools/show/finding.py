@@ -10,28 +10,36 @@ from rich.text import Text
 
 from amdgcn_tools.finding import Finding, cost_words
 from amdgcn_tools.inputs.sources import SourceFiles
-from amdgcn_tools.model import Source
+from amdgcn_tools.model import Instruction, Source
 from amdgcn_tools.show.causes import worded
 from amdgcn_tools.show.terminal import BAD, FAINT, WARNING, Cell, one_line, plain
-from amdgcn_tools.show.text import place, plural
+from amdgcn_tools.show.text import plural
 
 _STYLES = {"error": BAD, "warning": "bold " + WARNING, "note": "bold"}
 
 
+def _name(finding: Finding) -> Text:
+    name = plain("")
+    return name.append(f"{finding.severity}: {finding.id}", _STYLES[finding.severity])
+
+
 def finding_label(finding: Finding) -> Text:
-    """`warning: lds-bank-conflicts, about 51% of the loop`."""
-    label = plain("")
-    label.append(f"{finding.severity}: {finding.id}", _STYLES[finding.severity])
+    """For a margin: `warning: lds-bank-conflicts, about 51% of the loop`."""
+    cost = cost_words(finding)
+    return _name(finding).append(cost and f", {cost}")
+
+
+def _place(item: Instruction, files: SourceFiles) -> str:
+    if item.source is None:
+        return f"at line {item.line} of the assembly"
+    return f"at {files.own_frames(item.source)[0]} (line {item.line} of the assembly)"
+
+
+def finding_title(finding: Finding) -> Text:
+    """`warning: lds-bank-conflicts costs about 51% of the loop's time`."""
+    title = _name(finding)
     if cost := cost_words(finding):
-        label.append(f", {cost}")
-    return label
-
-
-def finding_title(finding: Finding, files: SourceFiles) -> Text:
-    title = finding_label(finding)
-    if item := finding.instruction:
-        own = item._replace(source=files.own_frames(item.source)[0]) if item.source else item
-        title.append_text(plain(f"  {place(own)}", FAINT))
+        title.append(f" is {cost}" if finding.is_hidden else f" costs {cost}'s time")
     return title
 
 
@@ -49,6 +57,10 @@ def _quotes(source: Source, files: SourceFiles) -> Iterator[Cell]:
 
 
 def finding_lines(finding: Finding, files: SourceFiles) -> list[Cell]:
-    source = finding.instruction.source if finding.instruction else None
-    body = Group(*(_quotes(source, files) if source else ()), plain(f"{finding.message} {finding.advice}"))
-    return [finding_title(finding, files), Padding(body, (0, 0, 0, 2))]
+    """What it costs, where it is, what it is, and what to change."""
+    body: list[Cell] = []
+    if item := finding.instruction:
+        body += [plain(_place(item, files), FAINT), *(_quotes(item.source, files) if item.source else ())]
+    advice = plain("").append("" if finding.is_hidden else "What to do: ", "bold")
+    body += [plain(finding.message), advice.append_text(plain(finding.advice))]
+    return [finding_title(finding), Padding(Group(*body), (0, 0, 0, 2))]

@@ -23,6 +23,11 @@ def plain(text: str, style: str = "") -> Text:
     return Text(printable(text), style, overflow="fold")
 
 
+def caption(text: str) -> Text:
+    """Says what a table or a plot shows."""
+    return plain(text, FAINT)
+
+
 def one_line(text: str, style: str = "") -> RenderableType:
     """Cut at the edge of the screen, as code is hard to read when it is folded."""
     return Group(Text(printable(text), style, overflow="ellipsis", no_wrap=True))
@@ -54,6 +59,10 @@ def section(label: Cell, *content: Cell) -> RenderableType:
     grid.add_column(overflow="fold")
     grid.add_row(_renderable(label), Group(*map(_renderable, content)))
     return grid
+
+
+def missing_code_section(kernel: Kernel) -> RenderableType:
+    return section("Code", plain(f"unknown: {kernel.function.code_missing}", WARNING))
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> Table:

@@ -17,15 +17,13 @@ from amdgcn_tools.model import Source
 from amdgcn_tools.questions.banks.ask import banks_of
 from amdgcn_tools.questions.banks.records import LdsAccess, Totals
 from amdgcn_tools.questions.banks.words import bank_doubt
-from amdgcn_tools.questions.cycles.screen import headline_section
 from amdgcn_tools.questions.pressure.ask import pressure_of
-from amdgcn_tools.questions.time.ask import timed_launches
-from amdgcn_tools.questions.time.opening import time_section
 from amdgcn_tools.show.causes import worded
 from amdgcn_tools.show.diagnostics import from_here
 from amdgcn_tools.show.finding import finding_label
 from amdgcn_tools.show.terminal import BAD, FAINT, WARNING, heading, one_line, plain, section
 from amdgcn_tools.show.text import percent
+from amdgcn_tools.views.opening import opening_sections
 from amdgcn_tools.views.time_shares import time_shares
 
 _MAX_GAP_LINES = 10  # a longer stretch with no instructions is left out
@@ -117,14 +115,15 @@ def _key(kernel: Kernel, margin: _Margin) -> str:
     time = f"its share of {margin.shares.whole}" if margin.shares else "not known"
     least = "at least " if pressure_of(kernel).understated else ""
     return (
-        f"time: {time}. VGPRs: {least}the most that are live there. banks: the cycles that a wave loses "
-        "to LDS conflicts when each instruction runs once. A call includes what is inlined into it."
+        f"Beside each line, 'time' is {time}, and 'VGPRs' is {least}the most that are live there. 'banks' "
+        "is the cycles that a wave loses to LDS bank conflicts when each instruction runs once. A call "
+        "includes what is inlined into it."
     )
 
 
 def source_screen(kernel: Kernel, folders: Sequence[str], *, verbose: bool = False) -> RenderableType:
     files = SourceFiles(kernel.function, folders)
-    parts = [heading(kernel), *time_section(timed_launches(kernel)), *headline_section(kernel)]
+    parts = [heading(kernel), *opening_sections(kernel, verbose=verbose)]
     parts.append(findings_section(kernel, folders, in_full=verbose))
     if files.start is None:
         return Group(

@@ -89,5 +89,5 @@ class Notes:
         if not (self._is_analysed and is_wanted and (timed := cycles_of(kernel).loop(loop))):
             return []
         whole = whole_iteration(kernel, timed)
-        floor = " plus memory stalls" if timed.is_floor else ""
+        floor = " plus waits for memory" if timed.is_floor else ""
         return [f"{words.figure(timed, whole)} cycles an iteration{floor}", words.bound(whole)]

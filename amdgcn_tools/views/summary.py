@@ -14,12 +14,23 @@ from amdgcn_tools.document.figure import Measurement
 from amdgcn_tools.finding import SEVERITIES
 from amdgcn_tools.names import fitted
 from amdgcn_tools.questions.occupancy.formula import LIMIT_NAMES
-from amdgcn_tools.show.causes import worded
+from amdgcn_tools.show.causes import assumption_note, worded
 from amdgcn_tools.show.terminal import BAD, FAINT, WARNING
 from amdgcn_tools.show.text import listed, number, plural, printable
 from amdgcn_tools.views.table import Query, Row, Summary, column_figure
 
 _MOST_CAUSES = 3
+_MEANINGS = {
+    "us": "the time of its launches in microseconds",
+    "waves": "the waves per SIMD",
+    "limit": "what keeps more from fitting",
+    "vspill": "spilled VGPRs",
+    "sspill": "spilled SGPRs",
+    "scratch": "bytes per lane",
+    "LDS": "bytes per workgroup",
+    "cycles": "a wave's time for an iteration of the main loop",
+}
+_MARKS = {"?": "A ? is not known.", "-": "A - does not apply."}
 _Columns = dict[str, list[str]]  # the cells under each header
 
 
@@ -99,19 +110,17 @@ def _commonest(causes: Iterable[Unknown | None]) -> list[str]:
 def doubts(summaries: Sequence[Summary]) -> Iterator[str]:
     """The kernels that a filter could neither take nor leave."""
     if causes := [each.is_chosen for each in summaries if isinstance(each.is_chosen, Unknown)]:
-        yield f"Not shown: {plural(len(causes), 'kernel')} that may match too; {_commonest(causes)[0]}."
+        yield f"This leaves out {plural(len(causes), 'kernel')} that may match too: {_commonest(causes)[0]}."
 
 
 def _tally(summaries: Sequence[Summary], rows: Sequence[Row], query: Query) -> str:
-    counts = {
-        "spill": sum(_spills(row.summary) for row in rows),
-        "cannot launch": sum(_is_stuck(row.summary) for row in rows),
-    }
-    chosen = (f"{number(len(rows))} of " if query.where else "") + plural(len(summaries), "kernel")
-    text = ", ".join([chosen, *(f"{number(count)} {what}" for what, count in counts.items() if count)])
-    return text + (
-        f"; the first {query.top} shown" if query.top is not None and query.top < len(rows) else ""
-    )
+    spilling, stuck = (sum(holds(row.summary) for row in rows) for holds in (_spills, _is_stuck))
+    faults = [f"{number(spilling)} {'spills' if spilling == 1 else 'spill'} registers"] if spilling else []
+    faults += [f"{number(stuck)} cannot launch"] if stuck else []
+    text = (f"{number(len(rows))} of " if query.where else "") + plural(len(summaries), "kernel")
+    text += f", of which {listed(faults)}" if faults else ""
+    is_cut = query.top is not None and query.top < len(rows)
+    return text + (f"; the table has the first {query.top}." if is_cut else ".")
 
 
 def _by_finding(rows: Sequence[Row]) -> Iterator[str]:
@@ -125,14 +134,24 @@ def _by_finding(rows: Sequence[Row]) -> Iterator[str]:
 def _notes(rows: Sequence[Row], query: Query) -> Iterator[str]:
     cells = {name: [row.summary.figures[name] for row in rows] for name in query.columns}
     if zeros := [name for name, own in cells.items() if all(each.value == 0 for each in own)]:
-        yield f"{listed(zeros)}: 0 in {'each' if len(rows) > 1 else 'it'}."
+        yield f"{'Each kernel' if len(rows) > 1 else 'It'} has 0 for {listed(zeros)}."
     if without_code := sum(row.summary.lacks_code for row in rows):
         yield f"The code of {plural(without_code, 'kernel')} was not read, so these are declared figures."
     found = [each for own in cells.values() for each in own if each.applies]
     yield from (
-        f"Not known: {cause}." for cause in _commonest(each.unknown for each in found if each.value is None)
+        f"Some figures are not known: {cause}."
+        for cause in _commonest(each.unknown for each in found if each.value is None)
     )
-    yield from (f"~ assumes {cause}." for cause in _commonest(each.assumed for each in found))
+    yield from map(assumption_note, _commonest(each.assumed for each in found))
+
+
+def _key(rows: Sequence[Row], query: Query) -> str:
+    """What the headers and the marks mean, as far as the table has them."""
+    columns = _columns(rows, query)
+    meanings = [f"'{header}' is {_MEANINGS[header]}" for header in columns if header in _MEANINGS]
+    cells = {cell for own in columns.values() for cell in own}
+    marks = (words for mark, words in _MARKS.items() if mark in cells)
+    return " ".join([f"In the table, {listed(meanings)}.", *marks])
 
 
 def closing_lines(summaries: Sequence[Summary], rows: Sequence[Row], query: Query, width: int) -> list[str]:
@@ -143,4 +162,5 @@ def closing_lines(summaries: Sequence[Summary], rows: Sequence[Row], query: Quer
     if files := list(dict.fromkeys(file for each in summaries for file in each.launch_files)):
         count = sum(bool(each.launch_files) for each in summaries)
         notes.append(f"The launch of {plural(count, 'kernel')} is from {listed(files)}.")
+    notes += [_key(shown, query)] if shown else []
     return [line for note in notes for line in wrap(printable(note), width, break_on_hyphens=False)]

@@ -35,15 +35,17 @@ def kernel(write):
 
 def test_the_screen_says_what_binds(cli, kernel):
     words = cli("cycles", kernel(MFMA * 8), *SIZE).words
-    assert "136 cycles an iteration bound by matrix (94% busy)" in words  # 128 of them
+    assert "Each wave takes 136 cycles for an iteration of the main loop." in words
+    assert "Bound by the matrix unit, which is busy 94% of the time." in words  # 128 of them
     assert "2 waves per SIMD 256 6% less time for the same work" in words
 
 
 def test_the_screen_and_the_json_agree_where_no_unit_is_full(cli):
     path = CORPUS / "attn_causal-gfx942-t39"
     found = cli("cycles", path, "--json").kernel["cycles"]
-    assert found["matrix_busy"] < 0.7
-    assert f"bound by {found['bound_by']} ({found['matrix_busy']:.0%} busy)" in cli("report", path).words
+    assert (found["bound_by"], found["matrix_busy"] < 0.5) == ("matrix", True)
+    said = f"Bound by the matrix unit more than any other, though it is busy only {found['matrix_busy']:.0%}"
+    assert said in cli("report", path).words
 
 
 def test_waves_per_simd_takes_the_place_of_the_occupancy(cli, kernel):
@@ -59,15 +61,17 @@ def test_a_wrong_number_of_waves_is_refused(cli, kernel, waves):
 
 def test_report_opens_with_the_cycles_and_counts_each_unit(cli, kernel):
     body = MFMA + ADD * 3 + "v_exp_f32 v1, v2\ns_mov_b32 s1, 0\ns_waitcnt vmcnt(0)\ns_barrier\n"
-    run = cli("report", kernel(body), *SIZE)
-    assert run.out.splitlines()[2].split()[:2] == ["Cycles", str(16 + 16 + 4 + 4 + 8 + 20)]
-    assert "3 VALU, 1 transcendental, 1 SALU, 1 wait, 1 barrier" in run.words
+    run = cli("report", kernel(body), *SIZE, "-v")
+    assert run.out.splitlines()[2].startswith(f"Time       Each wave takes {16 + 16 + 4 + 4 + 8 + 20} cycles")
+    assert "VALU 3 3 transcendental 1 1 SALU 1 1 wait 1 1 barrier 1 1" in run.words
 
 
-@pytest.mark.parametrize(("command", "words"), [("cycles", "a floor"), ("report", "more while it waits")])
+@pytest.mark.parametrize(
+    ("command", "words"), [("cycles", "Expect more than"), ("report", "more while it waits")]
+)
 def test_a_loop_that_memory_binds_is_called_a_floor(cli, kernel, command, words):
     assert words in cli(command, kernel(WAITED_LOAD + MFMA), *SIZE).words
-    assert words not in cli(command, kernel(MFMA), *SIZE).words.partition("Cycles")[2]
+    assert words not in cli(command, kernel(MFMA), *SIZE).words
 
 
 def test_an_opcode_with_no_cost_is_a_bound_and_passes_no_rule(cli, kernel):
@@ -108,8 +112,8 @@ def test_an_outer_loop_has_all_the_trips_of_its_inner_loop(cli, kernel):
     # The last of 5 trips falls through its branch.
     expected = 4 + 5 * (40 + 4 + 8 + 20) - 16 + 4 + 8 + 20
     assert cli("cycles", path, *SIZE, "--json").kernel["cycles"]["per_iteration"] == expected
-    assert f"{expected} with all the trips of its inner loops" in cli("cycles", path, *SIZE).words
-    assert f"Cycles {expected} an iteration" in cli("report", path, *SIZE).words
+    assert f"With all the trips of its inner loops, it takes {expected}," in cli("cycles", path, *SIZE).words
+    assert f"takes {expected} cycles for an iteration" in cli("report", path, *SIZE).words
 
 
 def test_a_diff_fails_on_a_loop_that_only_waits_15_percent_longer(cli, kernel):

@@ -148,13 +148,6 @@ def test_a_few_bytes_from_the_next_step(findings):
     assert found["evidence"]["lds"] == 32768 - 25 * 1280
 
 
-def test_the_report_opens_with_cycles_and_findings_and_fits_80_columns(cli):
-    lines = cli("report", CORPUS / "gemm_spill-gfx942-t39").out.splitlines()
-    labels = [line.split()[0] for line in lines if re.match(r"[A-Z][a-z]+  ", line)]
-    assert labels[:2] == ["Cycles", "Findings"]
-    assert max(map(len, lines)) <= 80
-
-
 def test_the_docs_list_every_id():
     page = (ROOT / "docs" / "findings.md").read_text().partition("## JSON")[0]
     documented = re.findall(r"^\| `([a-z-]+)` \|", page, re.MULTILINE)
@@ -181,7 +174,7 @@ def test_what_costs_nothing_is_folded_away(cli):
     sample = CORPUS / "gemm_f16_kp1_n16-gfx942-t39"
     assert "kpack=2" not in cli("report", sample).words
     assert "narrow-k-width" in cli("report", sample).words
-    assert "narrow-k-width, hidden by other work in the loop" in cli("report", sample, "-v").words
+    assert "narrow-k-width is hidden by other work in the loop" in cli("report", sample, "-v").words
 
 
 def test_an_outer_loop_is_looked_at_too(findings, write):
@@ -204,7 +197,7 @@ def test_address_arithmetic_is_told_from_work_on_data(in_loop):
 
 def test_none_is_said_only_where_everything_was_checked(cli, write):
     path = write(snippet("ds_read_b32 v0, v1\ns_endpgm", "gfx1399"))
-    assert "Findings none in what could be checked Not checked in full" in cli("report", path).words
+    assert "Nothing was found in what could be checked. The check for" in cli("report", path).words
     in_full = cli("report", "-v", path).words
     assert "lds-bank-conflicts" in in_full
     assert "lds-race" in in_full

@@ -64,7 +64,7 @@ def triton_kernels(report_launches):
         ("copy_small_block", "narrow-global-access", "Raise the block size", "copy_good"),
         ("copy_unhinted", "narrow-global-access", "tl.multiple_of", "copy_hinted"),
         ("transpose_column", "uncoalesced-access", "tl.trans", "transpose_tile"),
-        ("rows_strided", "uncoalesced-access", "8,192 B apart", "rows_wide"),
+        ("rows_strided", "uncoalesced-access", "8,192 bytes apart", "rows_wide"),
         ("scatter_bf16", "cas-loop", "float32", "scatter_f32"),
         ("index_div", "lane-division", "tl.constexpr", "index_div_constant"),
     ],

@@ -45,7 +45,7 @@ def test_exit_status(cli, monkeypatch, row):
 
 
 def test_the_next_step_names_the_register_file_that_is_full(cli):
-    assert "8 fewer AGPRs gives 4" in cli("occupancy", FOLDER / "agpr908.s").words
+    assert "With 8 fewer AGPRs, 4 waves" in cli("occupancy", FOLDER / "agpr908.s").words
 
 
 def test_a_block_counts_both_halves_of_a_pair(cli):

@@ -68,7 +68,7 @@ def test_init_writes_no_rule_on_a_guessed_occupancy(cli, write):
 def test_the_cycles_of_a_loop_that_memory_binds_are_marked_as_a_floor(cli, write):
     code = ".L:\nglobal_load_dword v1, v0, s[0:1]\ns_waitcnt vmcnt(0)\ns_cbranch_scc1 .L\ns_endpgm"
     (kernel,) = loads(snippet(code) + DESCRIPTOR, workgroup_size=256)
-    assert "floor" in kernel.figure("cycles").assumed
+    assert "expect more cycles" in kernel.figure("cycles").assumed
     assert loads(nest(8), workgroup_size=256)[0].figure("cycles").assumed is None
 
 

@@ -42,7 +42,7 @@ def test_the_table_of_a_cache(cli, tmp_path):
     run = cli("occupancy", cache(tmp_path, *(f"gemm_{name}-gfx942-t39" for name in names)), "--sort", "waves")
     assert run.out.splitlines()[1].split()[:2] == ["0", "LDS"]
     assert "CANNOT LAUNCH: gemm num_warps=4 num_stages=3" in run.words
-    assert "5 kernels, 1 spill, 1 cannot launch" in run.words
+    assert "5 kernels, of which 1 spills registers and 1 cannot launch" in run.words
 
 
 @pytest.mark.parametrize(

@@ -93,12 +93,12 @@ def test_no_step_is_offered_where_the_grid_is_resident():
 
     # An MI300X has 304 CUs, and each holds two of these workgroups.
     assert notes(608).startswith("The whole grid is resident")
-    assert notes(609).startswith("Next step")
+    assert notes(609).endswith("waves would fit.")
 
 
 def test_halving_the_registers_is_no_step(cli):
-    assert "Next step" not in cli("occupancy", "--target", "gfx942", "--vgprs", 512).out
-    assert "Next step: 4 fewer" in cli("occupancy", "--target", "gfx942", "--vgprs", 260).out
+    assert "would fit" not in cli("occupancy", "--target", "gfx942", "--vgprs", 512).out
+    assert "With 4 fewer" in cli("occupancy", "--target", "gfx942", "--vgprs", 260).out
 
 
 @pytest.mark.parametrize(("live", "advice"), [(4, "declare fewer"), (200, "a smaller tile")])

@@ -60,7 +60,7 @@ def test_with_no_set_only_options_that_gain_are_listed(run, write):
     time_us = present["tuning"]["estimate"]["time_us"]
     assert all(each["tuning"]["estimate"]["time_us"] <= 0.95 * time_us for each in gains)
     text = tune(run, script)
-    assert "present: num_warps=4 num_stages=2 waves_per_eu=8" in text and "% waves_per_eu=2 " in text
+    assert "now has num_warps=4 num_stages=2 waves_per_eu=8" in text and "% waves_per_eu=2 " in text
 
 
 def test_a_copy_gains_nothing(run, write):

@@ -44,11 +44,11 @@ def test_fmas_waits_and_barriers_are_counted(draw, write):
 
 def test_a_loop_has_its_cycles_and_its_block_the_finding(cli, draw):
     file = corpus_file("gluon_gemm_plain-gfx942-t39")
-    cycles, bound = re.search(
-        r"Cycles (\S+) an iteration.*?; (bound by .*?\))", cli("report", file).words
+    cycles, busy = re.search(
+        r"takes (\S+) cycles.*?Bound by LDS.*?(\d+%)", cli("report", file).words
     ).groups()
     dot = draw(file)
-    assert f"{cycles} cycles an iteration" in dot and bound in texts(dot)
+    assert f"{cycles} cycles an iteration" in dot and f"bound by LDS ({busy} busy)" in texts(dot)
     (node,) = (line for line in dot.splitlines() if "warning: lds-bank-conflicts, about" in line)
     assert "lds_read_b128" in node and "mfma" in node
 

@@ -231,7 +231,7 @@ def test_the_cycles_of_a_loop_add_up_and_keep_their_marks(visit, write):
     assert (page.column("Loop cycles"), after) == (["~128"], "")
     assert (sum(int(each[1:]) for each in in_loop), {each[0] for each in in_loop}) == (128, {"~"})
     for words in (page.one(".rows .of-cycles").get_property("title"), page.text(".cycles")):
-        assert "~ assumes a workgroup size" in words
+        assert "~ assume a workgroup size" in words
 
 
 def test_cycles_that_are_a_bound_or_unknown_say_why(visit, write):
@@ -245,7 +245,10 @@ def test_cycles_that_are_a_bound_or_unknown_say_why(visit, write):
 
 def test_a_loop_that_waits_for_memory_is_a_floor(visit, write):
     page = visit(write(snippet(looped("global_load_dword v1, v2, s[0:1]\ns_waitcnt vmcnt(0)"))))
-    assert ("≥" in page.column("Loop cycles")[0], "is a floor" in page.text(".cycles")) == (True, True)
+    assert ("≥" in page.column("Loop cycles")[0], "Expect more cycles" in page.text(".cycles")) == (
+        True,
+        True,
+    )
     *_, slowed, effect = page.texts(".what-if td")
     assert (800 <= int(slowed[1:]) < 900, effect.endswith("% more time")) == (
         True,
@@ -280,7 +283,7 @@ def test_each_global_access_has_its_lines_and_its_picture(visit):
     page = visit(corpus_file("vec_add-gfx950-t39"), PLAIN_GEMM)
     page.click(".kernels a", "gluon")
     # A wave loads 8 rows of 64 halves at a time, 8 times an iteration. The rows' stride is an argument.
-    assert "each iteration: ~64 lines for 8,192 B (100% used)" in page.text(".traffic")
+    assert "each iteration: ~64 cache lines for 8,192 bytes (100% used)" in page.text(".traffic")
     assert "~ assumed: " in page.text(".traffic")
     assert "4 x global_load_dwordx4 ~8 8 rows of 128 B" in page.texts(".traffic tr")[1]
     page.click(".traffic [data-column]")

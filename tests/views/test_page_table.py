@@ -79,7 +79,7 @@ def test_candidates_open_with_their_time_and_stand_in_its_order(visit, candidate
     shown = [float(each.lstrip("~")) for each in page.column("Time, us")]
     assert (shown, page.overflow(".kernels")) == (pytest.approx(times, rel=0.01), 0)
     assert page.text("main > .card:first-of-type .headline").startswith(
-        f"{page.column('Time, us')[0]} us on MI300X"
+        f"The launch takes {page.column('Time, us')[0]} us on MI300X"
     )
     assert page.is_in_view(".time .headline")
     name = page.texts(".time .longest button")[0]

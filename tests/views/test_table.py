@@ -38,8 +38,15 @@ def test_one_line_a_kernel_and_a_summary_by_finding(cli, cache):
     header, *lines = table.splitlines()
     worst = dict(zip(header.split(), lines[0].split(), strict=False))
     assert (len(lines), worst["vspill"], worst["scratch"], "findings" in worst) == (4, "323", "444", True)
-    assert closing.startswith("4 kernels, 1 spill, 1 cannot launch\nerror   cannot-launch in 1 kernel\n")
+    tally = "4 kernels, of which 1 spills registers and 1 cannot launch."
+    assert closing.startswith(f"{tally}\nerror   cannot-launch in 1 kernel\n")
     assert "warning spills-in-loop in 1 kernel" in closing
+
+
+def test_the_closing_lines_explain_only_the_columns_and_marks_that_are_shown(cli, cache):
+    spilling, clean = (cli("report", cache, "--where", rule).words for rule in ("spills > 0", "vgprs < 20"))
+    assert ("'vspill' is spilled VGPRs" in spilling, "does not apply" in spilling) == (True, False)
+    assert ("'vspill'" in clean, "A - does not apply." in clean) == (False, True)
 
 
 @pytest.mark.parametrize(

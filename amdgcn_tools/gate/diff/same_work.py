@@ -12,8 +12,8 @@ from amdgcn_tools.questions.cycles.work import LOADED, SUMS
 _NOTICEABLE = 0.03  # of the whole figure
 _MOST_PARTS = 3
 _UNITS = {
-    "matrix": "the matrix pipe", "valu": "VALU", "transcendental": "transcendentals", "salu": "SALU",
-    "lds": "LDS", "memory": "global memory",
+    "matrix": "the matrix unit", "valu": "the VALU", "transcendental": "the transcendental unit",
+    "salu": "the SALU", "lds": "LDS", "memory": "the memory unit",
 }  # fmt: skip
 
 
@@ -86,8 +86,10 @@ def relative_change(old: Measurement, new: Measurement) -> float:
     return new.low / (old.low * work_ratio(old, new)) - 1 if old.low else inf
 
 
-def _percent(share: float) -> str:
-    return "new" if share == inf else f"{share:+.0%}"
+def _busy(before: float, after: float) -> str:
+    if not before:
+        return "is now in use"
+    return f"is busy {abs(after / before - 1):.0%} {'more' if after > before else 'less'}"
 
 
 def moving_parts(old: Measurement, new: Measurement) -> str:
@@ -98,9 +100,5 @@ def moving_parts(old: Measurement, new: Measurement) -> str:
     sides = {unit: (old.parts.get(unit, 0), new.parts.get(unit, 0) / ratio) for unit in _UNITS}
     moves = {unit: sign * (after - before) for unit, (before, after) in sides.items()}
     units = sorted((unit for unit in moves if moves[unit] > _NOTICEABLE * old.low), key=lambda u: -moves[u])
-    shown = (
-        f"{_UNITS[unit]} {_percent(after / before - 1 if before else inf)}"
-        for unit in units[:_MOST_PARTS]
-        for before, after in [sides[unit]]
-    )
-    return f"busy time: {', '.join(shown)}" if units else f"its waves wait {'more' if sign > 0 else 'less'}"
+    shown = [f"{_UNITS[unit]} {_busy(*sides[unit])}" for unit in units[:_MOST_PARTS]]
+    return ", ".join(shown) or f"its waves wait {'more' if sign > 0 else 'less'}"

@@ -9,7 +9,7 @@ from rich.console import Group, RenderableType
 from amdgcn_tools.gate.diff.pairing import KernelDiff
 from amdgcn_tools.gate.diff.words import change_rows, sentences, titled_diffs
 from amdgcn_tools.inputs import is_source
-from amdgcn_tools.show.terminal import BAD, FAINT, GOOD, WARNING, plain, section, table
+from amdgcn_tools.show.terminal import BAD, FAINT, GOOD, WARNING, caption, plain, section, table
 
 _MARKS = {
     "regressed": ("REGRESSED", BAD),
@@ -36,8 +36,10 @@ def _parts(title: str, diff: KernelDiff) -> Iterator[RenderableType]:
         shown = (
             table(["", ">old", ">new"], rows) if diff.old else table(["", ">new"], [row[::2] for row in rows])
         )
+        has_loop = any(name.startswith("loop.") for name, *_ in rows)
+        key = [caption("In a name, 'loop.' means the main loop.")] if has_loop else []
         yield section(
-            "changed" if diff.old else "figures", shown, *([plain(omitted, FAINT)] if omitted else [])
+            "changed" if diff.old else "figures", *key, shown, *([plain(omitted, FAINT)] if omitted else [])
         )
 
 

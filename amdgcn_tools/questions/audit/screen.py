@@ -11,7 +11,7 @@ from amdgcn_tools.isa.describe import Unit
 from amdgcn_tools.isa.families import access_families
 from amdgcn_tools.isa.matrix import MatrixInstruction
 from amdgcn_tools.kernel import Kernel
-from amdgcn_tools.show.terminal import FAINT, WARNING, Cell, plain, section, table
+from amdgcn_tools.show.terminal import FAINT, WARNING, Cell, caption, plain, section, table
 from amdgcn_tools.show.text import number, plural, source_lines
 
 # More would not fit in 80 columns. The JSON report has every loop.
@@ -93,16 +93,10 @@ def _counts_table(kernel: Kernel) -> Cell:
     return table(["", ">kernel", *headers], _count_rows(columns))
 
 
-def _counts_sentence(kernel: Kernel) -> str:
-    loop = kernel.main_loop
-    scope, counts = ("kernel", kernel.counts) if loop is None else ("main loop", kernel.loop_counts[loop])
-    kinds = ", ".join(f"{number(count)} {name}" for name, (count,) in _figures([counts]))
-    return f"{scope}, {plural(counts.instruction_count, 'instruction')}{kinds and ': '}{kinds}"
-
-
-def counts_section(kernel: Kernel, *, in_full: bool) -> RenderableType:
-    """In full: the kernel beside its loops. Otherwise the main loop, or else the kernel."""
-    content = [_counts_table(kernel) if in_full else _counts_sentence(kernel)]
+def counts_section(kernel: Kernel) -> RenderableType:
+    """The kernel beside its loops."""
+    key = "Each instruction counts once, however often it runs. In a name, b128 means 128 bits per lane."
+    content = [caption(key), _counts_table(kernel)]
     if kernel.cfg.calls:
         content.append(plain("Code that is called counts where it stands, not at the call.", FAINT))
     if kernel.problems:
@@ -112,13 +106,14 @@ def counts_section(kernel: Kernel, *, in_full: bool) -> RenderableType:
 
 def _loop_line(kernel: Kernel, index: int) -> str:
     code, loop = kernel.function.instructions, kernel.nest.loops[index]
-    inside = "" if loop.parent is None else f" in loop {loop.parent + 1}"
+    inside = "" if loop.parent is None else f" inside loop {loop.parent + 1}"
     sources = source_lines((code[place].source for place in kernel.loop_positions(index)), most=2)
-    main = " (main)" if index == kernel.main_loop else ""
-    return f"loop {index + 1}{main}{inside}: line {kernel.loop_line(index)}" + (sources and f", {sources}")
+    main = " (the main loop)" if index == kernel.main_loop else ""
+    origin = sources and f", and comes from {sources}"
+    return f"Loop {index + 1}{main} starts{inside} at line {kernel.loop_line(index)}{origin}"
 
 
-def flow_section(kernel: Kernel, *, with_loops: bool = True) -> RenderableType:
+def flow_section(kernel: Kernel) -> RenderableType:
     cfg, nest = kernel.cfg, kernel.nest
     extras = {"call": cfg.calls, "unreachable block": cfg.unreachable, "irreducible loop": nest.irreducible}
     figures = [
@@ -127,8 +122,11 @@ def flow_section(kernel: Kernel, *, with_loops: bool = True) -> RenderableType:
         plural(len(nest.loops), "loop"),
     ]
     figures += [plural(len(items), noun) for noun, items in extras.items() if items]
-    loops = _shown_loops(kernel, _MAX_LOOP_LINES if with_loops else 1)
-    return section("Flow", ", ".join(figures), *(_loop_line(kernel, loop) for loop in loops))
+    loops = _shown_loops(kernel, _MAX_LOOP_LINES)
+    lines: list[Cell] = [", ".join(figures), *(_loop_line(kernel, loop) for loop in loops)]
+    if kernel.code_problems:
+        lines.append(plain("Part of the code could not be read, so there may be more.", WARNING))
+    return section("Flow", *lines)
 
 
 def block_table(kernel: Kernel) -> RenderableType:
@@ -148,7 +146,3 @@ def block_table(kernel: Kernel) -> RenderableType:
             ]
         )
     return Group(section("Blocks", table(["block", "label", ">line", ">size", ">loop", "leads to"], rows)))
-
-
-def missing_code_section(kernel: Kernel) -> RenderableType:
-    return section("Code", plain(f"unknown: {kernel.function.code_missing}", WARNING))

@@ -34,7 +34,7 @@ def access_picture(access: LdsAccess) -> RenderableType:
         )
     banks = access.rule.banks
     ruler = "".join(f"{bank:>{64 // banks}}".ljust(4 * 64 // banks) for bank in range(0, banks, 4))
-    lines = [title, plain(f"{cost_words(access)}; {rule_words(access)}"), plain(LEGEND, FAINT), plain("")]
+    lines = [title, plain(cost_words(access)), plain(rule_words(access)), plain(LEGEND, FAINT), plain("")]
     lines.append(plain(f"lane    byte {ruler}".rstrip(), FAINT))
     shown: set[tuple[tuple[int, ...], ...]] = set()
     for group in groups:

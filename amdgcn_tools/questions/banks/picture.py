@@ -24,9 +24,9 @@ def cost_words(access: LdsAccess) -> str:
 def rule_words(access: LdsAccess) -> str:
     if access.rule is None or access.worst is None:
         return ""
-    relative = "; addresses are relative" if access.worst.is_relative else ""
-    service = f"{len(access.rule.groups[0])} lanes at a time over {access.rule.banks} banks"
-    return f"wave {access.worst.wave}; {service} ({access.rule.evidence}){relative}"
+    relative = ", with relative addresses" if access.worst.is_relative else ""
+    service = f"LDS serves {len(access.rule.groups[0])} lanes at a time from {access.rule.banks} banks"
+    return f"This is wave {access.worst.wave}{relative}. {service} ({access.rule.evidence})."
 
 
 def group_title(group: LaneGroup, access: LdsAccess) -> str:

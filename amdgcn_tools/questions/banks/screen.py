@@ -12,11 +12,16 @@ from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.banks.ask import banks_of
 from amdgcn_tools.questions.banks.records import LdsAccess, Totals
 from amdgcn_tools.questions.banks.words import bank_doubt
-from amdgcn_tools.show.causes import worded
-from amdgcn_tools.show.terminal import BAD, FAINT, GOOD, WARNING, Cell, plain, section, table
+from amdgcn_tools.show.causes import assumption_note, worded
+from amdgcn_tools.show.scopes import in_scope, scope_label, scope_name
+from amdgcn_tools.show.terminal import BAD, FAINT, GOOD, WARNING, Cell, caption, plain, section, table
 from amdgcn_tools.show.text import number, plural
 
 _MOST_CAUSES = 4
+_KEY = (
+    "'line' is the first in the assembly. 'ways' is how many turns the busiest bank needs, so 1 is no "
+    "conflict, and 'cycles each' is what one such instruction loses."
+)
 
 
 def _cycles(totals: Totals) -> str:
@@ -37,36 +42,32 @@ def _style(totals: Totals) -> str:
     return BAD if totals.at_least else GOOD if totals.cycles == 0 else WARNING
 
 
-def _scope_name(kernel: Kernel, loop: int | None) -> str:
-    return "kernel" if loop is None else f"loop {loop + 1}{' (main)' if loop == kernel.main_loop else ''}"
-
-
 def _summary(kernel: Kernel, loop: int | None) -> Text:
     totals = banks_of(kernel).totals(loop)
-    reads, writes = (Totals(totals.of(direction).accesses, None) for direction in ("read", "write"))
-    line = plain(f"{_scope_name(kernel, loop)}: ")
-    line.append(f"{_marked(totals)} conflict cycles", _style(totals))
-    line.append("" if loop is None else " an iteration")
+    line, cycles = plain(f"{in_scope(kernel, loop)}, a wave loses "), _marked(totals)
+    line.append(f"{'an unknown number of' if cycles == '?' else cycles} cycles", _style(totals))
+    line.append(" to bank conflicts")
     if totals.cycles != 0:
-        line.append(f"; reads {_cycles(reads)}, writes {_cycles(writes)}")
-    return line
+        reads, writes = (_cycles(Totals(totals.of(each).accesses, None)) for each in ("read", "write"))
+        line.append("" if reads == writes == "?" else f": {reads} in reads and {writes} in writes")
+    return line.append(".")
 
 
 def _share(totals: Totals) -> str:
-    count = len(totals.accesses)
     return (
-        f"{number(totals.resolved)} of {plural(count, 'access')} resolved ({100 * totals.resolved // count}%)"
+        f"The conflicts are known for {number(totals.resolved)} of {plural(len(totals.accesses), 'access')}"
     )
 
 
 def _legend(accesses: Sequence[LdsAccess]) -> list[Cell]:
     doubt = next(filter(None, map(bank_doubt, accesses)), None)
-    return [plain(f"~ assumed: {doubt}", FAINT)] if doubt else []
+    return [plain(assumption_note(f"that {doubt}"), FAINT)] if doubt else []
 
 
 def _assumptions(kernel: Kernel) -> list[Cell]:
     size = banks_of(kernel).assumed_workgroup_size
-    return [plain(f"Assumes a workgroup of {size} x 1 x 1; pass --workgroup-size.", WARNING)] if size else []
+    note = f"That assumes a workgroup of {size} x 1 x 1; pass --workgroup-size."
+    return [plain(note, WARNING)] if size else []
 
 
 def brief_banks_section(kernel: Kernel) -> list[RenderableType]:
@@ -80,7 +81,7 @@ def brief_banks_section(kernel: Kernel) -> list[RenderableType]:
     if is_looped and banks_of(kernel).totals(scope).cycles == 0 and whole.at_least:
         content.append(_summary(kernel, None))
     if whole.unknown:
-        content.append(plain(f"{_share(whole)}; {worded(whole.unknown)}", WARNING))
+        content.append(plain(f"{_share(whole)}; {worded(whole.unknown)}.", WARNING))
     return [
         section("Banks", *content, *_assumptions(kernel), *_legend(banks_of(kernel).totals(scope).accesses))
     ]
@@ -132,7 +133,7 @@ def _access_sections(kernel: Kernel, each: bool) -> list[RenderableType]:
     headers = [">line", *(["source"] if with_source else []), "instructions", ">ways", ">cycles each"]
     return [
         section(
-            "No loop" if loop is None else f"Loop {loop + 1}",
+            scope_label(kernel, loop),
             table(headers, [_row(group, with_source) for group in _groups(by_loop[loop], each)]),
         )
         for loop in sorted(by_loop, key=lambda loop: (loop is None, loop))
@@ -156,12 +157,15 @@ def banks_sections(kernel: Kernel, *, each: bool) -> RenderableType:
     """`each` gives every access a row, instead of every source line and instruction."""
     whole = banks_of(kernel).totals(None)
     if not whole.accesses:
-        return Group(section("Banks", "no LDS reads or writes"), *_unresolved_section(whole))
+        return Group(
+            section("Banks", f"There are no LDS reads or writes in {scope_name(kernel, None)}."),
+            *_unresolved_section(whole),
+        )
     loops = [loop for loop in range(len(kernel.nest.loops)) if banks_of(kernel).totals(loop).accesses]
     summaries = [_summary(kernel, loop) for loop in [*loops, None]]
     return Group(
-        section("Banks", *summaries, _share(whole), *_assumptions(kernel)),
+        section("Banks", *summaries, f"{_share(whole)}.", *_assumptions(kernel)),
         *_access_sections(kernel, each),
-        *([section("", *legend)] if (legend := _legend(whole.accesses)) else []),
+        section("", caption(_KEY), *_legend(whole.accesses)),
         *_unresolved_section(whole),
     )

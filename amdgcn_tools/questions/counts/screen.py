@@ -9,7 +9,7 @@ from rich.console import RenderableType
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.counts.document import CountsRecord, TallyRecord, counts_record
 from amdgcn_tools.show.terminal import section
-from amdgcn_tools.show.text import number, plural
+from amdgcn_tools.show.text import listed, number, plural
 
 _MOST_SHOWN = 3
 _KINDS = {"valu": "vector", "salu": "scalar", "vmem": "global memory", "smem": "scalar memory", "lds": "LDS"}
@@ -20,9 +20,8 @@ def _place(each: TallyRecord) -> str:
 
 
 def _shares(parts: Iterable[tuple[str, int]], whole: int, most: int | None) -> str:
-    return ", ".join(
-        f"{name} {count / whole:.0%}" for name, count in list(parts)[:most] if 200 * count >= whole
-    )
+    shown = ((name, count) for name, count in list(parts)[:most] if 200 * count >= whole)
+    return listed([f"{name} ({count / whole:.0%})" for name, count in shown])
 
 
 def _trips(each: TallyRecord) -> str:
@@ -44,7 +43,8 @@ def _worst(tallies: Sequence[TallyRecord], noun: str) -> str:
 def _lines(counts: CountsRecord, most: int | None) -> Iterator[str]:
     kinds = ((_KINDS.get(name, name), count) for name, count in counts.by_kind.items())
     shares = _shares(kinds, counts.instructions, most)
-    yield f"{plural(counts.waves, 'wave')} ran {plural(counts.instructions, 'instruction')}: {shares}."
+    yield f"{plural(counts.waves, 'wave')} ran {plural(counts.instructions, 'instruction')}."
+    yield f"The commonest kinds are {shares}."
     if sources := [
         (f"{each.source.file.rpartition('/')[2]}:{each.source.line}", each.instructions)
         for each in counts.by_source

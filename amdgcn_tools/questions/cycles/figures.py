@@ -98,5 +98,5 @@ ITERATION_FIGURES = [
         "cycles", "cycles", "per iteration", _cycles, "loop", "less", _SLOWER, column=Column("cycles", 70)
     ),
     Figure("wave_cycles", "cycles from start to end", "per wave", _wave_cycles, "kernel"),
-    Figure("matrix_busy", "the matrix pipe's busy share", "", _matrix_busy, "loop", "more"),
+    Figure("matrix_busy", "the matrix unit's busy share", "", _matrix_busy, "loop", "more"),
 ]

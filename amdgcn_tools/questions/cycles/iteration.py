@@ -22,7 +22,7 @@ class IterationCause(Cause):
     INNER_LOOP = "the time of the inner loop at line {line} is not included"
     NOT_ALL_TIMED = "it has a call or a loop that the model does not time"
     # These are assumptions.
-    MEMORY_KEEPS_UP = "that memory keeps up, which is unlikely, so the cycles are a floor"
+    MEMORY_KEEPS_UP = "that memory keeps up, which is unlikely, so expect more cycles"
     FEWEST_LINES = "the fewest cache lines where they are not known ({0})"
 
 

@@ -8,6 +8,7 @@ from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.names import short_name
 from amdgcn_tools.questions.cycles import words
 from amdgcn_tools.questions.cycles.analysis import TimedLoop
+from amdgcn_tools.questions.cycles.names import KINDS
 from amdgcn_tools.questions.cycles.records import Load, Span, Stall
 from amdgcn_tools.show import svg
 from amdgcn_tools.show.svg import Canvas
@@ -25,7 +26,7 @@ _WAITS = ("lds_latency", "memory_latency", "barriers")
 
 
 def _row_name(kind: Load | Stall) -> str:
-    return "waiting" if kind in _WAITS else words.KINDS[kind]
+    return "waiting" if kind in _WAITS else KINDS[kind]
 
 
 def _bars(spans: Sequence[Span], cycles_per_pixel: float) -> Iterator[tuple[Span, float]]:
@@ -53,8 +54,8 @@ def _axis(canvas: Canvas, cycles: int, bottom: float) -> None:
 
 
 def _heading(canvas: Canvas, kernel: Kernel, timed: TimedLoop, kinds: Sequence[Load | Stall]) -> None:
-    floor = ["a floor, as memory will add"] if timed.is_floor else []
-    lines = ["; ".join([*words.summary(timed)[:2], *floor]), " ".join(words.caveats(timed))]
+    floor = ["waits for memory will add to it"] if timed.is_floor else []
+    lines = ["; ".join([words.summary(timed), *floor]), " ".join(words.caveats(timed))]
     canvas.text(
         20, 26, f"{short_name(kernel.function)[:50]}: {words.title(kernel, timed)}", 15, font_weight="bold"
     )
@@ -64,8 +65,8 @@ def _heading(canvas: Canvas, kernel: Kernel, timed: TimedLoop, kinds: Sequence[L
     x = 20.0
     for kind in kinds:
         canvas.rect(x, 80, 12, 12, fill=_COLOURS[kind])
-        canvas.text(x + 17, 90, words.KINDS[kind], 11)
-        x += 36 + 6.4 * len(words.KINDS[kind])
+        canvas.text(x + 17, 90, KINDS[kind], 11)
+        x += 36 + 6.4 * len(KINDS[kind])
 
 
 def timeline_svg(kernel: Kernel, timed: TimedLoop) -> str:

@@ -10,9 +10,10 @@ from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.cycles import words
 from amdgcn_tools.questions.cycles.analysis import TimedLoop
 from amdgcn_tools.questions.cycles.ask import cycles_of
+from amdgcn_tools.questions.cycles.names import KINDS
 from amdgcn_tools.questions.cycles.records import Load, Share, Stall
-from amdgcn_tools.questions.cycles.words import KINDS, whole
-from amdgcn_tools.show.terminal import FAINT, WARNING, Cell, plain, section, table
+from amdgcn_tools.questions.cycles.words import whole
+from amdgcn_tools.show.terminal import FAINT, WARNING, Cell, caption, plain, section, table
 from amdgcn_tools.show.text import plural, printable
 
 _MAX_SHARES, _MAX_STALLS = 8, 8
@@ -26,17 +27,11 @@ _SHARE_COLUMNS: dict[str, tuple[Load | Stall, ...]] = {
 }
 
 
-def headline_section(kernel: Kernel) -> list[RenderableType]:
-    """The line that opens a report. Empty if there is no loop."""
-    line = None if kernel.function.code_missing else words.headline(kernel)
-    return [section("Cycles", line)] if line else []
-
-
 def _bars(timed: TimedLoop, parts: list[tuple[str, float]]) -> RenderableType:
     shares = ((name, cycles, timed.estimate.share(cycles)) for name, cycles in parts if round(cycles))
     rows: list[list[Cell]] = [
         [
-            name.ljust(len(KINDS["transcendental"])),
+            name.ljust(len(KINDS["issue"])),
             whole(cycles).rjust(7),
             f"{share:4.0%}",
             plain("#" * round(share * _BAR_COLUMNS), "cyan"),
@@ -68,14 +63,15 @@ def _shares(kernel: Kernel, timed: TimedLoop, most: int | None) -> RenderableTyp
         ]
         for label, own in groups
     ]
-    origin = "line < inlined at" if any(" < " in label for label, _ in groups) else "from"
+    origin = "line < inlined at" if any(" < " in label for label, _ in groups) else "source"
     return table([">cycles", *(f">{name}" for name in names), origin], rows)
 
 
 def _stalls(kernel: Kernel, timed: TimedLoop | None, loop: int | None) -> RenderableType:
     code, stalls = kernel.function.instructions, words.measured_stalls(kernel, timed, loop)
     rows = [[str(code[position].line), *row] for position, row in list(stalls.items())[:_MAX_STALLS]]
-    return table([">line", ">stall", ">model", "", ""], rows)
+    key = "These instructions stall longest. The cycles of each stall are from the trace and from the model:"
+    return Group(caption(key), table([">line", ">trace", ">model", "", ""], rows))
 
 
 def _measured(kernel: Kernel, timed: TimedLoop | None, loop: int | None) -> list[RenderableType]:
@@ -90,19 +86,36 @@ def _measured(kernel: Kernel, timed: TimedLoop | None, loop: int | None) -> list
 
 
 def _loop(kernel: Kernel, timed: TimedLoop, verbose: bool) -> Iterator[RenderableType]:
-    estimate, (first, *rest) = timed.estimate, words.summary(timed)
-    rest += words.inner_trips(kernel, timed)
+    estimate = timed.estimate
     yield plain(words.title(kernel, timed), "bold underline")
     yield section(
-        "Cycles", plain(first, "bold"), *rest, *(plain(each, WARNING) for each in words.caveats(timed))
+        "Cycles",
+        plain(words.headline(kernel, timed, estimate), "bold"),
+        *words.details(kernel, timed),
+        *(plain(each, WARNING) for each in words.caveats(timed)),
     )
-    yield section("Units", _bars(timed, [(KINDS[name], cycles) for name, cycles in estimate.loads.items()]))
-    yield section("A wave", _bars(timed, [(KINDS[name], cycles) for name, cycles in estimate.stalls.items()]))
-    yield section("Lines", _shares(kernel, timed, None if verbose else _MAX_SHARES))
+    yield section("Bound by", words.binder(estimate))
+    yield section(
+        "Units",
+        caption("The cycles for which each unit is busy meanwhile, with any wave:"),
+        _bars(timed, [(KINDS[name], cycles) for name, cycles in estimate.loads.items()]),
+    )
+    yield section(
+        "A wave",
+        caption("What one wave spends the cycles on:"),
+        _bars(timed, [(KINDS[name], cycles) for name, cycles in estimate.stalls.items()]),
+    )
+    yield section(
+        "Lines",
+        caption("The cycles that one wave spends on each line, and how many are waits."),
+        caption("The other columns say how long the line keeps each unit busy."),
+        _shares(kernel, timed, None if verbose else _MAX_SHARES),
+    )
     if latency := words.latency(timed):
         yield section("Memory", latency[0], *(plain(each, WARNING) for each in latency[1:]))
     if timed.what_ifs:
-        yield section("What if", table(["", ">", ""], [words.change(timed, name) for name in timed.what_ifs]))
+        changes = [words.change(timed, name) for name in timed.what_ifs]
+        yield section("What if", table(["it had", ">cycles", "effect"], changes))
     yield from _measured(kernel, timed, timed.loop)
 
 
@@ -111,9 +124,9 @@ def screen(kernel: Kernel, *, verbose: bool = False) -> RenderableType:
         return Group(section("Cycles", words.why_not(kernel)), *_measured(kernel, None, kernel.main_loop))
     parts = [part for timed in shown for part in (plain(""), *_loop(kernel, timed, verbose))][1:]
     if others := len(kernel.nest.loops) - len(kernel.hot_loops):
-        parts.append(plain(f"Not shown: {plural(others, 'loop')} with little work.", FAINT))
+        parts.append(plain(f"This leaves out {plural(others, 'loop')} with little work.", FAINT))
     if kernel.nest.irreducible:
-        parts.append(plain("Not modelled: a cycle that has several entries is passed once.", WARNING))
+        parts.append(plain(words.SEVERAL_ENTRIES, WARNING))
     return Group(*parts)
 
 

@@ -15,15 +15,12 @@ from amdgcn_tools.questions.banks.ask import banks_of
 from amdgcn_tools.questions.cycles.analysis import MOST_LATENCY_CYCLES, TimedLoop
 from amdgcn_tools.questions.cycles.ask import cycles_of
 from amdgcn_tools.questions.cycles.iteration import whole_iteration
-from amdgcn_tools.questions.cycles.records import CycleCause, Estimate, Load, Stall
-from amdgcn_tools.show.causes import worded
+from amdgcn_tools.questions.cycles.names import BINDERS, KINDS
+from amdgcn_tools.questions.cycles.records import CycleCause, Estimate
+from amdgcn_tools.show.causes import assumption_note, worded
+from amdgcn_tools.show.scopes import scope_name
 from amdgcn_tools.show.text import listed, number, place, plural
 
-KINDS: dict[Load | Stall, str] = {
-    "matrix": "matrix", "valu": "VALU", "transcendental": "transcendental", "salu": "SALU", "lds": "LDS",
-    "memory": "memory issue", "lds_latency": "LDS waits", "memory_latency": "memory waits",
-    "barriers": "barriers", "issue": "issue",
-}  # fmt: skip
 CHANGES = {
     "no_conflicts": "no bank conflicts",
     "coalesced": "coalesced global accesses",
@@ -34,9 +31,10 @@ CHANGES = {
     "wide_loads": "16-byte global loads",
     "dual_issue": "all multiply-adds in VOPD pairs",
     "no_vgpr_bank_conflicts": "no VGPR bank conflicts",
-    "unrolled": "no loop overhead (unrolled)",
+    "unrolled": "the loop unrolled",
     "one_more_wave": "one more wave",
 }
+SEVERAL_ENTRIES = "The model runs a loop that has several entries only once, so the real time may be longer."
 _STRAY_SHARE = 0.02
 
 
@@ -58,12 +56,20 @@ def bound(estimate: Estimate) -> str:
     return f"bound by {name} ({estimate.share(max(estimate.loads.values())):.0%} busy)"
 
 
-def _per(timed: TimedLoop) -> str:
-    return "a wave" if timed.loop is None else "an iteration"
+def binder(estimate: Estimate) -> str:
+    """What follows `Bound by`: `LDS (shared memory), which is busy 87% of the time.`"""
+    name = BINDERS[estimate.bound_by]
+    for kind, cycles in estimate.stalls.items():
+        if kind == estimate.bound_by:
+            return f"{name}, which takes {estimate.share(cycles):.0%} of the time."
+    share = estimate.share(max(estimate.loads.values()))
+    if share < 0.5:
+        return f"{name} more than any other, though it is busy only {share:.0%} of the time."
+    return f"{name}, which is busy {share:.0%} of the time."
 
 
 def why_not(kernel: Kernel) -> str:
-    return f"not known: {worded(cycles_of(kernel).unknown or Unknown(CycleCause.NO_PATH))}"
+    return f"The cycles are not known: {worded(cycles_of(kernel).unknown or Unknown(CycleCause.NO_PATH))}."
 
 
 def inner_trips(kernel: Kernel, timed: TimedLoop) -> list[str]:
@@ -71,21 +77,20 @@ def inner_trips(kernel: Kernel, timed: TimedLoop) -> list[str]:
     if timed.loop is None or cycles_of(kernel).is_innermost(timed.loop):
         return []
     found = whole_iteration(kernel, timed)
-    return [f"{figure(timed, found)} with all the trips of its inner loops, {bound(found)}"]
+    return [f"With all the trips of its inner loops, it takes {figure(timed, found)}, {bound(found)}."]
 
 
-def headline(kernel: Kernel) -> str | None:
-    """The main loop in one line. None if there is no loop."""
-    if kernel.main_loop is None:
-        return None
-    mean = cycles_of(kernel).measured_iteration(kernel.main_loop)
-    measured = f"; measured {whole(mean.cycles)}" if mean else ""
-    if (timed := cycles_of(kernel).main) is None:
-        return why_not(kernel) + measured
-    condition = " if memory keeps up" if timed.estimate.loads["memory"] else ""
+def headline(kernel: Kernel, timed: TimedLoop, estimate: Estimate) -> str:
+    """`Each wave takes 2,048 cycles for an iteration of the main loop, if memory keeps up.`"""
+    if timed.loop is not None:
+        work = f"for an iteration of {scope_name(kernel, timed.loop)}"
+    elif kernel.code_problems or kernel.nest.irreducible:
+        work = f"for one pass through {scope_name(kernel, None)}"
+    else:
+        work = "outside the loops" if kernel.nest.loops else "from start to end"
+    condition = ", if memory keeps up" if timed.estimate.loads["memory"] else ""
     condition = ", and more while it waits for memory" if timed.is_floor else condition
-    found = whole_iteration(kernel, timed)
-    return f"{figure(timed, found)} an iteration{condition}; {bound(found)}{measured}"
+    return f"Each wave takes {figure(timed, estimate)} cycles {work}{condition}."
 
 
 def _common_callers(kernel: Kernel, timed: TimedLoop) -> tuple[Source, ...]:
@@ -110,41 +115,41 @@ def title(kernel: Kernel, timed: TimedLoop) -> str:
     if timed.loop is None and kernel.code_problems and not kernel.nest.loops:
         return "The code that could be read, run once"
     if timed.loop is None:
-        return "Outside the loops" if kernel.nest.loops else "No loop: the whole function"
+        return "Outside the loops" if kernel.nest.loops else "The whole function"
     name = "Main loop" if timed.loop == kernel.main_loop else "Loop"
     inner = ", with each inner loop once" if kernel.nest.loops[timed.loop].children else ""
     callers = ", inlined at " + _chain(common) if (common := _common_callers(kernel, timed)) else ""
     return f"{name} at {place(kernel.function.instructions[timed.positions[0]])}{callers}{inner}"
 
 
-def summary(timed: TimedLoop) -> list[str]:
+def summary(timed: TimedLoop) -> str:
+    """For a heading: `2,048 cycles an iteration when memory keeps up; bound by LDS (87% busy)`."""
+    per = "a wave" if timed.loop is None else "an iteration"
+    condition = " when memory keeps up" if timed.estimate.loads["memory"] else ""
+    return f"{figure(timed)} cycles {per}{condition}; {bound(timed.estimate)}"
+
+
+def details(kernel: Kernel, timed: TimedLoop) -> list[str]:
     estimate = timed.estimate
-    condition = " when memory keeps up" if estimate.loads["memory"] else ""
-    facts = [
-        plural(estimate.instructions, "instruction"),
-        f"{plural(estimate.residents.waves_per_simd, 'wave')} per SIMD"
-        + (", in ping-pong" if timed.is_ping_pong else ""),
-    ]
-    work = [f"matrix pipe {estimate.matrix_busy:.0%} busy"] if estimate.flops else []
-    if estimate.flops_per_byte:
-        work.append(f"{estimate.flops_per_byte:,.1f} FLOPs per loaded byte")
-    lines = [
-        f"{figure(timed)} cycles {_per(timed)}{condition}",
-        bound(estimate),
-        "; ".join(facts),
-        "; ".join(work),
-    ]
+    waves = f"{plural(estimate.residents.waves_per_simd, 'wave')} per SIMD"
+    turns = ", in ping-pong" if timed.is_ping_pong else ""
+    lines = [f"It runs {plural(estimate.instructions, 'instruction')}, with {waves}{turns}."]
+    if estimate.flops:
+        reuse = estimate.flops_per_byte
+        each_byte = f", and does {reuse:,.1f} FLOPs for each byte that is loaded" if reuse else ""
+        lines.append(f"The matrix unit is {estimate.matrix_busy:.0%} busy{each_byte}.")
     if shortest := timed.shortest:
         length = plural(shortest.estimate.instructions, "instruction")
-        lines.append(f"that is its longest path; the shortest takes {figure(shortest)} ({length})")
-    return list(filter(None, lines))
+        lines.append(f"That is its longest path; the shortest takes {figure(shortest)} cycles ({length}).")
+    return lines + inner_trips(kernel, timed)
 
 
-def caveats(timed: TimedLoop) -> list[str]:
-    bounds = timed.estimate.lower_bound.parts if timed.estimate.lower_bound else ()
+def caveats(timed: TimedLoop, estimate: Estimate | None = None) -> list[str]:
+    lower_bound = (estimate or timed.estimate).lower_bound
+    bounds = lower_bound.parts if lower_bound else ()
     assumed = [worded(part) for part in timed.assumed.parts] if timed.assumed else []
-    return [f"A lower bound: {worded(part)}." for part in bounds] + (
-        [f"~ assumes {listed(assumed)}."] if assumed else []
+    return [f"The cycles are a lower bound: {worded(part)}." for part in bounds] + (
+        [assumption_note(listed(assumed))] if assumed else []
     )
 
 
@@ -153,16 +158,18 @@ def latency(timed: TimedLoop) -> list[str]:
     if (hidden := timed.hidden_latency_cycles) is None:
         return []
     if hidden == MOST_LATENCY_CYCLES:
-        hides = f"It hides more than {hidden:,} cycles of latency"
+        hides = f"A load may take more than {hidden:,} cycles before it slows this code."
     elif hidden == HIT_LATENCY_CYCLES:
-        hides = f"It hides no more latency than a cache hit's {hidden} cycles"
+        hides = f"A load slows this code as soon as it takes longer than a cache hit's {hidden} cycles."
     else:
-        hides = f"It hides about {int(float(f'{hidden:.2g}')):,} cycles of latency"
-    lines = [f"{hides}, and moves {timed.estimate.bytes_per_cycle:.1f} bytes a cycle on each unit."]
+        hides = f"A load may take about {int(float(f'{hidden:.2g}')):,} cycles before it slows this code."
+    lines = [f"{hides} Each compute unit moves {timed.estimate.bytes_per_cycle:.1f} bytes per cycle."]
     if timed.is_floor:
-        slowed = f" At a latency of {LOADED_LATENCY_CYCLES} it takes {figure(timed, timed.loaded)}."
+        slowed = (
+            f" If each load takes {LOADED_LATENCY_CYCLES} cycles, a wave takes {figure(timed, timed.loaded)}."
+        )
         lines.append(
-            f"{timed.estimate.cycles:,} is a floor, not its time: that depends on the caches and on DRAM."
+            f"Expect more than {timed.estimate.cycles:,} cycles. The caches and DRAM decide how many."
             + (slowed if hidden < LOADED_LATENCY_CYCLES else "")
         )
     return lines
@@ -201,9 +208,10 @@ def measurement(kernel: Kernel, timed: TimedLoop | None, loop: int | None) -> st
     if (trace := kernel.function.trace) is None:
         return None
     if (mean := cycles_of(kernel).measured_iteration(loop)) is None:
-        return "it did not run in the traced waves"
+        return "It did not run in the traced waves."
     runs = plural(mean.hits, "wave" if loop is None else "iteration")
-    words = f"{'at least ' if not trace.has_idle else ''}{whole(mean.cycles)} cycles, the mean of {runs}"
+    least = "" if trace.has_idle else "at least "
+    words = f"The trace shows {least}{whole(mean.cycles)} cycles, the mean of {runs}"
     if any(trace.hits[at] > mean.hits for at in cycles_of(kernel).positions(loop)) and loop is not None:
         words += ", with all the trips of its inner loops"
     elif timed and (model := timed.as_traced.estimate.cycles):
@@ -211,8 +219,8 @@ def measurement(kernel: Kernel, timed: TimedLoop | None, loop: int | None) -> st
         words += f": {abs(excess):.0%} {'above' if excess >= 0 else 'below'} the model"
         words += f"'s {model:,} for the path that ran most" if timed.as_traced is not timed else ""
     if timed and round(timed.memory_cost_cycles):
-        words += f". It stalls on memory for {whole(timed.memory_cost_cycles)} more than the model does."
-    return words
+        words += f". It stalls on memory for {whole(timed.memory_cost_cycles)} more than the model does"
+    return words + "."
 
 
 class StallWords(NamedTuple):

@@ -41,16 +41,16 @@ _SHOWN_ERRORS = 5
 _MAX_NOP_STATES = 16
 _DOUBTS = {
     Doubt.LLVM_ONLY: "LLVM guards against that, though no manual asks for it.",
-    Doubt.SHIPPED: "Shipped kernels do the same.",
+    Doubt.SHIPPED: "Released libraries do the same.",
     Doubt.OLDER_COMPILER: "Older compilers do not wait for that, and nor does this code.",
     Doubt.XNACK: "That matters only with XNACK, which may replay memory instructions.",
-    Doubt.STALL: "The wave stalls on the way for long enough, and shipped kernels rely on that.",
-    Doubt.EARLY_SLICE: "That part of the result is written early, and shipped kernels rely on that.",
-    Doubt.LONG_START: "The load has had far longer than it usually takes, and shipped kernels rely on that.",
+    Doubt.STALL: "The wave stalls on the way for long enough, and released libraries rely on that.",
+    Doubt.EARLY_SLICE: "That part of the result is written early, and released libraries rely on that.",
+    Doubt.LONG_START: "The load has had far more than its usual time, and released libraries rely on that.",
     Doubt.BRANCHES: "That is on a path which the conditions of its branches may rule out.",
     Doubt.CONVENTION: "Compiled callers leave that wait to the function that they call.",
-    Doubt.HEAD_START: "It has a long start, and shipped kernels rely on that.",
-    Doubt.LONG_LEAD: "The read has a long lead from the last barrier, and shipped kernels rely on that.",
+    Doubt.HEAD_START: "The earlier access has a long start, and released libraries rely on that.",
+    Doubt.LONG_LEAD: "The read has a long lead from the last barrier, and released libraries rely on that.",
     Doubt.STAGGERED: "Ping-pong loops do that on purpose.",
     Doubt.LAUNCH_MAY_ADD: "The launch may add dynamic LDS.",
     Doubt.ASSUMED_SIZE: "That assumes the largest workgroup that the kernel allows.",
@@ -123,7 +123,7 @@ def _hazard_words(kernel: Kernel, fault: Hazard, subject: str) -> _Words:
     else:
         lack, cure = "the hardware does not keep the two apart", rule.cure
     return (
-        f"{subject} comes too soon after {link}: {lack} ({rule.name}).",
+        f"{subject} comes too soon after {link}: {lack} (rule {rule.name}).",
         f"Put {cure} before it.",
         {
             "rule": rule.name,
@@ -184,7 +184,7 @@ def _shift_words(fault: LastVgprShift, subject: str) -> _Words:
     register = register_names(fault.registers)
     return (
         f"{subject} takes its amount from {register}, the wave's last VGPR, which this GPU misreads "
-        "(shift-by-last-vgpr).",
+        "(rule shift-by-last-vgpr).",
         "Keep the amount in another register, or raise .amdhsa_next_free_vgpr.",
         {"rule": "shift-by-last-vgpr", "register": register, "source": "LLVM"},
     )

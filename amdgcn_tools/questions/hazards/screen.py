@@ -17,10 +17,17 @@ from amdgcn_tools.questions.hazards.records import Check
 from amdgcn_tools.show.causes import worded
 from amdgcn_tools.show.finding import finding_lines
 from amdgcn_tools.show.terminal import BAD, FAINT, GOOD, WARNING, Cell, plain, section
+from amdgcn_tools.show.text import plural
 
 _LABELS: dict[Check, str] = {
     "missing_waits": "Waits", "hazards": "Hazards", "lds_races": "LDS races", "register_overruns": "Overruns",
 }  # fmt: skip
+_SUBJECTS: dict[Check, str] = {
+    "missing_waits": "the waits for loads",
+    "hazards": "the wait states between dependent instructions",
+    "lds_races": "the order in which waves reach LDS and barriers",
+    "register_overruns": "the bounds of registers, LDS and arguments",
+}
 _MAX_LINES = 12
 
 
@@ -48,11 +55,11 @@ def _listed(findings: list[Finding], files: SourceFiles) -> Iterator[Cell]:
 def _verdict(kernel: Kernel, check: Check) -> Iterator[Cell]:
     errors, cause = hazards_of(kernel).errors[check], hazards_of(kernel).unchecked.get(check)
     if errors:
-        yield plain(f"{errors:,} error{'s' if errors > 1 else ''}", BAD)
+        yield plain(f"{plural(errors, 'error')} in {_SUBJECTS[check]}", BAD)
     elif not cause:
-        yield plain("no errors", GOOD)
+        yield plain(f"no errors in {_SUBJECTS[check]}", GOOD)
     if cause:
-        yield plain(f"Not checked in full: {worded(cause)}.", WARNING)
+        yield plain(f"The check is incomplete: {worded(cause)}.", WARNING)
 
 
 def screen(kernel: Kernel) -> RenderableType:

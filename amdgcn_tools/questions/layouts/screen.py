@@ -48,7 +48,7 @@ def _access_table(tiles: Sequence[LdsTile]) -> RenderableType:
         tile = same[0]
         if (access := tile.access) is not None:
             doubt = rule_doubt(access.rule) if access.conflict_cycles is not None else None
-            causes[f"~ assumed: {doubt}" if doubt else access.unknown and f"?: {access.unknown}"] = None
+            causes[f"~ assumes that {doubt}" if doubt else access.unknown and f"?: {access.unknown}"] = None
             count = (
                 f"{access.instructions_per_wave} x {access.mnemonic}" if access.mnemonic else access.direction
             )

@@ -13,27 +13,30 @@ from amdgcn_tools.questions.memory.ask import memory_of
 from amdgcn_tools.questions.memory.picture import LineRow, caption, legend, line_rows
 from amdgcn_tools.questions.memory.records import GlobalAccess, Traffic, assumed
 from amdgcn_tools.questions.memory.words import bounded, cost_words, pattern_words, swizzle_words
-from amdgcn_tools.show.causes import worded
+from amdgcn_tools.show.causes import assumption_note, worded
+from amdgcn_tools.show.scopes import in_scope, scope_label, scope_name
 from amdgcn_tools.show.terminal import FAINT, GOOD, WARNING, Cell, plain, section, table
 from amdgcn_tools.show.text import number, place, plural
 
 _MOST_CAUSES = 4
 _COLUMN_BYTES = 2
+_KEY = (
+    "'at' is the first line in the assembly. 'L2 lines' is the cache lines that one such instruction touches "
+    "in its worst wave, 'bytes' is what it uses of them, and 'pattern' is how those bytes lie in memory."
+)
 
 
 def _summary(kernel: Kernel, loop: int | None) -> str:
-    scope = "kernel" if loop is None else f"loop {loop + 1}{' (main)' if loop == kernel.main_loop else ''}"
-    scope += "" if loop is None else ", each iteration"
-    return f"{scope}: {cost_words(memory_of(kernel).totals(loop))}"
+    return f"{in_scope(kernel, loop)}, a wave touches {cost_words(memory_of(kernel).totals(loop))}."
 
 
 def _share(traffic: Traffic) -> str:
-    return f"{number(traffic.resolved)} of {plural(len(traffic.accesses), 'access')} resolved"
+    return f"The lines are known for {number(traffic.resolved)} of {plural(len(traffic.accesses), 'access')}"
 
 
 def _assumed_lines(assumptions: tuple[Unknown, ...]) -> list[Text]:
     cause = assumed(assumptions)
-    return [plain(f"~ assumed: {worded(cause)}", FAINT)] if cause else []
+    return [plain(assumption_note(f"that {worded(cause)}"), FAINT)] if cause else []
 
 
 def brief_memory_section(kernel: Kernel) -> list[RenderableType]:
@@ -45,10 +48,8 @@ def brief_memory_section(kernel: Kernel) -> list[RenderableType]:
     traffic = memory_of(kernel).totals(scope)
     content: list[Cell] = [_summary(kernel, scope)]
     if traffic.unknown:
-        content.append(plain(f"{_share(traffic)}; {worded(traffic.unknown)}", WARNING))
-    if traffic.assumptions:
-        content.append(plain("~ rests on assumptions, which 'amdgcn memory' lists", FAINT))
-    return [section("Memory", *content)]
+        content.append(plain(f"{_share(traffic)}; {worded(traffic.unknown)}.", WARNING))
+    return [section("Memory", *content, *_assumed_lines(traffic.assumptions))]
 
 
 def _groups(accesses: Iterable[GlobalAccess], each: bool) -> list[list[GlobalAccess]]:
@@ -91,7 +92,7 @@ def _loop_section(
         content.append(rows := table(headers, map(_row, _groups(own, each))))
         rows.columns[1].no_wrap = True
         content += dict.fromkeys(filter(None, map(swizzle_words, own)))
-    return section("No loop" if loop is None else f"Loop {loop + 1}", *content)
+    return section(scope_label(kernel, loop), *content)
 
 
 def _unknown_section(traffic: Traffic) -> list[RenderableType]:
@@ -113,16 +114,18 @@ def memory_sections(kernel: Kernel, *, each: bool) -> RenderableType:
     """`each` gives every access a row, instead of every source line and instruction."""
     whole = memory_of(kernel).totals(None)
     if not whole.accesses:
-        return Group(section("Memory", "no global, buffer or flat access"), *_unknown_section(whole))
+        none = f"There is no global, buffer or flat access in {scope_name(kernel, None)}."
+        return Group(section("Memory", none), *_unknown_section(whole))
     by_loop: dict[int | None, list[GlobalAccess]] = {}
     for access in sorted(whole.accesses, key=lambda access: (access.loop is None, access.loop)):
         by_loop.setdefault(access.loop, []).append(access)
     loops = [loop for loop in range(len(kernel.nest.loops)) if memory_of(kernel).totals(loop).at_least]
     summaries = [_summary(kernel, loop) for loop in [*loops, None]]
-    unit = plain(f"{_share(whole)}; figures are per wave, in lines of {whole.line_bytes} B")
+    unit = plain(f"{_share(whole)}. A line has {whole.line_bytes} bytes.")
     return Group(
         section("Memory", *summaries, unit, *_assumed_lines(whole.assumptions)),
         *(_loop_section(kernel, loop, accesses, each) for loop, accesses in by_loop.items()),
+        section("", plain(_KEY, FAINT)),
         *_unknown_section(whole),
     )
 

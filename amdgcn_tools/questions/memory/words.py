@@ -32,19 +32,21 @@ def bounded(value: int | None, at_least: int, at_most: int | None = None) -> str
 
 def _use_words(lines: int, used_bytes: int, line_bytes: int) -> str:
     return (
-        f"{plural(lines, 'line')} for {number(used_bytes)} B ({used_bytes / (lines * line_bytes):.0%} used)"
+        f"{plural(lines, 'cache line')} for {number(used_bytes)} bytes "
+        f"({used_bytes / (lines * line_bytes):.0%} used)"
     )
 
 
 def cost_words(figures: GlobalAccess | Traffic) -> str:
-    """`~16 lines for 1,024 B (50% used)`."""
+    """`~16 cache lines for 1,024 bytes (50% used)`."""
     mark = "~" if figures.assumptions else ""
     if figures.cache_lines is None:
-        return f"{mark}{plural(figures.at_least, 'line')} or more" if figures.at_least else "lines not known"
+        least = f"{mark}{plural(figures.at_least, 'cache line')} or more"
+        return least if figures.at_least else "an unknown number of cache lines"
     return (
         mark + _use_words(figures.cache_lines, figures.bytes or 0, figures.line_bytes)
         if figures.cache_lines
-        else "no lines"
+        else "no cache lines"
     )
 
 

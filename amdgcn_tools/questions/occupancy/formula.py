@@ -179,7 +179,7 @@ def staircase(target: Target, demand: Demand, name: str) -> list[tuple[int, floa
 
 
 def cuts_in_words(step: NextStep, vector_register: str = "VGPR") -> str:
-    """`2 fewer VGPRs gives 3`."""
+    """`2 fewer VGPRs`."""
     nouns = {"vgprs": vector_register + "{}", "sgprs": "SGPR{}", "lds": "byte{} of LDS"}
     cuts = [f"{cut:,} fewer {nouns[name].format('s' if cut != 1 else '')}" for name, cut in step.cuts.items()]
-    return f"{' and '.join(cuts)} {'gives' if len(cuts) == 1 else 'give'} {step.waves_per_simd:g}"
+    return " and ".join(cuts)

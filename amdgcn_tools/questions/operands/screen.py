@@ -36,7 +36,7 @@ def _width(operand: MatrixOperand) -> str:
     if supply.k_width is None:
         return f"kWidth unknown ({supply.unknown and worded(supply.unknown)})"
     if supply.form != "contiguous":
-        how = "transposed by the read" if supply.form == "transposing" else "packed by hand"
+        how = "transposed by the read" if supply.form == "transposing" else "put together from several reads"
         return f"{how}, so not K-contiguous"
     notes = [f"kpack={supply.kpack}"] if supply.kpack else []
     notes += [f"kGroup {supply.k_group}"] if supply.k_group != 1 else []
@@ -91,14 +91,14 @@ def scope_name(kernel: Kernel, verdict: Verdict) -> str:
     return "main loop" if verdict.loop == kernel.main_loop else f"loop {verdict.loop + 1}"
 
 
-def _lines(kernel: Kernel, verdict: Verdict, most: int) -> list[Cell]:
+def _lines(kernel: Kernel, verdict: Verdict) -> list[Cell]:
     lines: list[Cell] = []
-    for product in verdict.products[:most]:
+    for product in verdict.products[:_MAX_PRODUCTS]:
         line = plain("")
         line.append(f"{scope_name(kernel, verdict)}: ", "bold")
         line.append_text(plain(product_sentence(product)))
         lines += [line, *(plain(f"{each}.", WARNING) for each in product.disagreements)]
-    if (others := len(verdict.products) - most) > 0:
+    if (others := len(verdict.products) - _MAX_PRODUCTS) > 0:
         lines.append(plain(f"--json has {plural(others, 'rarer case')}.", FAINT))
     return lines
 
@@ -107,17 +107,15 @@ def _layout(product: MatrixProduct) -> tuple[object, ...]:
     return product.mnemonic, *((each.supply.source, each.supply.k_width) for each in product.operands)
 
 
-def verdict_section(kernel: Kernel, *, in_full: bool) -> RenderableType:
-    """In full: every loop. Otherwise only the main one."""
+def verdict_section(kernel: Kernel) -> RenderableType:
     by_rank = sorted(verdicts_of(kernel), key=lambda verdict: verdict is not main_verdict_of(kernel))
     if not by_rank:
         return section("Layout", plain("no matrix instructions were found", FAINT))
     # What lies outside the loops is mostly a peeled iteration, which says nothing new.
     in_loops = {_layout(each) for verdict in by_rank if verdict.loop is not None for each in verdict.products}
     by_rank = [v for v in by_rank if v.loop is not None or not in_loops.issuperset(map(_layout, v.products))]
-    shown = by_rank[: _MAX_SCOPES if in_full else 1]
-    lines = [line for verdict in shown for line in _lines(kernel, verdict, _MAX_PRODUCTS if in_full else 2)]
+    shown = by_rank[:_MAX_SCOPES]
+    lines = [line for verdict in shown for line in _lines(kernel, verdict)]
     if others := sum(verdict.loop is not None for verdict in by_rank[len(shown) :]):
-        where = "--json" if in_full else "`amdgcn audit`"
-        lines.append(plain(f"{where} has {plural(others, 'other matrix loop')}.", FAINT))
+        lines.append(plain(f"--json has {plural(others, 'other matrix loop')}.", FAINT))
     return section("Layout", *lines)

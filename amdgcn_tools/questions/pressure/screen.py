@@ -13,8 +13,8 @@ from amdgcn_tools.questions.occupancy.resources import resources_of
 from amdgcn_tools.questions.pressure.ask import peak_holders_of, pressure_of, vgpr_steps_of
 from amdgcn_tools.questions.pressure.live import Holder, Pressure
 from amdgcn_tools.show.causes import worded
-from amdgcn_tools.show.terminal import FAINT, WARNING, Cell, plain, section, table
-from amdgcn_tools.show.text import number, place, plural, printable
+from amdgcn_tools.show.terminal import FAINT, WARNING, Cell, caption, plain, section, table
+from amdgcn_tools.show.text import listed, number, place, plural, printable
 
 _BLOCKS, _ASCII_BLOCKS = " ▁▂▃▄▅▆▇█", " ...:::##"
 _CURVE_ROWS, _AXIS_COLUMNS = 8, 5
@@ -63,19 +63,20 @@ class _Curve:
             for span in spans
         )
         yield Text(" " * _AXIS_COLUMNS + "".join(marks))
-        key = f"{plural(len(pressure.totals), 'instruction')} in file order; ^ peak"
-        yield Text(" " * _AXIS_COLUMNS + key + (", = loop" if looped else ""), FAINT)
+        length = plural(len(pressure.totals), "instruction")
+        key = f"These are the live VGPRs along the {length}, in file order."
+        yield caption(f"{key} ^ marks the peak{', and = marks loops' if looped else ''}.")
 
 
 def peak_sentence(kernel: Kernel) -> str:
-    """`peak 171 VGPRs live of 180 allocated, at gemm.py:75 (line 340)`."""
+    """`The peak is 171 live VGPRs out of 180 allocated, at gemm.py:75 (line 340).`"""
     pressure, allocated = pressure_of(kernel), resources_of(kernel).declared_vgprs
     least = "at least " if pressure.understated else ""
     agprs = pressure.agprs[pressure.peak_position]
     included = f" ({agprs} of them AGPRs)" if agprs and pressure.agprs_share_file else ""
-    of = "" if allocated is None else f" of {allocated} allocated"
+    of = "" if allocated is None else f" out of {allocated} allocated"
     at = place(kernel.function.instructions[pressure.peak_position])
-    return f"peak {least}{pressure.peak_vgprs} VGPRs{included} live{of}, at {at}"
+    return f"The peak is {least}{pressure.peak_vgprs} live VGPRs{included}{of}, at {at}."
 
 
 def _understated(pressure: Pressure) -> list[Cell]:
@@ -104,7 +105,7 @@ def _holders(kernel: Kernel) -> RenderableType:
         vgprs, agprs = sum(each.vgprs for each in rest), sum(each.agprs for each in rest)
         rows.append((vgprs, agprs, plural(len(rest), "other place"), []))
     return table(
-        [">VGPRs", *([">AGPRs"] if has_agprs else []), "written at", "by"],
+        [">VGPRs", *([">AGPRs"] if has_agprs else []), "written at", "registers by instruction"],
         [
             [str(vgprs or "-"), *([str(agprs or "-")] if has_agprs else []), name, Group(*map(plain, by))]
             for vgprs, agprs, name, by in rows
@@ -118,8 +119,8 @@ def _steps(kernel: Kernel) -> list[RenderableType]:
     near = [step for step in steps if step.vgprs < allocated][-2:]
     near += [step for step in steps if step.vgprs >= allocated][:1]
     lines = [
-        f"up to {step.vgprs} VGPRs: {plural(step.waves_per_simd, 'wave')} per SIMD"
-        + (", if nothing else limited them" if not step.is_reachable else "")
+        f"{step.vgprs} VGPRs or fewer allow {plural(step.waves_per_simd, 'wave')} per SIMD"
+        + ("." if step.is_reachable else ", but another limit is lower.")
         for step in reversed(near)
     ]
     return [section("Steps", *lines)] if lines else []
@@ -129,9 +130,8 @@ def pressure_sections(kernel: Kernel) -> RenderableType:
     if not kernel.function.instructions:
         return section("Registers", "there are no instructions")
     summary = section("Registers", peak_sentence(kernel), *_understated(pressure_of(kernel)), _files(kernel))
-    return Group(
-        summary, section("Curve", _Curve(kernel)), *_steps(kernel), section("At peak", _holders(kernel))
-    )
+    holders = section("At peak", caption("The registers that are live there come from:"), _holders(kernel))
+    return Group(summary, section("Curve", _Curve(kernel)), *_steps(kernel), holders)
 
 
 def brief_pressure_section(kernel: Kernel) -> RenderableType:
@@ -139,8 +139,8 @@ def brief_pressure_section(kernel: Kernel) -> RenderableType:
         f"{holder.registers.bit_count()} from {holder_name(holder)}"
         for holder in peak_holders_of(kernel)[:_MAX_BRIEF_HOLDERS]
     ]
-    holders = [plain(", ".join(largest), FAINT)] if largest else []
-    return section("Registers", peak_sentence(kernel), *holders, *_understated(pressure_of(kernel)))
+    holders = [f"It holds {listed(largest)}."] if largest else []
+    return section("Pressure", peak_sentence(kernel), *holders, *_understated(pressure_of(kernel)))
 
 
 def pressure_listing(kernel: Kernel) -> str:

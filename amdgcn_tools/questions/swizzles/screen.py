@@ -145,7 +145,7 @@ def _in_hip(advice: BufferAdvice, proposal: Proposal) -> str:
 def _details(kernel: Kernel, advice: BufferAdvice, proposal: Proposal) -> Iterator[str | None]:
     yield (_in_gluon if kernel.function.build.is_triton else _in_hip)(advice, proposal)
     yield (
-        f"reads {number(advice.read_cycles)} -> {number(proposal.read_cycles)} cycles, "
+        f"conflict cycles: reads {number(advice.read_cycles)} -> {number(proposal.read_cycles)}, "
         f"writes {number(advice.write_cycles)} -> {number(proposal.write_cycles)}"
     )
     yield _cost(kernel, proposal.fix.extra_lds_bytes)
@@ -181,14 +181,16 @@ def _notes(kernel: Kernel, buffers: list[BufferAdvice]) -> Iterator[Cell]:
     fixable = [advice for advice in buffers if advice.proposals]
     best = [advice.proposals[0] for advice in fixable if advice.proposals[0].is_recommended]
     if len(best) > 1:
-        yield f"All the best fixes: {_cost(kernel, sum(each.fix.extra_lds_bytes for each in best))}."
+        yield f"All the best fixes together: {_cost(kernel, sum(each.fix.extra_lds_bytes for each in best))}."
     if fixable and kernel.function.build.is_triton:
         yield _PLAIN_TRITON
     for cause in dict.fromkeys(advice.unpriced for advice in fixable if advice.unpriced):
         yield plain(f"A fix with no time beside it was not run in the cycle model: {worded(cause)}.", WARNING)
     if fixable:
         yield plain(
-            "In a heading, a is a byte's offset in the buffer without the padding or swizzle in use.", FAINT
+            "A formula says where to put the byte at offset a, which is its offset in the buffer with no "
+            "padding or swizzle.",
+            FAINT,
         )
     covered = {access.position for advice in buffers for access in advice.suggestion.accesses}
     left = [
@@ -198,7 +200,7 @@ def _notes(kernel: Kernel, buffers: list[BufferAdvice]) -> Iterator[Cell]:
     ]
     if left:
         yield plain(
-            f"Left out: {plural(len(left), 'access')}, the first on line {left[0].instruction.line}. "
+            f"This leaves out {plural(len(left), 'access')}, the first on line {left[0].instruction.line}. "
             "A fix needs exact, aligned addresses for a whole buffer.",
             WARNING,
         )

@@ -10,11 +10,16 @@ from amdgcn_tools.questions.time import words
 from amdgcn_tools.questions.time.ranking import Ranked
 from amdgcn_tools.questions.time.records import LaunchTime
 from amdgcn_tools.questions.time.tuning import LEAST_GAIN, Choice, Tuning
-from amdgcn_tools.show.causes import worded
-from amdgcn_tools.show.terminal import BAD, FAINT, WARNING, plain, table
+from amdgcn_tools.show.causes import assumption_note, worded
+from amdgcn_tools.show.terminal import BAD, FAINT, WARNING, caption, plain, table
 from amdgcn_tools.show.text import listed, number
 
 _HEADERS = (">rank", ">time", "candidate", ">groups", ">rounds", ">waves", ">loop cycles", "bound by")
+_LOOP_KEY = "'waves' is the waves per SIMD, and 'loop cycles' is the main loop's trips x the cycles of one."
+_RANKING_KEY = (
+    "'time' is relative to the best, 'groups' is the workgroups in the grid, and 'rounds' is how many "
+    f"batches of them the fullest CU runs. {_LOOP_KEY}"
+)
 
 
 def _loop(time: LaunchTime) -> str:
@@ -31,14 +36,14 @@ def _notes(rows: list[Ranked]) -> Iterator[RenderableType]:
     """Each kind of assumption once, as the best candidate that rests on it has it."""
     causes = [part for row in rows if row.time and row.time.assumed for part in row.time.assumed.parts]
     for cause in {each.kind: each for each in reversed(causes)}.values():
-        yield plain(f"~ assumed: {worded(cause)}.", WARNING)
+        yield plain(assumption_note(worded(cause)), WARNING)
 
 
 def _heading(tuning: Tuning) -> list[RenderableType]:
     title = plain(tuning.kernel, "bold cyan")
     title.append_text(plain(f"  {tuning.product.name} ({tuning.product.target})", "not bold default"))
     arguments = tuning.rows[0][0].launch["arguments"] if tuning.rows else {}
-    return [title, plain(_spelled(arguments), FAINT)] if arguments else [title]
+    return [title, plain(f"arguments: {_spelled(arguments)}", FAINT)] if arguments else [title]
 
 
 def _spelled(settings: Mapping[str, object]) -> str:
@@ -51,11 +56,11 @@ def gains(tuning: Tuning, present: Choice, now: Ranked) -> RenderableType:
     def change(choice: Choice) -> str:
         return _spelled({name: own for name, own in choice.settings.items() if own != present.settings[name]})
 
-    parts = [*_heading(tuning), plain(f"present: {_spelled(present.settings)}")]
+    parts = [*_heading(tuning), plain(f"The script now has {_spelled(present.settings)}.")]
     if now.unknown:
         parts.append(plain(f"It has no estimate: {worded(now.unknown)}.", WARNING if now.can_launch else BAD))
     elif now.time and not now.time.is_guessed:
-        parts.append(plain(words.headline(now.time)))
+        parts.append(plain(f"{words.headline(now.time)} It is bound by {words.binder(now.time)}"))
     cells = [
         (
             f"{'~' if time.assumed else ''}{1 - time.time_us / now.time.time_us:.0%}" if now.time else "-",
@@ -66,7 +71,7 @@ def gains(tuning: Tuning, present: Choice, now: Ranked) -> RenderableType:
     ]  # fmt: skip
     if cells:
         parts.append(table((">saves", "with", ">waves", ">loop cycles", "bound by"), cells))
-        parts.append(plain("Each changes one option. Set the best, and run this again.", FAINT))
+        parts.append(caption(f"Each row changes one option. Set the best, and run this again. {_LOOP_KEY}"))
     elif now.time:
         tried = listed(tuning.tried_options)
         parts.append(plain(f"No other value that was tried for {tried} saves {LEAST_GAIN:.0%} or more."))
@@ -103,8 +108,8 @@ def ranking(tuning: Tuning) -> RenderableType:
     )
     parts = _heading(tuning)
     if timed and not timed[0][2].is_guessed:
-        parts.append(plain(f"best: {words.headline(timed[0][2])}"))
-    parts.append(plain(f"candidate: {' / '.join(varied)}", FAINT))
+        parts.append(plain(words.headline(timed[0][2], "The best")))
+    parts.append(caption(f"Each candidate gives the values of {' / '.join(varied)}."))
     parts += [table(_HEADERS, cells)] if timed else []
     others = [
         (
@@ -120,5 +125,6 @@ def ranking(tuning: Tuning) -> RenderableType:
     others += [("-", settings, f"it does not compile: {why}", BAD) for settings, why in tuning.failures]
     lines = ((f"{rank:>4}", plain(f"{label(each)}: {why}", style)) for rank, each, why, style in others)
     parts += [table(("", ""), lines)] if others else []
+    parts += [caption(_RANKING_KEY)] if timed else []
     parts += _notes([row for _, row in tuning.rows])
     return Group(*parts)

@@ -6,17 +6,26 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from amdgcn_tools.causes import Unknown
+from amdgcn_tools.questions.cycles.names import BINDERS, KINDS
 from amdgcn_tools.questions.time.records import Bound, LaunchTime, TimedLaunch
-from amdgcn_tools.show.causes import worded
-from amdgcn_tools.show.text import plural
+from amdgcn_tools.show.causes import assumption_note, worded
 
-LineKind = Literal["headline", "plain", "faint", "warning"]
+LineKind = Literal["headline", "bound", "plain", "faint", "warning"]  # "bound" follows `Bound by`
 
 BOUNDS: dict[Bound, str] = {
-    "matrix": "matrix", "valu": "VALU", "transcendental": "VALU", "salu": "SALU", "lds": "LDS",
-    "lds_latency": "LDS waits", "memory": "L1", "memory_latency": "latency", "barriers": "barriers",
-    "issue": "issue", "l2": "L2", "fabric": "L2 misses", "dram": "DRAM", "launch": "the launch",
-}  # fmt: skip
+    **{kind: KINDS[kind] for kind in KINDS},
+    "l2": "L2",
+    "fabric": "L2 misses",
+    "dram": "DRAM",
+    "launch": "the launch",
+}
+_BINDERS: dict[Bound, str] = {
+    **{kind: BINDERS[kind] for kind in BINDERS},
+    "l2": "the bandwidth of the L2 cache",
+    "fabric": "the bandwidth for what misses the L2 cache",
+    "dram": "the bandwidth of DRAM",
+    "launch": "the fixed cost of starting a kernel",
+}
 _MOST_LAUNCHES = 4
 _THROTTLED = 0.97
 
@@ -30,22 +39,27 @@ def duration(time_us: float) -> str:
     return f"{rounded(time_us)} us"
 
 
-def headline(time: LaunchTime) -> str:
-    """`238 us on MI355X, bound by matrix (usual error 10%)`."""
+def headline(time: LaunchTime, subject: str = "The launch") -> str:
     figure = "~" * bool(time.assumed) + duration(time.time_us)
-    bound = BOUNDS[time.bound_by]
-    return f"{figure} on {time.product.name}, bound by {bound} (usual error {time.usual_error:.0%})"
+    return (
+        f"{subject} takes {figure} on {time.product.name}. The model's usual error is {time.usual_error:.0%}."
+    )
+
+
+def binder(time: LaunchTime) -> str:
+    """What follows `Bound by`."""
+    return f"{_BINDERS[time.bound_by]}."
 
 
 def rates(time: LaunchTime) -> str:
-    """`1,310 of 2,517 TFLOPS at 1,650 MHz; 840 of 8,000 GB/s`."""
+    """`It reaches 1,310 of the GPU's 2,517 TFLOPS at 1,650 MHz, and 840 of DRAM's 8,000 GB/s.`"""
     product = time.product
-    bandwidth = f"{rounded(time.gb_per_second)} of {product.memory_gb_per_second:,} GB/s"
+    bandwidth = f"{rounded(time.gb_per_second)} of DRAM's {product.memory_gb_per_second:,} GB/s"
     if not time.flops or not time.peak_tflops:
-        return bandwidth
+        return f"It reaches {bandwidth}."
     clock = f" at {time.clock_mhz:,.0f} MHz" if time.clock_mhz < _THROTTLED * product.clock_mhz else ""
-    kind = "" if time.is_matrix else "vector "
-    return f"{rounded(time.tflops)} of {rounded(time.peak_tflops)} {kind}TFLOPS{clock}; {bandwidth}"
+    peak = f"{rounded(time.peak_tflops)} {'' if time.is_matrix else 'vector '}TFLOPS"
+    return f"It reaches {rounded(time.tflops)} of the GPU's {peak}{clock}, and {bandwidth}."
 
 
 def grid_words(grid: tuple[int, int, int]) -> str:
@@ -53,11 +67,11 @@ def grid_words(grid: tuple[int, int, int]) -> str:
 
 
 def why_not(unknown: Unknown) -> str:
-    return f"not known: {worded(unknown)}"
+    return f"The launch's time is not known: {worded(unknown)}."
 
 
 def caveat(time: LaunchTime) -> str | None:
-    return f"~ assumes {worded(time.assumed)}." if time.assumed else None
+    return assumption_note(worded(time.assumed)) if time.assumed else None
 
 
 def _label(launch: TimedLaunch, launches: Sequence[TimedLaunch]) -> str:
@@ -67,7 +81,7 @@ def _label(launch: TimedLaunch, launches: Sequence[TimedLaunch]) -> str:
         for name, value in launch.arguments.items()
         if any(other.arguments.get(name) != value for other in launches)
     )
-    return " ".join([grid_words(launch.grid), *differing]) + ":"
+    return " ".join(["With", grid_words(launch.grid), *differing]) + ":"
 
 
 def opening_lines(launches: Sequence[TimedLaunch]) -> Iterator[tuple[LineKind, str]]:
@@ -85,7 +99,8 @@ def opening_lines(launches: Sequence[TimedLaunch]) -> Iterator[tuple[LineKind, s
         else:
             yield "headline", headline(launch.time)
             yield "plain", rates(launch.time)
-    if others := len(launches) - len(shown):
-        yield "faint", f"Not shown: {plural(others, 'shorter one')}, which --json has."
-    caveats = (caveat(each.time) for each in shown if not isinstance(each.time, Unknown))
-    yield from (("warning", each) for each in dict.fromkeys(caveats) if each)
+            if assumed := caveat(launch.time):
+                yield "warning", assumed
+            yield "bound", binder(launch.time)
+    if len(launches) > len(shown):
+        yield "faint", f"Pass --json for all {len(launches)} launches. These are the longest."

@@ -14,7 +14,8 @@ from amdgcn_tools.gate.catalog import figures
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.banks.ask import banks_of
 from amdgcn_tools.questions.cycles.ask import cycles_of
-from amdgcn_tools.questions.cycles.words import bound, caveats, headline, whole
+from amdgcn_tools.questions.cycles.iteration import whole_iteration
+from amdgcn_tools.questions.cycles.words import bound, caveats, headline, whole, why_not
 from amdgcn_tools.questions.occupancy.ask import occupancy_of
 from amdgcn_tools.questions.time.words import rounded
 from amdgcn_tools.show.causes import worded
@@ -114,14 +115,18 @@ def _cycles_cells(kernel: Kernel) -> tuple[dict[str, Cell], Rate | None]:
     elif kernel.main_loop is None:
         cycles = _why_no_loop(kernel)
     else:
-        cycles = Cell("?", title=headline(kernel) or "")
+        cycles = Cell("?", title=why_not(kernel))
     binder, rate = replace(cycles, style="words"), None
     if timed := cycles_of(kernel).main:
         found = figures()["cycles"].measure(kernel, kernel.main_loop)
         if timed.is_floor:
             found = replace(found, value=None, at_least=found.low, assumed=timed.assumed)
-        cycles = replace(_cell(found), title=" ".join([f"{cycles.title}.", *caveats(timed)]))
-        binder = replace(binder, text=bound(timed.estimate).removeprefix("bound by ").replace(" busy", ""))
+        iteration = whole_iteration(kernel, timed)
+        told = f"{headline(kernel, timed, iteration)} It is {bound(iteration)}."
+        cycles = replace(_cell(found), title=" ".join([told, *caveats(timed)]))
+        binder = replace(
+            binder, title=told, text=bound(timed.estimate).removeprefix("bound by ").replace(" busy", "")
+        )
         if work := next(iter(found.work.items()), None):
             rate = Rate(work[0], found.low / work[1], _marks(cycles))
     if kernel.main_loop is not None and (mean := cycles_of(kernel).measured_iteration(kernel.main_loop)):

@@ -1,5 +1,7 @@
 """The diff holds loops to the same work, and says what got better."""
 
+import re
+
 import pytest
 
 from support import CORPUS, snippet
@@ -74,6 +76,6 @@ def test_the_reverse_of_a_regression_is_told_as_a_gain(cli):
     run = cli("diff", plain, xor, "--fail-on-regression")
     # By the layouts: 16 reads of 24 conflict cycles each, and then none.
     assert "LDS bank conflicts in the main loop fell from 384 to 0 cycles" in run.words
-    assert (run.status, "busy time: LDS -" in run.words) == (0, True)
+    assert (run.status, bool(re.search(r"LDS is busy \d+% less", run.words))) == (0, True)
     assert "gone: lds-bank-conflicts" in run.words
     assert "**better:**" in cli("diff", plain, xor, "--markdown", "-").out

@@ -19,4 +19,4 @@ HALF_LINES = """
 def test_runs_of_64_bytes_fill_only_the_shorter_lines(cli, write, target, line_bytes):
     arguments = [write(snippet(HALF_LINES, target)), "--workgroup-size", 64]
     assert cli("check", *arguments, "--require", f"cache_line_use == {64 / line_bytes}").status == 0
-    assert f"in lines of {line_bytes} B" in cli("memory", *arguments).words
+    assert f"A line has {line_bytes} bytes" in cli("memory", *arguments).words

@@ -172,8 +172,8 @@ def test_padding_that_mirrors_lds_is_not_blamed(cli):
 
 def test_padding_for_waves_per_eu_is_explained(cli):
     words = cli("occupancy", corpus_file("gemm_wpe_cap-gfx942-t39")).words
-    assert "2 waves per SIMD of 8, limited by VGPRs" in words
-    assert "The code uses 30 VGPRs, and the descriptor is padded to 169" in words
+    assert "2 waves per SIMD out of 8, limited by VGPRs" in words
+    assert "The code uses 30 VGPRs, but the kernel asks for 169" in words
     assert "a higher waves_per_eu" in words
 
 
@@ -182,14 +182,14 @@ def test_rounded_counts_do_not_inflate_the_cut(cli, write):
     text = re.sub(r"next_free_vgpr \d+", "next_free_vgpr 176", case_text("vgpr_granule-gfx942.s"))
     text = re.sub(r"\.vgpr_count: +\d+", ".vgpr_count: 170", text)
     words = cli("occupancy", write(text)).words
-    assert "2 fewer VGPRs gives 3" in words
-    assert "padded" not in words
+    assert "With 2 fewer VGPRs, 3 waves would fit" in words
+    assert "LLVM pads" not in words
 
 
 def test_spills_and_the_compilers_figure_are_shown(cli):
     words = cli("occupancy", corpus_file("gemm_spill-gfx942-t39")).words
-    assert "The compiler says 4: it does not count LDS that is allocated at launch." in words
-    assert "Spills 323 VGPRs and 0 SGPRs; 444 B of scratch per lane" in words
+    assert "The compiler says 4, as it does not count LDS that is allocated at launch." in words
+    assert "Spills 323 VGPRs and 0 SGPRs; 444 bytes of scratch memory per lane" in words
 
 
 def test_an_unknown_target_has_counts_but_no_occupancy(cli, write):

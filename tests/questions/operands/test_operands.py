@@ -288,4 +288,4 @@ def test_instructions_with_any_operands_get_a_verdict(instructions):
     assert sum(each["count"] for each in found["layouts"]) == body.count("v_mfma") + 1
     for operand in found["matrix_operands"].values():
         assert operand["source"] == "registers" or operand["k_width"] or operand["unknown"]
-    assert "main loop" in rendered(report_screen(kernel))
+    assert "main loop:" in rendered(report_screen(kernel, verbose=True))

@@ -199,7 +199,10 @@ def test_the_screen_fits_and_names_the_steps(cli):
     run = cli("pressure", CORPUS / "gemm_f16_kp2_n16-gfx942-t39")
     assert max(map(len, run.out.splitlines())) <= 80
     # 512 registers in granules of 8: two waves get 256 each, and three get 168.
-    assert "up to 256 VGPRs: 2 waves per SIMD up to 168 VGPRs: 3 waves per SIMD, if nothing else" in run.words
+    assert (
+        "256 VGPRs or fewer allow 2 waves per SIMD. 168 VGPRs or fewer allow 3 waves per SIMD, but"
+        in run.words
+    )
 
 
 def test_verbose_lists_each_instruction(cli):
@@ -213,7 +216,7 @@ def test_every_kernel_gets_a_plot_and_names_stay_text(cli, write, tmp_path):
     first, second = (
         " ".join(ET.parse(tmp_path / f"out/p.kernel-{n}.svg").getroot().itertext()) for n in (0, 1)
     )
-    assert "peak 2 VGPRs live, at <b>&.py:7" in first
+    assert "peak is 2 live VGPRs, at <b>&.py:7" in first
     assert "second" in second
 
 

@@ -205,7 +205,7 @@ def test_every_printed_fix_keeps_the_vectors_and_its_promise(cli, write, element
         return clang(write(HIP_VECTORS.format(element=element, declaration=declaration, index=index)), gfx)
 
     words, (_, time) = cli("banks", compiled(), "--suggest").words, conflicts_and_time(compiled())
-    fixes = re.findall(r"HIP: (.*?) reads \d+ -> (\d+) cycles, writes \d+ -> (\d+)", words)
+    fixes = re.findall(r"HIP: (.*?) conflict cycles: reads \d+ -> (\d+), writes \d+ -> (\d+)", words)
     assert len(fixes) >= 2
     for advice, reads, writes in fixes:
         declaration = re.search(r"tile(\[\d+\])+", advice)

@@ -207,8 +207,9 @@ def test_report_cycles_and_tables_open_with_the_time(cli):
     assert launch["tflops"] * launch["time_us"] == pytest.approx(2 * 4096**3 / 1e6, rel=0.001)
     assert json.loads(cli("cycles", "--json", GEMM, *GEMM_FLAGS).out)["kernels"][0]["launches"] == [launch]
     for command in ("report", "cycles"):
-        text = cli(command, GEMM, *GEMM_FLAGS).out
-        assert 0 < text.index(f"{launch['time_us']:.0f} us on MI300X, bound by matrix") < text.index("Cycles")
+        text = cli(command, GEMM, *GEMM_FLAGS, "-v").words
+        time = text.index(f"The launch takes {launch['time_us']:.0f} us on MI300X.")
+        assert 0 < time < text.index("Bound by the matrix unit.") < text.index("Cycles")
     assert json.loads(cli("report", "--json", GEMM).out)["kernels"][0]["launches"] == []
 
 
