@@ -10,7 +10,7 @@ from itertools import count
 from typing import NoReturn
 
 # Imports and parsing make many small objects that stay, so frequent collections would only cost time.
-_ALLOCATIONS_PER_COLLECTION = 200_000
+_ALLOCATIONS_PER_COLLECTION = 2_000_000
 _ALLOCATIONS_OF_A_KERNEL = 5000
 _SIGNAL_STATUS = 128  # a shell reports a process that a signal ended as this plus the signal's number
 _kernels_begun = count()

@@ -9,17 +9,16 @@ from typing import NamedTuple, TypeAlias
 from amdgcn_tools.flow.cfg import Cfg
 from amdgcn_tools.flow.solver import run_to_fixpoint
 from amdgcn_tools.isa.describe import describe
-from amdgcn_tools.isa.registers import EXEC, members
+from amdgcn_tools.isa.registers import members
 from amdgcn_tools.isa.semantics.terms import UNKNOWN, UNKNOWN_UNIFORM, Term
 from amdgcn_tools.lanes.exact import Exact, exact_function
 from amdgcn_tools.lanes.lowering import branch_condition, lowered
+from amdgcn_tools.lanes.revival import EXEC_WORDS, holders_before
 from amdgcn_tools.lanes.writes import Writes
 from amdgcn_tools.model import Function
 
 # What to record before the instruction at each position runs. The first term of each is its address.
 Probes: TypeAlias = Mapping[int, tuple[Term, ...]]
-
-_EXEC_WORDS = 3 << EXEC
 
 
 class Assignment(NamedTuple):
@@ -52,8 +51,9 @@ class BlockProgram(NamedTuple):
 class _Needs(NamedTuple):
     """Sets of registers."""
 
-    live: int = _EXEC_WORDS
+    live: int = EXEC_WORDS
     address_inputs: int = 0
+    holders: int = 0  # of inactive lanes that matter later
 
 
 @lru_cache(maxsize=1024)
@@ -77,13 +77,13 @@ def _needed_step(
 ) -> tuple[Step, int, int]:
     """The step that writes these registers, all that it reads, and what it reads for `to_addresses`."""
     formulas = writes.results(position) if written else {}
-    assignments, uses, address_uses = [], _EXEC_WORDS, 0
+    assignments, uses, address_uses = [], EXEC_WORDS, 0
     for number in _listed(written):
         is_vector, feeds_address = writes.is_vector(number), bool(to_addresses >> number & 1)
         term = formulas.get(number, UNKNOWN if is_vector else UNKNOWN_UNIFORM)
         assignments.append(Assignment(number, term, is_vector, feeds_address, exact_function(term)))
         uses |= term.uses | (keeps_old and is_vector) << number
-        address_uses |= term.uses & ~_EXEC_WORDS if feeds_address else 0
+        address_uses |= term.uses & ~EXEC_WORDS if feeds_address else 0
     transfer = describe(function.instructions[position].op).lane_transfer
     ignores_exec = transfer is not None and transfer.is_write
     return Step(position, tuple(assignments), (), ignores_exec, keeps_old), uses, address_uses
@@ -94,7 +94,7 @@ def slice_program(
 ) -> dict[int, BlockProgram]:
     """A program for each block from which a probe can be reached. With no probes, for every block.
 
-    With `keeps_old`, a vector write may leave lanes as they were, so the earlier value is needed too.
+    With `keeps_old`, a vector write also needs the earlier value, where lanes that it skips matter later.
     """
     code, defs = function.instructions, writes.defs
     probes = {position: tuple(map(lowered, terms)) for position, terms in probes.items()}
@@ -105,32 +105,35 @@ def slice_program(
     def visit(block: int) -> Iterable[int]:
         start, end, _ = cfg.blocks[block]
         is_taken = branch_condition(code[end - 1].op, writes.target, writes.wave_size)
-        live, inputs = _EXEC_WORDS | (is_taken.uses if is_taken else 0), 0
+        live, inputs, holders = EXEC_WORDS | (is_taken.uses if is_taken else 0), 0, 0
         for successor in wanted.intersection(cfg.successors[block]):
-            live, inputs = live | needs[successor].live, inputs | needs[successor].address_inputs
+            later = needs[successor]
+            live, inputs, holders = live | later.live, inputs | later.address_inputs, holders | later.holders
         steps = []
         for position in range(end - 1, start - 1, -1):
             written, probe = defs[position] & live, probes.get(position, ())
             if not written and not probe:
                 continue
-            if (key := (position, written, inputs & written, keeps_old)) not in known:
+            if (key := (position, written, inputs & written, bool(holders))) not in known:
                 known[key] = _needed_step(function, writes, *key)
             step, uses, address_uses = known[key]
             live, inputs = live ^ written | uses, inputs ^ inputs & written | address_uses
+            if keeps_old:
+                holders = holders_before(holders, (each[:2] for each in step.assignments))
             if probe:
-                step = Step(position, step.assignments, probe, step.ignores_exec, keeps_old)
+                step = Step(position, step.assignments, probe, step.ignores_exec, step.keeps_old)
                 for term in probe:
                     live |= term.uses
                 inputs |= probe[0].uses
             steps.append(step)
         bodies[block] = tuple(reversed(steps)), is_taken
-        if needs[block] == (live, inputs):
+        if needs[block] == (live, inputs, holders):
             return ()
-        needs[block] = _Needs(live, inputs)
+        needs[block] = _Needs(live, inputs, holders)
         return cfg.predecessors[block]
 
     run_to_fixpoint(wanted, lambda block: -cfg.rank[block], visit)
     return {
-        block: BlockProgram(*bodies[block], _listed(live), _listed(inputs | _EXEC_WORDS))
-        for block, (live, inputs) in needs.items()
+        block: BlockProgram(*bodies[block], _listed(live), _listed(inputs | EXEC_WORDS))
+        for block, (live, inputs, _) in needs.items()
     }

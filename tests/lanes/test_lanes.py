@@ -78,6 +78,22 @@ INDEXES = {
         "s_or_b64 exec, exec, s[0:1]",
         lambda t: 8 * t if t < 20 else t + 1,
     ),
+    "nested ifs with one end": (
+        "v_mov_b32 v1, 7 ; v_cmp_gt_u32 vcc, 20, v0 ; s_and_saveexec_b64 s[0:1], vcc ; v_mov_b32 v1, 8 ; "
+        "v_cmp_gt_u32 vcc, 5, v0 ; s_and_saveexec_b64 s[2:3], vcc ; v_mov_b32 v1, v0 ; "
+        "s_or_b64 exec, exec, s[0:1]",
+        lambda t: t if t < 5 else 8 if t < 20 else 7,
+    ),
+    "all lanes switched on again": (
+        "v_mov_b32 v1, 7 ; v_cmpx_gt_u32 vcc, 20, v0 ; v_mov_b32 v1, v0 ; s_mov_b64 exec, -1",
+        lambda t: t if t < 20 else 7,
+    ),
+    "a mask that was spilled": (
+        "v_mov_b32 v1, 7 ; v_cmp_gt_u32 vcc, 20, v0 ; s_and_saveexec_b64 s[0:1], vcc ; "
+        "v_writelane_b32 v9, s0, 0 ; v_writelane_b32 v9, s1, 1 ; v_mov_b32 v1, v0 ; "
+        "v_readlane_b32 s2, v9, 0 ; v_readlane_b32 s3, v9, 1 ; s_or_b64 exec, exec, s[2:3]",
+        lambda t: t if t < 20 else 7,
+    ),
     "scratch spill": (
         "v_add_u32 v3, 7, v0 ; scratch_store_dwordx2 off, v[2:3], off offset:8 ; v_mov_b32 v3, 0 ; "
         "s_movk_i32 s0, 0xc ; scratch_load_dword v1, off, s0",
@@ -178,6 +194,11 @@ RESOLVED = {
     "only the second wave": (
         STRIDE_128 + "v_readfirstlane_b32 s2, v0 ; v_cmp_gt_u32 vcc, s2, v0 ; s_not_b64 exec, vcc",
         62,
+    ),
+    "a lane that has returned is still read": (
+        "v_mov_b32 v3, 0x80 ; v_cmpx_gt_u32 vcc, 32, v0 ; v_mov_b32 v3, 0 ; v_readlane_b32 s2, v3, 40 ; "
+        "v_mul_lo_u32 v1, s2, v0",
+        31,
     ),
     "no lane": (STRIDE_128 + "s_mov_b64 exec, 0", 0),
 }
