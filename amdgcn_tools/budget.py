@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from enum import Enum
+
+from msgspec import Struct
 
 from amdgcn_tools.causes import Common, Unknown
 
@@ -31,8 +32,7 @@ class Work(Enum):
     PRICED_FIXES = "instructions to run again under other LDS layouts"
 
 
-@dataclass(frozen=True)
-class Budget:
+class Budget(Struct, frozen=True):
     """The one record of how far analyses go. A figure that needs more is unknown, and says why."""
 
     allowances: Mapping[Work, int]

@@ -32,7 +32,7 @@ class Common(Cause):
     INCOMPLETE_INPUT = "the input is incomplete: {0}"
 
 
-# It is no dataclass, since msgspec would write that as an object, and in JSON a cause is its words.
+# It is no Struct, since msgspec would write that as an object, and in JSON a cause is its words.
 @final
 class Unknown:
     def __init__(self, kind: Cause, facts: tuple[object, ...] = (), line: int | None = None) -> None:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
 from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.causes import Unknown
 from amdgcn_tools.isa.describe import Description, describe
@@ -19,8 +21,7 @@ _MAX_TALLIED = 3
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Struct, frozen=True):
     id: str  # stable: scripts match on it
     severity: Severity
     message: str  # the evidence, as a sentence
@@ -45,8 +46,7 @@ class Finding:
         return code.index(self.instruction) if self.instruction in code else None
 
 
-@dataclass(frozen=True)
-class Finder:
+class Finder(Struct, frozen=True):
     """Each module of `findings` lists its own in `FINDERS`."""
 
     find: Callable[[Kernel], Iterable[Finding]]

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import replace
 from functools import cached_property, lru_cache, wraps
 from typing import Any, NamedTuple, TypeVar
+
+from msgspec.structs import replace
 
 from amdgcn_tools.causes import Unknown
 from amdgcn_tools.errors import InputError

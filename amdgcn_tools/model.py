@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
-from typing import Final, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
+
+from msgspec import Struct, field
 
 from amdgcn_tools.errors import InputError
 
@@ -25,15 +26,13 @@ class Register(NamedTuple):
         return f"{self.file}{number}{self.half and '.'}{self.half}"
 
 
-@dataclass(frozen=True, slots=True)
-class Symbol:
+class Symbol(Struct, frozen=True):
     """A name with no known value: a label, a special register such as `vcc`, or a keyword such as `off`."""
 
     name: str
 
 
-@dataclass(frozen=True, slots=True)
-class Expression:
+class Expression(Struct, frozen=True):
     """What does not fold to a number: `-v0`, `vmcnt(0)`, `label+4`, `[0,1]`.
 
     `operator` is an operator, the name of a function, or `[]` for a list. `|v0|` is `abs(v0)`.
@@ -41,24 +40,22 @@ class Expression:
 
     operator: str
     arguments: tuple[Operand, ...]
-    depth: int = field(default=1, compare=False)
+    depth: int = 1
 
 
 Operand: TypeAlias = Register | Symbol | Expression | int | float | str
 
 
-# Final, as a frozen dataclass takes four times as long to make, and there is one for each distinct line.
-@dataclass(slots=True, eq=False)
-class Operation:
+class Operation(Struct, frozen=True, eq=False, gc=False):
     """An instruction without its place. Equal lines share one object, so caches go by identity."""
 
-    mnemonic: Final[str]
-    operands: Final[tuple[Operand, ...]]
-    modifiers: Final[Mapping[str, Operand]]  # a bare flag such as `offen` has the value 1
-    text: Final[str]
-    partner: Final[Operation | None] = None  # the second half of a VOPD pair
-    is_parsed: Final[bool] = True  # if not, only the mnemonic is known
-    is_scratch: Final[bool] = False  # a buffer instruction that goes through the kernel's scratch descriptor
+    mnemonic: str
+    operands: tuple[Operand, ...]
+    modifiers: Mapping[str, Operand]  # a bare flag such as `offen` has the value 1
+    text: str
+    partner: Operation | None = None  # the second half of a VOPD pair
+    is_parsed: bool = True  # if not, only the mnemonic is known
+    is_scratch: bool = False  # a buffer instruction that goes through the kernel's scratch descriptor
 
     def number(self, modifier: str) -> int | None:
         """A numeric modifier: 0 if absent, None if its value is not known."""
@@ -87,8 +84,7 @@ class Instruction(NamedTuple):
     address: int | None = None  # in bytes, where the input is a disassembly or a trace that gives it
 
 
-@dataclass(frozen=True)
-class Descriptor:
+class Descriptor(Struct, frozen=True):
     """The kernel descriptor, spelled as its `.amdhsa_` directives. None is a value that is not known."""
 
     next_free_vgpr: int | None = None
@@ -128,16 +124,14 @@ class Descriptor:
     kernarg_size: int | None = 0
 
 
-@dataclass(frozen=True)
-class Argument:
+class Argument(Struct, frozen=True):
     name: str | None
     offset_bytes: int
     size_bytes: int
     value_kind: str
 
 
-@dataclass(frozen=True)
-class Metadata:
+class Metadata(Struct, frozen=True):
     """A kernel's entry in the code object metadata, spelled as there."""
 
     vgpr_count: int | None = None
@@ -153,18 +147,17 @@ class Metadata:
     args: tuple[Argument, ...] = ()
 
 
-@dataclass(frozen=True)
-class BuildFacts:
+class BuildFacts(Struct, frozen=True):
     """What the assembly does not say of how a function was compiled, and a side file or a log does."""
 
     dynamic_lds_bytes: int | None = None  # what the compiler asks of every launch, as is the shape
     workgroup_shape: tuple[int, int, int] | None = None
     is_triton: bool = False  # all its LDS is dynamic, and its workgroups have one dimension
     is_graphics: bool = False  # a shader of a graphics stage, whose v0 is no work-item id
-    configuration: Mapping[str, int | str] = field(default_factory=dict)  # num_warps, kpack, ...
+    configuration: Mapping[str, int | str] = {}  # num_warps, kpack, ...
     ttgir: str | None = None  # the text, if it is at hand
-    constants: Mapping[str, int | float | str | None] = field(default_factory=dict)  # Triton's constexprs
-    signature: Mapping[str, str] = field(default_factory=dict)  # what Triton specialised each argument to
+    constants: Mapping[str, int | float | str | None] = {}  # Triton's constexprs
+    signature: Mapping[str, str] = {}  # what Triton specialised each argument to
     compiled_by: str | None = None  # where the input is a source file, whose assembly the lines count
 
 
@@ -179,8 +172,7 @@ class RecordedLaunch(NamedTuple):
     place: str | None = None  # the file and line of a profiler's record
 
 
-@dataclass(frozen=True)
-class ThreadTrace:
+class ThreadTrace(Struct, frozen=True):
     """What a thread trace measured. Each tuple has an entry for each instruction, summed over the waves."""
 
     hits: tuple[int, ...]
@@ -190,20 +182,18 @@ class ThreadTrace:
     waves_per_simd: int | None = None
     # A trace may list only the code that ran. For an instruction whose text then misleads: the indexes of
     # those that it jumped to, and whether the next one listed follows it.
-    exits: Mapping[int, tuple[tuple[int, ...], bool]] = field(default_factory=dict)
+    exits: Mapping[int, tuple[tuple[int, ...], bool]] = {}
 
 
-@dataclass(frozen=True)
-class ProgramData:
+class ProgramData(Struct, frozen=True):
     """The constants and variables of a file, which only a run needs. Those of assembly are not read yet."""
 
     lines: tuple[str, ...] = ()  # of assembly: the labels and directives of its data sections
-    sections: Mapping[int, bytes | int] = field(default_factory=dict)  # by address; a number is so many zeros
+    sections: Mapping[int, bytes | int] = {}  # by address; a number is so many zeros
     pointers: tuple[tuple[int, int], ...] = ()  # where the loader puts an address, and which
 
 
-@dataclass(frozen=True, eq=False)
-class Function:
+class Function(Struct, frozen=True, eq=False, dict=True):
     """A kernel or a device function, with everything that its input says about it."""
 
     name: str
@@ -222,7 +212,7 @@ class Function:
     trace: ThreadTrace | None = None
     data: ProgramData | None = None
     # The device functions of its file, by name. None where the file hides them, as a stripped library does.
-    callables: Mapping[str, Function] | None = field(default_factory=dict)
+    callables: Mapping[str, Function] | None = {}
     # Why the instructions are not at hand, as with a code object and no disassembler.
     code_missing: str | None = None
     # For missing code: False if a search of its machine words has ruled out LDS accesses and calls.

@@ -11,10 +11,11 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import PurePath
 from typing import TypeVar
+
+from msgspec.structs import replace
 
 from amdgcn_tools.model import Function
 

@@ -16,7 +16,8 @@ Sources:
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.targets import KIB
 
@@ -27,8 +28,7 @@ _MIB = KIB * KIB
 _VECTOR_ENERGY = 0.38
 
 
-@dataclass(frozen=True)
-class Memory:
+class Memory(Struct, frozen=True):
     """Latencies are in cycles, from the issue of a load to the end of its wait, with no other traffic."""
 
     l1_bytes: int  # of a unit
@@ -43,8 +43,7 @@ class Memory:
     dram_cycles: int
 
 
-@dataclass(frozen=True)
-class Product:
+class Product(Struct, frozen=True):
     name: str
     target: str
     units: int  # CUs, or WGPs on RDNA

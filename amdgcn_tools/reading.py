@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import partial
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from amdgcn_tools.errors import AmdgcnError, UsageError
 from amdgcn_tools.inputs import ReadOptions, read_file_lazily
@@ -18,8 +20,7 @@ from amdgcn_tools.names import spellings
 from amdgcn_tools.targets import TARGETS, chosen_target
 
 
-@dataclass(frozen=True)
-class Selector:
+class Selector(Struct, frozen=True):
     """The kernels whose name and target each match one of some globs."""
 
     kernels: tuple[str, ...] = ("*",)
@@ -35,8 +36,7 @@ class Selector:
         )
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(Struct, frozen=True):
     """Which kernels to take, and what the user says about them."""
 
     read: ReadOptions = field(default_factory=ReadOptions)

@@ -15,8 +15,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 KIB = 1024
 MAX_WORKGROUP_SIZE = 1024
@@ -25,8 +27,7 @@ LINE_BYTES = 128  # the longest cache line of any GPU
 BankFamily = Literal["gcn", "cdna2", "cdna3", "cdna4", "rdna1", "rdna3", "rdna4", "cdna5"]
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(Struct, frozen=True):
     """A GPU. A "unit" is the block that one workgroup must fit in: a CU, or a WGP on RDNA."""
 
     name: str

@@ -18,10 +18,11 @@ import shutil
 import subprocess
 import sys
 import time
-from dataclasses import replace
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from amdgcn_tools.errors import AmdgcnError
 from amdgcn_tools.inputs import ReadOptions

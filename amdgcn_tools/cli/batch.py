@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Generic, TypeVar, cast
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.cli import workers
 from amdgcn_tools.cli.cache import MissError, Unread, folder_of, outline_if_kept
@@ -32,8 +34,7 @@ _MAX_BYTES_TO_SHARE_OUT = 32 * MIB
 _MAX_BYTES_TO_READ_THROUGH = MIB // 4
 
 
-@dataclass(frozen=True)
-class _Outcome(Generic[Result]):
+class _Outcome(Struct, Generic[Result], frozen=True):
     is_kernel: bool
     globs: frozenset[str]  # those of --kernel that it matches
     result: Result

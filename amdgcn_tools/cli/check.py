@@ -24,9 +24,12 @@ from __future__ import annotations
 import argparse
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict
 from functools import partial
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
@@ -111,8 +114,7 @@ def _tables(args: argparse.Namespace, labels: Labels) -> list[_Ruled]:
     return tables
 
 
-@dataclass(frozen=True)
-class _Viewed:
+class _Viewed(Struct, frozen=True):
     kernel: CheckedKernel
     tables: list[int]  # those that apply to it
     text: str

@@ -18,10 +18,11 @@ import json
 import os
 import shutil
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from msgspec.structs import replace
 
 from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch

@@ -6,13 +6,13 @@ import glob
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache
+
+from msgspec.structs import replace
 
 from amdgcn_tools.errors import AmdgcnError
 from amdgcn_tools.gate.settings_file import Table, read_settings_file
 from amdgcn_tools.inputs import ReadOptions, find_files, read_file_lazily
-from amdgcn_tools.launch.given import Given
 from amdgcn_tools.launch.profiler import read_kernel_trace
 from amdgcn_tools.names import is_abridged, symbols_labelled
 from amdgcn_tools.reading import Options
@@ -63,7 +63,7 @@ def with_launches(options: Options, files: Sequence[str | None], labels: Labels)
             traces.append(file)
         else:
             settings = read_settings_file(file)
-            tables += (labels.table(each) for each in settings.tables if each.given != Given())
+            tables += (labels.table(each) for each in settings.tables if not each.given.is_empty)
             traces += settings.kernel_traces
     return replace(
         options,

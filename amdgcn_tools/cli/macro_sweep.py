@@ -7,9 +7,11 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from itertools import product as combinations
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.cli import options
 from amdgcn_tools.errors import AmdgcnError, InputError, UsageError
@@ -28,8 +30,7 @@ from amdgcn_tools.reading import Options, kernels_of
 Settings = Mapping[str, str]
 
 
-@dataclass(frozen=True)
-class Sweep:
+class Sweep(Struct, frozen=True):
     kernels: Mapping[str, list[tuple[Settings, Kernel]]]  # by name, without template arguments
     failures: tuple[tuple[Settings, str], ...]  # those that do not compile, and why
     refusals: tuple[tuple[Settings, str], ...]  # those that cannot be launched as given

@@ -10,12 +10,13 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from shutil import which
 from tempfile import TemporaryDirectory
 from typing import IO, Any
+
+from msgspec import Struct
 
 from amdgcn_tools.cli.output import EXIT_UNDECIDED, complain, write_file
 from amdgcn_tools.errors import AmdgcnError, InputError, ToolError, UsageError
@@ -168,8 +169,7 @@ def _keep(file: Path, folder: Path) -> Path:
     return kept
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(Struct, frozen=True):
     name: str
     status: int  # negative for a signal
     had_gpu: bool

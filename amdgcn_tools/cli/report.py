@@ -11,10 +11,11 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch

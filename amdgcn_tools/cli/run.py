@@ -13,10 +13,11 @@ import argparse
 import os
 import pickle
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from shutil import which
 from typing import Any
+
+from msgspec.structs import replace
 
 from amdgcn_tools.cli import buffers, options
 from amdgcn_tools.cli.batch import Batch

@@ -5,7 +5,9 @@ from __future__ import annotations
 import argparse
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.cli.output import (
     EXIT_FAILED,
@@ -35,15 +37,14 @@ from amdgcn_tools.show.finding import finding_lines
 from amdgcn_tools.show.terminal import GOOD, heading, plain, section
 
 
-@dataclass
-class KernelRuns:
+class KernelRuns(Struct):
     """What the launches of one kernel showed."""
 
     kernel: Kernel
     launches: int = 0
-    findings: list[Finding] = field(default_factory=list)
-    printed: list[str] = field(default_factory=list)
-    timed: list[TimedLaunch] = field(default_factory=list)  # each distinct launch
+    findings: list[Finding] = []
+    printed: list[str] = []
+    timed: list[TimedLaunch] = []  # each distinct launch
 
     counts: RunCounts | None = None  # of the launch that did the most
     grid: tuple[int, int, int] | None = None

@@ -6,9 +6,10 @@ import argparse
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import groupby
+
+from msgspec.structs import replace
 
 from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
@@ -19,7 +20,6 @@ from amdgcn_tools.document.figure import Measurement
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.gate.rules import parse_rule
 from amdgcn_tools.kernel import Kernel
-from amdgcn_tools.launch.given import Given
 from amdgcn_tools.model import BuildFacts, Function
 from amdgcn_tools.names import full_name, short_name
 from amdgcn_tools.reading import Options
@@ -118,7 +118,7 @@ class Listing:
         for are_stored, paths in groupby(self._paths, is_stored):
             viewed: Iterable[tuple[Summary, str]]
             if are_stored:
-                if self._chosen.given != Given():
+                if not self._chosen.given.is_empty:
                     raise UsageError(
                         "a stored report is fixed; give launch options when you store it", next(paths)
                     )

@@ -14,11 +14,12 @@ import argparse
 import ast
 import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import partial
 from shutil import copyfileobj
 from tempfile import TemporaryFile
 from typing import Any
+
+from msgspec import Struct
 
 from amdgcn_tools.causes import Unknown
 from amdgcn_tools.cli import options, workers
@@ -112,8 +113,7 @@ def _with_progress(events: Iterator[Event]) -> Iterator[Event]:
             yield kind, content
 
 
-@dataclass(frozen=True)
-class _Analysed:
+class _Analysed(Struct, frozen=True):
     """What is needed of a compiled kernel once its report is gone."""
 
     entry: Json

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec import Struct
 
 from amdgcn_tools.causes import Cause, Unknown
 from amdgcn_tools.document.record import Record
@@ -30,13 +31,15 @@ def _cause(_: type, words: object) -> Unknown:
     return Unknown(StoredCause.AS_STORED, (words,))
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(Struct, frozen=True, dict=True):
     keys: Mapping[str, Any]
     file: str
     path: str = ""  # its place in the file, such as kernels[0]
     doubted: frozenset[str] = frozenset()  # the figures that the release which stored it told less well
-    _records: dict[type, Any] = field(default_factory=dict, init=False, repr=False)
+
+    @cached_property
+    def _records(self) -> dict[type, Any]:
+        return {}
 
     def damaged(self, place: str, cause: str) -> InputError:
         place = f"{self.path}{place}".removeprefix(".") or "it"

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from math import inf
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from amdgcn_tools.causes import Cause, Common, Unknown
 from amdgcn_tools.document.entry import Entry
@@ -28,8 +29,7 @@ class FigureCause(Cause):
     LAUNCHES_DIFFER = "it differs between the kernel's {0} launches; a rule is checked for each"
 
 
-@dataclass(frozen=True, slots=True)
-class Measurement:
+class Measurement(Struct, frozen=True):
     """What a figure comes to, for one kernel or one loop."""
 
     value: float | None = None
@@ -40,8 +40,8 @@ class Measurement:
     applies: bool = True  # if not, there is nothing to measure: no rule passes, and a diff leaves it out
     is_guess: bool = False  # `assumed` stands in for a fact of the launch or its data, so no rule passes
     # By unit, the best measure first. A diff compares value / work, so that unrolling a loop is no change.
-    work: Mapping[str, float] = field(default_factory=dict)
-    parts: Mapping[str, float] = field(default_factory=dict)  # of a time: how long each unit is busy
+    work: Mapping[str, float] = {}
+    parts: Mapping[str, float] = {}  # of a time: how long each unit is busy
     others: tuple[float, ...] = ()  # further values, for each of which a rule has to hold too
     unknown_terms: int = 0  # of a sum; a diff does not pass on more of them
     position: int | None = None  # the instruction to point at
@@ -62,8 +62,7 @@ class Column(NamedTuple):
     rank: int  # the lower stands further left
 
 
-@dataclass(frozen=True)
-class Figure:
+class Figure(Struct, frozen=True):
     name: str  # in rules, in the diff and for --sort
     subject: str  # in sentences
     unit: str

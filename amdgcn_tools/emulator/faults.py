@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from amdgcn_tools.errors import AmdgcnError
 from amdgcn_tools.launch.start import Size
@@ -68,15 +69,14 @@ class Who(NamedTuple):
         )
 
 
-@dataclass(frozen=True)
-class Fault:
+class Fault(Struct, frozen=True):
     id: FaultId
     site: Site
     who: Who
     message: str  # whole sentences
     fix: str
     other: Site | None = None  # the other side of a race, the load of a missing wait, or a value's origin
-    evidence: Mapping[str, int | str] = field(default_factory=dict)
+    evidence: Mapping[str, int | str] = {}
 
 
 class Faults:

@@ -10,11 +10,11 @@ import codecs
 import re
 import struct
 from bisect import bisect_left
-from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
+from msgspec.structs import replace
 
 from amdgcn_tools.emulator.memory import Buffer
 from amdgcn_tools.errors import InputError

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from amdgcn_tools.emulator.faults import Site, cannot_run
 from amdgcn_tools.emulator.formulas import Formula

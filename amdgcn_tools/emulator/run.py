@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import prod
 from typing import cast
 
 import numpy as np
+from msgspec import Struct
 
 from amdgcn_tools.emulator.arrays import Array
 from amdgcn_tools.emulator.checks import Checks
@@ -39,8 +40,7 @@ _INSTRUCTIONS_AFTER_A_FAULT = 5000  # to find the other faults of that mistake
 _INSTRUCTIONS_OF_A_TRIAL = 200_000
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(Struct, frozen=True):
     check: bool = True
     reachable: Sequence[Buffer] = ()  # what pointers in memory may lead to, beside the arguments
     limit_seconds: float | None = None
@@ -50,8 +50,7 @@ class Options:
     print_line: str | None = None
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(Struct, frozen=True):
     faults: tuple[Fault, ...]
     is_complete: bool  # if not, the buffers do not hold the kernel's result
     printed: tuple[str, ...] = ()

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
 
 from amdgcn_tools.finding import Finder, Finding, Severity, advise, tally, typical, where
 from amdgcn_tools.findings.addressing import own_address_arithmetic

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from amdgcn_tools.finding import Finder, Finding, advise, tally, typical, where
 from amdgcn_tools.flow.paths import execution_order

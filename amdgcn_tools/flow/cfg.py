@@ -8,10 +8,11 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from msgspec import Struct
 
 from amdgcn_tools.errors import InputError
 from amdgcn_tools.isa.calling import RETURN_ADDRESS
@@ -55,8 +56,7 @@ class Call(NamedTuple):
     subroutines: tuple[int, ...]  # the blocks of this function that it may enter
 
 
-@dataclass(frozen=True)
-class Cfg:
+class Cfg(Struct, frozen=True, dict=True):
     blocks: tuple[Block, ...]  # in file order, unreachable ones too
     edges: tuple[Edge, ...]
     successors: tuple[tuple[int, ...], ...]

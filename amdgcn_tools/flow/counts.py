@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from amdgcn_tools.flow.cfg import Cfg
 from amdgcn_tools.flow.loops import LoopNest
@@ -15,8 +16,7 @@ from amdgcn_tools.isa.opcodes import Access, access, mnemonic_access
 from amdgcn_tools.model import Function
 
 
-@dataclass(frozen=True)
-class Counts:
+class Counts(Struct, frozen=True):
     mnemonics: Counter[str] = field(default_factory=Counter)  # both halves of a VOPD pair count
     accesses: Counter[Access] = field(default_factory=Counter)
     matrix: Counter[MatrixInstruction] = field(default_factory=Counter)

@@ -16,11 +16,12 @@ writes, until the instruction that put them to sleep. Sets are in halves, as `de
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from itertools import count, repeat
 from operator import or_
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from amdgcn_tools.flow.cfg import Cfg
 from amdgcn_tools.flow.solver import sweep_to_fixpoint
@@ -44,12 +45,11 @@ class _Waker(NamedTuple):
     is_nearest: bool  # whether they fell asleep at the last change of EXEC, whatever the mask is
 
 
-@dataclass
-class _Needs:
+class _Needs(Struct):
     """What the active lanes and the scalar unit will read, and what each group of sleeping lanes will."""
 
     active: int = 0
-    asleep: dict[_Waker, int] = field(default_factory=dict)
+    asleep: dict[_Waker, int] = {}
 
     def sleep(self, waker: _Waker, needed: int) -> None:
         if needed:

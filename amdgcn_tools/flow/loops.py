@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from amdgcn_tools.flow.cfg import Cfg
 
@@ -11,8 +12,7 @@ _SMALL_LOOP_BLOCKS = 32
 _ROOT = -1  # stands above the entry and every subroutine
 
 
-@dataclass(frozen=True)
-class Loop:
+class Loop(Struct, frozen=True):
     """All cycles through one header. Loops refer to each other by their place in `LoopNest.loops`."""
 
     header: int
@@ -23,8 +23,7 @@ class Loop:
     depth: int  # 1 for an outermost loop
 
 
-@dataclass(frozen=True)
-class LoopNest:
+class LoopNest(Struct, frozen=True, dict=True):
     loops: tuple[Loop, ...]  # in the file order of their headers
     irreducible: tuple[tuple[int, ...], ...]  # the blocks of each cycle that has several entries
 

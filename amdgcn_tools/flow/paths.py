@@ -6,14 +6,14 @@ File order will not do: a compiler may put the latch before the header, or a rar
 from __future__ import annotations
 
 from collections.abc import Callable, Container
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from amdgcn_tools.flow.cfg import Cfg
 from amdgcn_tools.flow.loops import LoopNest
 
 
-@dataclass(frozen=True)
-class LoopPath:
+class LoopPath(Struct, frozen=True):
     """From the header to a latch, or from the entry to an end. It does not go round a loop inside."""
 
     blocks: tuple[int, ...]

@@ -8,8 +8,10 @@ in between. A store at an address that is computed, a flat store and a call all 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
 from typing import TypeAlias
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.flow.cfg import Cfg
 from amdgcn_tools.isa.calling import FRAME_POINTERS, SCRATCH_DESCRIPTOR, moved_scratch_descriptor
@@ -55,8 +57,7 @@ def mark_scratch(function: Function) -> Function:
     return replace(function, instructions=instructions)
 
 
-@dataclass(frozen=True)
-class Slots:
+class Slots(Struct, frozen=True):
     """Slots are numbered from 0, and a set of them is an integer. All three tables go by position."""
 
     count: int

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from msgspec import Struct
+
 from amdgcn_tools.causes import Cause, Unknown, Wording
 from amdgcn_tools.document.figure import (
     FigureCause,
@@ -51,8 +53,7 @@ class CheckResult:
         return self.status == "passed"
 
 
-@dataclass(frozen=True)
-class CheckedKernel:
+class CheckedKernel(Struct, frozen=True):
     """All results of one kernel, small enough to keep for thousands of kernels."""
 
     function: Function  # without its code

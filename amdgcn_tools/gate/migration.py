@@ -6,7 +6,7 @@ value meant something else.
 
 from __future__ import annotations
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from amdgcn_tools.causes import Cause, Unknown
 from amdgcn_tools.document.entry import Entry

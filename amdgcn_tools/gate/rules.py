@@ -5,7 +5,9 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.document.figure import Figure
 from amdgcn_tools.errors import UsageError
@@ -29,8 +31,7 @@ _RULE = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(Struct, frozen=True):
     text: str  # as messages show it
     scope: str  # "" for the whole kernel, or as it is written: loop., loops., any_loop., main., loop@k.hip:7.
     name: str  # a figure, a family, a mnemonic or a glob

@@ -8,13 +8,13 @@ from __future__ import annotations
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import webencodings
+from msgspec import Struct, field
 
 from amdgcn_tools.errors import InputError, UsageError
 from amdgcn_tools.launch.given import LAUNCH_KEYS, Given
@@ -36,8 +36,7 @@ class RuleText(NamedTuple):
     line: int | None = None
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(Struct, frozen=True):
     """Rules for some kernels, or how those are launched, or both."""
 
     rules: tuple[RuleText, ...]
@@ -53,8 +52,7 @@ class Settings(NamedTuple):
     kernel_traces: Sequence[str]  # paths from the current folder
 
 
-@dataclass(frozen=True)
-class _Span:
+class _Span(Struct, frozen=True):
     """Some lines of the file. tomllib keeps no places, so errors look for their text in these."""
 
     file: str
@@ -115,7 +113,7 @@ def _table(table: Mapping[str, object], span: _Span) -> Table:
     given, accepts = _given(table, span), table.get("accept_new_opcodes", False)
     if not isinstance(accepts, bool):
         raise span.error("'accept_new_opcodes' has to be true or false", "accept_new_opcodes")
-    if not rules and given == Given() and not accepts:
+    if not rules and given.is_empty and not accepts:
         raise UsageError(
             "this table has no rule; give it 'require', 'forbid' or a launch", span.file, span.first_line
         )

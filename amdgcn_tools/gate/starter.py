@@ -6,8 +6,10 @@ None is a count for one iteration, as unrolling would change that. They are mean
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
 from math import floor
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.causes import Unknown
 from amdgcn_tools.gate.catalog import figures
@@ -27,14 +29,13 @@ _KEPT_SHARE = 0.8
 _DECIDING = {"vgprs": "declared_vgprs", "sgprs": "declared_sgprs", "lds_bytes": "lds_bytes"}
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(Struct, frozen=True):
     """The bounds for one launch of one kernel, by their name in a rule."""
 
     function: Function  # without its code
-    floors: dict[str, float] = field(default_factory=dict)
-    ceilings: dict[str, float] = field(default_factory=dict)
-    left_out: dict[str, Unknown] = field(default_factory=dict)  # the figures that are not known
+    floors: dict[str, float] = {}
+    ceilings: dict[str, float] = {}
+    left_out: dict[str, Unknown] = {}  # the figures that are not known
 
 
 class _Reader:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from os.path import normpath
 from pathlib import Path, PurePath
+
+from msgspec import Struct
 
 from amdgcn_tools.errors import AmdgcnError
 from amdgcn_tools.gate.evaluate import CheckedKernel, CheckResult
@@ -57,8 +58,7 @@ def failure_text(kernels: Sequence[CheckedKernel]) -> str:
     )
 
 
-@dataclass(frozen=True)
-class CheckRun:
+class CheckRun(Struct, frozen=True):
     """One run of `amdgcn check`."""
 
     kernels: Sequence[CheckedKernel]

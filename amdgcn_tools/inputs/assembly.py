@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cache, partial
+
+from msgspec.structs import replace
 
 from amdgcn_tools.errors import AmdgcnError, InputError, ToolError, UsageError
 from amdgcn_tools.inputs.formats import (

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import msgpack
+from msgspec.structs import replace
 
 from amdgcn_tools.errors import InputError, ToolError
 from amdgcn_tools.inputs.descriptors import DESCRIPTOR, processor_of, read_descriptor

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import TypeAlias
+
+from msgspec import Struct
 
 from amdgcn_tools.errors import AmdgcnError, InputError
 from amdgcn_tools.limits import MAX_FUNCTION_INSTRUCTIONS
@@ -15,8 +16,7 @@ Item: TypeAlias = Function | AmdgcnError  # a bad part is an error in its place
 Change: TypeAlias = Callable[[Function], Item]
 
 
-@dataclass(frozen=True)
-class Deferred:
+class Deferred(Struct, frozen=True):
     """A kernel of a large file, found but not parsed. A worker can do that, and drop it when it is done."""
 
     size_lines: int

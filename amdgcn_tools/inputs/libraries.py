@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from amdgcn_tools.errors import AmdgcnError, InputError
 from amdgcn_tools.inputs.binaries import HEAD_BYTES, Kind, kind_of

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.errors import InputError
 from amdgcn_tools.inputs.formats import END_OF_METADATA, holds_code
@@ -34,8 +36,7 @@ class LogSection(NamedTuple):
     kind: Literal["dump", "other", "whole"]  # the whole of a file is no log
 
 
-@dataclass(frozen=True)
-class _Module:
+class _Module(Struct, frozen=True):
     names: frozenset[str]
     attributes: dict[str, int]
     ttgir: str | None

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 
-@dataclass(frozen=True)
-class ReadOptions:
+class ReadOptions(Struct, frozen=True):
     target: str | None = None  # for input that names none
     include_folders: tuple[str, ...] = ()
-    symbols: Mapping[str, int] = field(default_factory=dict)
+    symbols: Mapping[str, int] = {}
     needs_code: bool = True  # False for a caller that shows only resources and occupancy
     target_features: tuple[str, ...] = ()  # such as xnack-, to choose among the builds in a library
     # By symbol and C++ name. A reader may leave out the functions that this rejects, to save the work.

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import webencodings
+from msgspec import Struct
 
 from amdgcn_tools.causes import Cause, Unknown
 from amdgcn_tools.limits import MAX_SIDE_FILE_BYTES
@@ -42,8 +42,7 @@ class SourceCause(Cause):
     NEWER = "it was changed after this build, so its lines may have moved; compile again"
 
 
-@dataclass(frozen=True)
-class Sources:
+class Sources(Struct, frozen=True):
     of_instructions: Sequence[Source | None]
     text: Mapping[Source, str]
     gaps: Mapping[str, Unknown]  # by file, why its text is missing or in doubt

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from itertools import chain
+
+from msgspec.structs import replace
 
 from amdgcn_tools.errors import InputError
 from amdgcn_tools.inputs.assembly import read_assembly, read_lazily

@@ -11,10 +11,11 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from msgspec import Struct, field
 
 from amdgcn_tools.errors import InputError
 from amdgcn_tools.limits import MIB
@@ -143,13 +144,12 @@ def waves_per_simd(folder: Path) -> int | None:
     return max(wave_cycles, key=wave_cycles.__getitem__, default=0) or None
 
 
-@dataclass
-class Waves:
+class Waves(Struct):
     """What the wave files show of each row, by its key."""
 
     hits: Counter[int] = field(default_factory=Counter)
     cycles: Counter[int] = field(default_factory=Counter)  # until the next instruction is tried
-    steps: set[tuple[int, int, bool]] = field(default_factory=set)  # from, to, and whether by a jump
+    steps: set[tuple[int, int, bool]] = set()  # from, to, and whether by a jump
 
 
 def read_waves(folder: Path) -> Waves:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import fields, replace
 from itertools import dropwhile, pairwise, takewhile
 from pathlib import Path
 from typing import Any, TypeAlias
+
+from msgspec.structs import replace
 
 from amdgcn_tools.errors import AmdgcnError, InputError
 from amdgcn_tools.inputs import trace_files
@@ -212,7 +213,7 @@ def _listed_metadata(rows: Sequence[Row]) -> Metadata | None:
     tail = list(dropwhile(lambda row: row.text not in _METADATA_OPENINGS, rows))
     if sum(row.text.startswith(".symbol:") for row in tail) != 1:
         return None
-    names = {each.name for each in fields(Metadata) if each.name.endswith(("_count", "_size"))}
+    names = {name for name in Metadata.__struct_fields__ if name.endswith(("_count", "_size"))}
     numbers: dict[str, Any] = {
         found[1]: int(found[2]) for row in tail if (found := _METADATA_NUMBER.fullmatch(row.text))
     }

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from amdgcn_tools.errors import AmdgcnError, InputError, UsageError
 from amdgcn_tools.inputs.assembly import read_assembly

@@ -34,9 +34,10 @@ transposing read.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Literal, TypeAlias
+
+from msgspec import Struct
 
 from amdgcn_tools.targets import BankFamily, Target
 
@@ -52,8 +53,7 @@ Addresses: TypeAlias = "NDArray[np.int64]"
 LaneFlags: TypeAlias = "NDArray[np.bool_]"
 
 
-@dataclass(frozen=True)
-class BankRule:
+class BankRule(Struct, frozen=True):
     """How one kind of access is served. `rival` is what another source claims for a disputed cell."""
 
     pattern: str  # Cn: runs of n consecutive lanes. X8 and X16: the interleaved groups below

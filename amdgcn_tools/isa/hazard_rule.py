@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
+
+from msgspec import Struct
 
 from amdgcn_tools.isa.costs import costs_of
 from amdgcn_tools.isa.describe import describe
@@ -35,8 +36,7 @@ def side(names: str, registers: Part = anything) -> Side:
     return Side(frozenset(word for word in words if word[0] != "-"), unless, registers)
 
 
-@dataclass(frozen=True, eq=False)
-class Rule:
+class Rule(Struct, frozen=True, eq=False):
     name: str  # stable; the rows of one hazard share it
     families: str
     first: Side

@@ -6,7 +6,7 @@ src1, src2 and the result, and the assembly goes on printing only the low eight.
 
 from __future__ import annotations
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from amdgcn_tools.model import Expression, Function, Operand, Operation, Register, Symbol
 

@@ -9,10 +9,11 @@ Sources: "Data Dependency Resolution" in each ISA manual. `xcnt` and the expert 
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import IntFlag
 from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from amdgcn_tools.isa import parts
 from amdgcn_tools.isa.defuse import both_halves, half_effects, whole_registers
@@ -42,8 +43,7 @@ class Mode(IntFlag):
 _MODE_BITS = {Mode.EXPERT: (26, 1), Mode.REPLAY: (1, 25)}  # the hardware register, and the bit in it
 
 
-@dataclass(frozen=True, eq=False)
-class Queue:
+class Queue(Struct, frozen=True, eq=False):
     counter: Counter
     is_ordered: bool  # if not, only a wait for 0 proves anything
     capacity: int
@@ -85,8 +85,7 @@ class HoldEffect(NamedTuple):
     mode: Mode | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class HoldContext:
+class HoldContext(Struct, frozen=True, eq=False, dict=True):
     target: Target
     wave_size: int
     mode: Mode

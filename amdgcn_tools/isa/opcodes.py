@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
 from functools import lru_cache
 from importlib.resources import files
 from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.model import Function, Operation
 
@@ -36,8 +38,7 @@ _GFX9_TYPES = {
 }  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Access:
+class Access(Struct, frozen=True):
     """A memory instruction. A paired one has two addresses, and moves `width_bytes` at each."""
 
     space: Space

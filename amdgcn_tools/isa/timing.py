@@ -14,8 +14,10 @@ Where nothing is published for an architecture, its row keeps the figure of gfx9
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
 from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.targets import KIB, Target
 
@@ -26,8 +28,7 @@ LOADED_LATENCY_CYCLES = 800  # the top of the range for a load that misses [pyhi
 DRAM_BYTES_PER_CYCLE = 8
 
 
-@dataclass(frozen=True)
-class Timing:
+class Timing(Struct, frozen=True):
     """The defaults are gfx942's."""
 
     is_checked: bool = False  # against thread traces

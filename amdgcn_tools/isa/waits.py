@@ -6,9 +6,10 @@ Sources: the ISA manuals' chapters on data dependencies, and the field layouts i
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from enum import Enum
 from typing import TypeAlias
+
+from msgspec.structs import replace
 
 from amdgcn_tools.isa.opcodes import Access
 from amdgcn_tools.model import Expression, Operand, Operation

@@ -8,10 +8,11 @@ A symbol is an unknown that all lanes share. Coefficients are exact in each lane
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from itertools import count
 from typing import Final, NamedTuple, TypeAlias
+
+from msgspec import Struct
 
 from amdgcn_tools.budget import BUDGET, Work
 from amdgcn_tools.isa.semantics.terms import WORD
@@ -147,8 +148,7 @@ def _by_kind(terms: Iterable[tuple[Monomial, Lanes]]) -> dict[Kind, int]:
     return found
 
 
-@dataclass
-class Widening:
+class Widening(Struct):
     """How the state at a loop's header stands for all iterations.
 
     The first widening guesses that each register keeps its step: `old + (new - old) * iteration`. The next
@@ -158,7 +158,7 @@ class Widening:
     iteration: Symbol
     is_first: bool = True
     keeps_forms: bool = True  # if not, one that changes is dropped, which ends a deep nest sooner
-    own: set[Symbol] = field(default_factory=set)  # each is in one register, and may take any value
+    own: set[Symbol] = set()  # each is in one register, and may take any value
 
     def step(self, form: Form) -> Terms:
         return {

@@ -9,18 +9,18 @@ higher numbers and stand nearer the root, so equal functions have equal diagrams
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from operator import and_, or_, xor
 from typing import TypeAlias
 from weakref import WeakValueDictionary
 
+from msgspec import Struct
+
 from amdgcn_tools.budget import BUDGET, Work
 from amdgcn_tools.isa.semantics.terms import WORD
 
 
-@dataclass(eq=False)
-class Choice:
+class Choice(Struct, frozen=True, eq=False, weakref=True):
     """Equal diagrams are one object, so that comparing or hashing one takes a single step."""
 
     atom: int

@@ -1,6 +1,6 @@
 """Why lane values are not known, and the results that hold no arrays, so that these need no NumPy."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from amdgcn_tools.causes import Cause, Unknown
 
@@ -26,8 +26,7 @@ class LaneCause(Cause):
     SCALAR_LOADED = "what {0} on line {line} loads; if that is a kernel argument, pass {argument}"
 
 
-@dataclass(frozen=True)
-class Trips:
+class Trips(Struct, frozen=True):
     """How often a loop's header runs each time that the loop is entered."""
 
     least: int | None
@@ -39,8 +38,7 @@ class Trips:
         return self.least if self.least == self.most else None
 
 
-@dataclass(frozen=True)
-class Branches:
+class Branches(Struct, frozen=True):
     edges: tuple[frozenset[tuple[int, int]], ...]  # those that each wave may take, as pairs of blocks
     unknown: Unknown | None = None  # why `edges` is empty
     assumed_workgroup_size: int | None = None

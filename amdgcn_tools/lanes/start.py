@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from math import prod
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from amdgcn_tools.isa.registers import EXEC
 from amdgcn_tools.isa.semantics.terms import WORD
@@ -57,8 +58,7 @@ def _is_pointer(argument: Argument) -> bool:
     return argument.value_kind == "global_buffer"
 
 
-@dataclass(frozen=True)
-class Start:
+class Start(Struct, frozen=True, dict=True):
     function: Function
     launch: Launch
     target: Target

@@ -7,8 +7,9 @@ followed exactly. Only when there are too many are they merged, first by offset 
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from amdgcn_tools.budget import BUDGET, Work
 from amdgcn_tools.lanes.cells import Cells, Wave, signature
@@ -63,8 +64,7 @@ def joined(wave: Wave, states: list[State], inputs: tuple[int, ...], position: i
     return states
 
 
-@dataclass
-class Header:
+class Header(Struct):
     """The states in which a loop has started an iteration since it was last entered."""
 
     wave: Wave
@@ -75,7 +75,7 @@ class Header:
     is_open: bool = False  # it may end in any iteration; a loop that is not open is counted
     was_left: bool = False
     is_widened: bool = False
-    seen: dict[Hashable, tuple[State, Widening]] = field(default_factory=dict)
+    seen: dict[Hashable, tuple[State, Widening]] = {}
     turns: int = -1  # rounds after the first that brought new addresses
     repeats: int = 0  # rounds that did not
     merged_rounds: int = 0

@@ -7,9 +7,11 @@ and `interpreter` runs them. Kernel arguments and loaded data are unknown, and n
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeAlias
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.budget import BUDGET, Work
 from amdgcn_tools.causes import Unknown
@@ -36,8 +38,7 @@ ProbeTest: TypeAlias = Callable[[int, tuple[Sighting, ...]], bool]  # on the sig
 _SHORT_LOOPS_SHARE = BUDGET[Work.GLOBAL_STEPS] / BUDGET[Work.LANE_STEPS]
 
 
-@dataclass(frozen=True)
-class Trace:
+class Trace(Struct, frozen=True):
     """For each probe, every way in which a wave runs it. It has none if no wave does."""
 
     sightings: Mapping[int, tuple[Sighting, ...]]
@@ -65,14 +66,16 @@ def _followed(sightings: Sequence[Sighting]) -> int:
     return sum(each.wave == 0 and not each.address.is_noisy for each in sightings)
 
 
-@dataclass(frozen=True)
-class Tracer:
+class Tracer(Struct, frozen=True, dict=True):
     function: Function
     cfg: Cfg
     nest: LoopNest
     slots: Slots
     start: Start
-    _steps: KnownSteps = field(default_factory=dict, init=False, compare=False)
+
+    @cached_property
+    def _steps(self) -> KnownSteps:
+        return {}
 
     @cached_property
     def _writes(self) -> Writes:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from amdgcn_tools.causes import Cause, Unknown
 
@@ -35,8 +36,7 @@ class Tally(NamedTuple):
         )
 
 
-@dataclass(frozen=True)
-class RunCounts:
+class RunCounts(Struct, frozen=True):
     """The keys are positions of the kernel's own instructions. One that no wave ran has none."""
 
     waves: int

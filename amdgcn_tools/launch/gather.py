@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from math import prod
 from typing import Any
+
+from msgspec.structs import replace
 
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.launch.given import Given, WorkgroupSize

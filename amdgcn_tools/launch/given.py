@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
+
+from msgspec import Struct
 
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.launch.record import Origin
@@ -16,17 +17,20 @@ WorkgroupSize: TypeAlias = tuple[int, ...] | Literal["max"]
 COMMAND_LINE = Origin("user", "the command line")
 
 
-@dataclass(frozen=True)
-class Given:
+class Given(Struct, frozen=True):
     """Some facts of a launch, before they are checked against a kernel."""
 
     lds_bytes: int | None = None  # dynamic LDS
     workgroup_size: WorkgroupSize | None = None
-    arguments: Mapping[str, int | float] = field(default_factory=dict)  # by name, or by place from 0
+    arguments: Mapping[str, int | float] = {}  # by name, or by place from 0
     grid: tuple[int, int, int] | None = None  # in workgroups
     gpu: str | None = None
     waves_per_simd: float | None = None
-    origin: Origin = field(default=COMMAND_LINE, compare=False)
+    origin: Origin = COMMAND_LINE
+
+    @property
+    def is_empty(self) -> bool:
+        return self == Given(origin=self.origin)
 
 
 def _sizes(value: object, most_digits: int) -> tuple[int, ...]:

@@ -6,9 +6,10 @@ import csv
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from math import prod
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from amdgcn_tools.errors import InputError
 from amdgcn_tools.flow.declared import static_lds_bytes
@@ -35,8 +36,7 @@ def _key(name: str) -> str:
     return re.sub(r"\.kd$|\[clone\.kd\]$|\(\.kd\)$", "", name.replace(" ", ""))
 
 
-@dataclass(frozen=True)
-class KernelTrace:
+class KernelTrace(Struct, frozen=True):
     file: str
     lines: Mapping[str, Mapping[_Dispatch, int]]  # by name, the first line of each, the longest running first
     shared_names: frozenset[str]  # which several kernels on one GPU have

@@ -7,11 +7,12 @@ other registers number the instructions. The addresses then go to the bank model
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
 from math import gcd
 from typing import Literal
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.isa.banks import BANK_BYTES, BankRule, Direction, bank_rule, group_cycles
@@ -29,8 +30,7 @@ _TRANSPOSING_READS: dict[BankFamily, dict[int, tuple[int, int]]] = {
 _SPELLS_LOAD_AND_STORE: tuple[BankFamily, ...] = ("rdna3", "rdna4", "cdna5")
 
 
-@dataclass(frozen=True)
-class TileAccess:
+class TileAccess(Struct, frozen=True):
     """All the instructions of one read, write or DMA fill. The lanes are those of the worst of them."""
 
     direction: Direction | Literal["dma"]

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
+
+from msgspec import Struct
 
 from amdgcn_tools.isa.banks import BANK_BYTES
 from amdgcn_tools.layout.access import MAX_WIDTH_BYTES, TileAccess
@@ -17,8 +18,7 @@ from amdgcn_tools.layout.shared import Storage
 _MAX_LINES_WITH_NO_ACCESS = 16
 
 
-@dataclass(frozen=True)
-class Stretch:
+class Stretch(Struct, frozen=True):
     """Bytes of LDS: a vector by its first element, or padding."""
 
     address: int
@@ -26,8 +26,7 @@ class Stretch:
     element: Element | None
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Struct, frozen=True):
     """Bytes that lanes of one group ask for."""
 
     address: int
@@ -36,8 +35,7 @@ class Request:
     in_conflict: bool
 
 
-@dataclass(frozen=True)
-class BankGrid:
+class BankGrid(Struct, frozen=True):
     banks: int  # as the access sees them: gfx950 has 64 for some instructions and 32 for others
     lines: tuple[int, ...]  # by their first address
     stretches: tuple[Stretch, ...]

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from amdgcn_tools.errors import AmdgcnError
 from amdgcn_tools.layout.elements import stored_bits
@@ -16,8 +17,7 @@ from amdgcn_tools.parse.ttgir import Module, Operation, read_module
 _USE_SCRATCH = ("convert_layout", "gather")
 
 
-@dataclass(frozen=True)
-class DeclaredBuffer:
+class DeclaredBuffer(Struct, frozen=True):
     element_bytes: int
     is_scratch: bool = False  # it has no layout that anyone could set
     shape: tuple[int, ...] | None = None  # of one tile; None, as `order`, if the lines use several

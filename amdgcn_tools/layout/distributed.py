@@ -6,8 +6,9 @@ Matrix dimensions are counted from the end, so that a batch dimension in front n
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from math import prod
+
+from msgspec import Struct
 
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.layout.linear import (
@@ -53,8 +54,7 @@ def _without_copied_registers(layout: Layout) -> Layout:
     return Layout(layout.shape, {**layout.bases, REGISTER: tuple(filter(any, layout.bases[REGISTER]))})
 
 
-@dataclass(frozen=True)
-class Blocked:
+class Blocked(Struct, frozen=True):
     size_per_thread: Shape
     threads_per_warp: Shape
     warps: Shape
@@ -94,8 +94,7 @@ class Blocked:
         return self._tiling(sizes, copied_dim=k).fit(shape, self.order)
 
 
-@dataclass(frozen=True)
-class Mfma:
+class Mfma(Struct, frozen=True):
     instruction: Shape  # M and N
     warps: Shape
     tiles_per_warp: Shape
@@ -148,8 +147,7 @@ class Mfma:
         return tiling.fit(shape, [other, *range(rank - 2)])
 
 
-@dataclass(frozen=True)
-class Wmma:
+class Wmma(Struct, frozen=True):
     version: int  # 1 is RDNA3, 2 is RDNA4 and 3 is gfx1250
     instruction: Shape  # M, N and K
     tiles: Mapping[str, tuple[Element, ...]]  # register and warp bases, which count instruction tiles

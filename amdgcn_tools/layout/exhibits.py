@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from amdgcn_tools.layout.linear import OFFSET, Element, Layout, Shape, log2
 from amdgcn_tools.layout.shared import Storage
@@ -13,8 +14,7 @@ if TYPE_CHECKING:
     from amdgcn_tools.layout.access import TileAccess
 
 
-@dataclass(frozen=True)
-class Tensor:
+class Tensor(Struct, frozen=True):
     name: str
     layout: Layout
     axes: tuple[str, ...] = ()  # the names of its last dimensions
@@ -26,8 +26,7 @@ class Tensor:
         return self.layout.bases
 
 
-@dataclass(frozen=True)
-class LdsTile:
+class LdsTile(Struct, frozen=True):
     name: str
     storage: Storage
     element_type: str
@@ -52,8 +51,7 @@ class LdsTile:
         return {**self.layout.bases, OFFSET: offsets[:split], **partitions}
 
 
-@dataclass(frozen=True)
-class InstructionChoice:
+class InstructionChoice(Struct, frozen=True):
     """`count` of them cover the K of a dot's `step`."""
 
     mnemonic: str
@@ -62,8 +60,7 @@ class InstructionChoice:
     modifiers: str = ""
 
 
-@dataclass(frozen=True)
-class Bypass:
+class Bypass(Struct, frozen=True):
     """Whether an operand can go from memory straight to registers, with no more loads than through LDS."""
 
     is_k_major: bool | None
@@ -87,15 +84,14 @@ class Bypass:
         return None if self.is_computed else False if self.failed else self.is_k_major
 
 
-@dataclass(frozen=True)
-class DotProduct:
+class DotProduct(Struct, frozen=True):
     """C = A x B."""
 
     name: str
     tensors: Mapping[str, Tensor]  # a, b and c; a_scale and b_scale if it has them
     step: Shape | None  # M, N and K of the instructions that one vector of each lane feeds
     instructions: tuple[InstructionChoice, ...]  # none if it uses no matrix instruction that we know
-    bypass: Mapping[str, Bypass] = field(default_factory=dict)  # of a and b
+    bypass: Mapping[str, Bypass] = {}  # of a and b
     swaps_operands: bool = False  # a transposed layout passes B as the instruction's first source
     line: int | None = None
     number: int | None = None  # from 1, in a TTGIR with several kinds of dot; those that are alike share it

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 from math import prod
+
+from msgspec import Struct
 
 from amdgcn_tools.layout.linear import BLOCK, LANE, REGISTER, WARP, Layout, Shape, Span, combinations, log2
 
@@ -16,16 +17,14 @@ _MAX_WARP_CELLS_A_SIDE = 32
 _MAX_LANE_ROWS, _MAX_LANE_COLUMNS, _MAX_LANE_CELLS = 32, 16, 256
 
 
-@dataclass(frozen=True)
-class Cell:
+class Cell(Struct, frozen=True):
     row: int
     column: int
     owners: tuple[int, ...]  # lanes or warps
     register: int | None = None
 
 
-@dataclass(frozen=True)
-class Grid:
+class Grid(Struct, frozen=True):
     """Only the rows and columns that hold a cell."""
 
     shape: Shape  # of the tensor

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from amdgcn_tools.errors import InputError, UsageError
 from amdgcn_tools.isa.banks import Direction
@@ -25,8 +27,7 @@ _READS, _WRITES = ("local_load",), ("local_store", "local_alloc")
 _FILLS = ("async_copy_global_to_local", "buffer_load_to_local", "async_tdm_copy_global_to_local")
 
 
-@dataclass(frozen=True)
-class KernelLayouts:
+class KernelLayouts(Struct, frozen=True):
     target: str | None
     dots: tuple[DotProduct, ...]
     accesses: tuple[LdsTile, ...]  # one for each operation
@@ -73,7 +74,7 @@ def alike(exhibits: Iterable[_Exhibit]) -> list[list[_Exhibit]]:
     """The exhibits that differ only in their line, put together."""
     groups: dict[str, list[_Exhibit]] = {}
     for exhibit in exhibits:
-        groups.setdefault(repr({**vars(exhibit), "line": None}), []).append(exhibit)
+        groups.setdefault(repr({**asdict(exhibit), "line": None}), []).append(exhibit)
     return list(groups.values())
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.isa.banks import BANK_BYTES
@@ -31,8 +31,7 @@ _MAX_PHASES = 16  # Triton's choice
 _TRANSPOSING_READ_BITS = 64
 
 
-@dataclass(frozen=True)
-class LdsOptions:
+class LdsOptions(Struct, frozen=True):
     """None stands for the default, which depends on the other options."""
 
     shape: Shape  # M x K; K x N if `is_mn_contiguous`. The second dimension is the contiguous one

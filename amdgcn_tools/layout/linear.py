@@ -14,9 +14,10 @@ Sizes are powers of two, so an element's row-major index is linear too. The alge
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from math import prod
+
+from msgspec import Struct
 
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.limits import MAX_LAYOUT_ELEMENTS, MAX_LAYOUT_RANK
@@ -120,8 +121,7 @@ class Span:
         return self._reduce(vector, 0)[1]
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(Struct, frozen=True, dict=True):
     """Every element has at least one position. In LDS it has exactly one within a block."""
 
     shape: Shape

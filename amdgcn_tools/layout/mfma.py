@@ -6,7 +6,7 @@ The tables are from AMD's ISA manuals for CDNA1 to CDNA4; the tests assemble eve
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.layout.distributed import MFMA_LANES, Mfma
@@ -65,8 +65,7 @@ def bypass(operand: Layout, vector_bits: int, is_k_major: bool | None, is_comput
     return Bypass(is_k_major, vector_bits, len(operand.sharers(WARP)), is_computed)
 
 
-@dataclass(frozen=True)
-class DotOptions:
+class DotOptions(Struct, frozen=True):
     """None stands for the default, which depends on the other options."""
 
     shape: Shape | None  # M, N and K, after the batch if there is one

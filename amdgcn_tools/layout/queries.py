@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.isa.banks import BANK_BYTES
@@ -21,15 +22,13 @@ from amdgcn_tools.layout.linear import (
 _MAX_LISTED = 1 << 14
 
 
-@dataclass(frozen=True)
-class Holders:
+class Holders(Struct, frozen=True):
     tensor: Tensor
     element: Element
     positions: tuple[dict[str, int], ...]  # each thread that has it, with the first register that does
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(Struct, frozen=True):
     tile: LdsTile
     element: Element
     offset: int  # in elements, before padding
@@ -37,8 +36,7 @@ class Place:
     bank: int
 
 
-@dataclass(frozen=True)
-class Holding:
+class Holding(Struct, frozen=True):
     tensor: Tensor
     warp: int
     lane: int

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
+
+from msgspec import Struct
 
 from amdgcn_tools.layout.linear import (
     OFFSET,
@@ -32,8 +33,7 @@ def plain(shape: Shape, order: Sequence[int]) -> Layout:
     return Tiling(len(shape), (OFFSET,)).fit(shape, order)
 
 
-@dataclass(frozen=True)
-class RowSwizzle:
+class RowSwizzle(Struct, frozen=True):
     """Each row XORs the number of each of its vectors with its phase, (row // per_phase) % max_phase."""
 
     vec: int
@@ -68,8 +68,7 @@ def partitioned(piece: Layout, dim: int, partitions: int, groups: int) -> Layout
     return Layout(shape, {**piece.bases, OFFSET: (*piece.bases[OFFSET], *steps[split:], *steps[:split])})
 
 
-@dataclass(frozen=True)
-class Storage:
+class Storage(Struct, frozen=True):
     """A tile in LDS, from address 0."""
 
     layout: Layout

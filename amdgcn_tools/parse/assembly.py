@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from dataclasses import fields, replace
 from itertools import chain
 from pathlib import PurePath
+
+from msgspec.structs import replace
 
 from amdgcn_tools.errors import InputError
 from amdgcn_tools.isa.control import DIRECT_BRANCHES, GET_PC, Flow, branch_label, flow, is_padding
@@ -21,7 +22,7 @@ from amdgcn_tools.targets import TARGETS, processor_name
 
 NOT_AMDGCN = "it has no AMDGCN instructions; give AMDGCN assembly, a Triton dump or a code object"
 
-_DESCRIPTOR_FIELDS = frozenset(field.name for field in fields(Descriptor))
+_DESCRIPTOR_FIELDS = frozenset(Descriptor.__struct_fields__)
 _BLOCK_CHARS = 1 << 20
 # Other listings are brought to LLVM's form line for line. This parts the statements that one line becomes.
 SAME_LINE = "\x1e"

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any, TypeAlias
 
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedInput, UnexpectedToken
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.limits import MAX_LAYOUT_CHARS, MAX_LAYOUT_NESTING
@@ -18,12 +19,11 @@ _MAX_DIGITS = 10
 _MAX_KIND_CHARS = 40  # it is quoted in messages
 
 
-@dataclass(frozen=True)
-class Attribute:
+class Attribute(Struct, frozen=True):
     """`#ttg.KIND<[paddings] {fields}>`. An alias has its own name, `#` included, as its kind."""
 
     kind: str
-    fields: Mapping[str, FieldValue] = field(default_factory=dict)
+    fields: Mapping[str, FieldValue] = {}
     paddings: tuple[tuple[int, int], ...] = ()
 
     def _get(self, name: str, default: FieldValue | None) -> FieldValue:

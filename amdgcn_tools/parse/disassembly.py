@@ -13,8 +13,9 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from itertools import accumulate
+
+from msgspec.structs import replace
 
 from amdgcn_tools.errors import InputError
 from amdgcn_tools.isa.control import GET_PC, Flow, flow, is_padding

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, fields, replace
 from functools import lru_cache
 from itertools import starmap
 from textwrap import dedent
 from typing import Any
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from amdgcn_tools.errors import InputError
 from amdgcn_tools.model import Argument, Descriptor, Metadata
 from amdgcn_tools.targets import processor_name
 
-_COUNTS = [each.name for each in fields(Metadata) if each.name not in ("reqd_workgroup_size", "args")]
+_COUNTS = [name for name in Metadata.__struct_fields__ if name not in ("reqd_workgroup_size", "args")]
 _ARGUMENT_KEYS = (".name", ".offset", ".size", ".value_kind")
 _MAX_YAML_DEPTH = 100
 # The registers of PAL's compute stage, before version 3 named their fields (`AMDGPUPALMetadata.cpp`).
@@ -21,11 +23,10 @@ _DISPATCH_INITIATOR, _NUM_THREAD_X, _RSRC1, _RSRC2 = 0x2E00, 0x2E07, 0x2E12, 0x2
 _LDS_GRANULE_BYTES = 512
 
 
-@dataclass(frozen=True)
-class ModuleMetadata:
+class ModuleMetadata(Struct, frozen=True):
     target: str | None
     kernels: dict[str, Metadata]  # by the symbol of the kernel's code
-    descriptors: dict[str, Descriptor] = field(default_factory=dict)  # PAL has these facts in its metadata
+    descriptors: dict[str, Descriptor] = {}  # PAL has these facts in its metadata
     graphics: frozenset[str] = frozenset()  # the kernels that are graphics stages
 
     def joined(self, later: ModuleMetadata) -> ModuleMetadata:
@@ -67,7 +68,7 @@ def _map(value: object) -> dict[Any, Any]:
 
 def shader_descriptor(metadata: Metadata) -> Descriptor:
     """A shader has no descriptor: its driver allocates what the compiler counted, and fills its SGPRs."""
-    user_sgprs = {each.name: None for each in fields(Descriptor) if each.name.startswith("user_sgpr")}
+    user_sgprs = {name: None for name in Descriptor.__struct_fields__ if name.startswith("user_sgpr")}
     return Descriptor(
         next_free_vgpr=metadata.vgpr_count,
         next_free_sgpr=metadata.sgpr_count,  # with the reserved ones

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from amdgcn_tools.errors import InputError, UsageError
 from amdgcn_tools.limits import MAX_LAYOUT_NESTING
@@ -33,8 +34,7 @@ _TARGET = re.compile(r'target"?\s*=\s*"hip:(gfx\w+)')
 _FORMATS = re.compile(r"lhs = (\w+) rhs = (\w+)")
 
 
-@dataclass(frozen=True)
-class Type:
+class Type(Struct, frozen=True):
     """A tensor in registers, or a view of LDS."""
 
     shape: tuple[int, ...]
@@ -44,8 +44,7 @@ class Type:
     allocation_shape: tuple[int, ...]  # larger than `shape` for a view of part of a buffer
 
 
-@dataclass(frozen=True)
-class Operation:
+class Operation(Struct, frozen=True, dict=True):
     name: str  # with no dialect, since Triton renames those: `local_load`, `dot`
     line: int
     loop_depth: int
@@ -62,8 +61,7 @@ class Operation:
         return _VALUE.findall(results), _VALUE.findall(rest)
 
 
-@dataclass(frozen=True)
-class Module:
+class Module(Struct, frozen=True):
     target: str | None
     aliases: Mapping[str, str]
     operations: tuple[Operation, ...]
@@ -87,8 +85,7 @@ class Module:
         return None
 
 
-@dataclass(frozen=True)
-class DotOperand:
+class DotOperand(Struct, frozen=True):
     """`shape` and `k_width` count stored elements: an i8 that packs two fp4 values is one."""
 
     shape: tuple[int, ...]
@@ -97,8 +94,7 @@ class DotOperand:
     scaled_format: str | None  # of `tt.dot_scaled`: e2m1, e4m3, ...
 
 
-@dataclass(frozen=True)
-class Dot:
+class Dot(Struct, frozen=True):
     line: int
     source_line: int | None
     loop_depth: int

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from amdgcn_tools.triton.policy import Policy
 
 
-@dataclass(frozen=True)
-class View:
+class View(Struct, frozen=True):
     """A tensor argument. It does not hold the storage, which the queue may replace by a copy."""
 
     name: str
@@ -22,8 +22,7 @@ class View:
     strides: tuple[int, ...]
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(Struct, frozen=True):
     kernel: Any  # a `CompiledKernel`
     place: str
     grid: tuple[int, int, int]

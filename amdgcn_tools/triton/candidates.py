@@ -6,11 +6,12 @@ import os
 import signal
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass
 from multiprocessing import current_process, get_context
 from multiprocessing.connection import wait
 from types import SimpleNamespace
 from typing import Any
+
+from msgspec import Struct
 
 from amdgcn_tools.errors import ToolError
 from amdgcn_tools.triton.device import Device
@@ -45,8 +46,7 @@ def _with_inner(kernel: Any, inner: Any) -> Any:
     return inner
 
 
-@dataclass(frozen=True)
-class Candidate:
+class Candidate(Struct, frozen=True):
     """The call `kernel.run(*args, **kwargs)`, with some constexprs and options changed."""
 
     kernel: Any
@@ -98,8 +98,7 @@ class Candidate:
         return outcome
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(Struct, frozen=True):
     """A `CompiledKernel` and the result of `describe_launch`, or else an error."""
 
     candidate: Candidate

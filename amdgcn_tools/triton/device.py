@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 from unittest.mock import patch
+
+from msgspec import Struct
 
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.products import PRODUCTS, Product, products_of
@@ -17,8 +18,7 @@ from amdgcn_tools.targets import TARGETS, Target, processor_name
 _UNITS_WITHOUT_PRODUCT = 64
 
 
-@dataclass(frozen=True)
-class Device:
+class Device(Struct, frozen=True):
     target: Target
     product: Product | None
 

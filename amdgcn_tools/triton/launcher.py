@@ -8,10 +8,11 @@ import struct
 import sys
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from amdgcn_tools.triton import pending
 from amdgcn_tools.triton.calls import Call, View
@@ -27,8 +28,7 @@ _GLOBAL_POINTER = r"ptr(?: addrspace\([014]\)|(?! addrspace))"
 spare_path: list[str] = []  # where our dependencies are, for a program whose environment lacks them
 
 
-@dataclass(frozen=True)
-class _Reach:
+class _Reach(Struct, frozen=True):
     """What LLVM has proved about a kernel's pointers. With no proof, it may do anything with them."""
 
     only_read: frozenset[int]  # places of parameters

@@ -14,6 +14,8 @@ from dataclasses import dataclass
 from threading import RLock
 from typing import Any
 
+from msgspec import Struct
+
 from amdgcn_tools.triton.policy import current_policy, program_line, stop
 from amdgcn_tools.triton.storages import copy_of, is_exposed
 
@@ -22,8 +24,7 @@ _FEW_LAUNCHES, _FEW_BYTES = 16, 64 << 20
 _SMALL_BYTES = 8 << 20
 
 
-@dataclass(frozen=True)
-class Failure:
+class Failure(Struct, frozen=True):
     reason: str  # completes "KERNEL ...", such as "cannot run: ..."
     is_fault: bool = False
 

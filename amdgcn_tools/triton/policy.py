@@ -5,8 +5,9 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any, Literal, NoReturn
+
+from msgspec import Struct
 
 from amdgcn_tools.triton import DEFAULT_LIMIT_SECONDS, truncated
 
@@ -21,8 +22,7 @@ class Stopped(BaseException):
         self.is_fault = is_fault  # of the kernel, and not a limit of the emulator
 
 
-@dataclass(frozen=True)
-class Ran:
+class Ran(Struct, frozen=True):
     """What one launch showed."""
 
     key: str  # Triton's hash of the kernel
@@ -34,8 +34,7 @@ class Ran:
     timed: Any  # its `TimedLaunch`, unless an earlier launch had the same grid and numbers
 
 
-@dataclass(frozen=True)
-class Policy:
+class Policy(Struct, frozen=True):
     # A launch that has to run and cannot stops the program. One that may wait does so until it is read.
     runs: Literal["when read", "at once if it can", "at once"] = "when read"
     check: bool = False

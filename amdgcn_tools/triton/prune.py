@@ -6,8 +6,9 @@ import inspect
 import logging
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from amdgcn_tools.causes import Unknown
 from amdgcn_tools.errors import InputError, ToolError

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import fields
 from fnmatch import fnmatchcase
 from itertools import product
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.targets import MAX_WORKGROUP_SIZE, Target
 from amdgcn_tools.triton.candidates import Candidate, Outcome, compile_candidates, is_compiled, layers
@@ -64,13 +67,12 @@ def _described(outcome: Outcome, origin: Outcome | None = None) -> dict[str, Any
     }
 
 
-@dataclass(frozen=True)
-class Sweep:
+class Sweep(Struct, frozen=True):
     device: Device
     send: Callable[[str, Any], None]
     values: Mapping[str, Sequence[Any]]  # by the name of a constexpr or an option
     globs: Sequence[str]  # of the kernels to rank
-    _tried: set[str] = field(default_factory=set)  # the launches whose options were tried
+    _tried: set[str] = set()  # the launches whose options were tried
 
     def _is_chosen(self, function: Any) -> bool:
         return any(fnmatchcase(function.__name__, glob) for glob in self.globs)

@@ -7,8 +7,9 @@ and one that goes back up takes a lane on the left. Edges to one block share a l
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
 
 from amdgcn_tools.flow.cfg import Edge
 from amdgcn_tools.kernel import Kernel
@@ -34,8 +35,7 @@ _ARROWHEAD: dict[str, svg.Attribute] = {
 _MAX_LANES, _MAX_INSETS = 16, 6
 
 
-@dataclass(frozen=True)
-class Box:
+class Box(Struct, frozen=True):
     block: int
     top: int
     rows: tuple[Row, ...]
@@ -47,8 +47,7 @@ class Box:
         return (len(self.rows) + len(self.listing)) * _ROW_HEIGHT + 2 * _PADDING
 
 
-@dataclass(frozen=True)
-class Outline:
+class Outline(Struct, frozen=True):
     title: str
     details: list[str]
     is_main: bool
@@ -58,16 +57,14 @@ class Outline:
     height: int
 
 
-@dataclass(frozen=True)
-class Arrow:
+class Arrow(Struct, frozen=True):
     edge: Edge
     is_back_edge: bool
     path: str
     span: list[int]  # its top and bottom
 
 
-@dataclass(frozen=True)
-class Drawing:
+class Drawing(Struct, frozen=True):
     """The blocks' left side is at 0."""
 
     boxes: list[Box]

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cache
 from math import inf
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.causes import Common, Unknown
 from amdgcn_tools.document.entry import LACKING, Entry
@@ -27,8 +29,7 @@ from amdgcn_tools.questions.occupancy.document import OccupancyKeys
 from amdgcn_tools.questions.occupancy.resources import resources_of
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(Struct, frozen=True):
     """What a table is asked for."""
 
     columns: tuple[str, ...]  # names of figures, as in rules
@@ -37,8 +38,7 @@ class Query:
     top: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Summary:
+class Summary(Struct, frozen=True):
     """A kernel's figures without its code, small enough to keep for thousands of kernels."""
 
     function: Function
@@ -51,8 +51,7 @@ class Summary:
     launch_files: tuple[str, ...] = ()  # those that said how it is launched
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
+class Row(Struct, frozen=True):
     summary: Summary
     label: str  # the name, and what tells this kernel from others of that name
 

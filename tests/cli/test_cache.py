@@ -5,11 +5,11 @@ import os
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 from functools import partial
 
 import msgpack
 import pytest
+from msgspec.structs import replace
 
 from amdgcn_tools.cli import batch
 from amdgcn_tools.cli.cache import cache_folder, kept, keys, records, store

@@ -63,7 +63,7 @@ def test_report_opens_with_the_cycles_and_counts_each_unit(cli, kernel):
     body = MFMA + ADD * 3 + "v_exp_f32 v1, v2\ns_mov_b32 s1, 0\ns_waitcnt vmcnt(0)\ns_barrier\n"
     run = cli("report", kernel(body), *SIZE, "-v")
     assert run.out.splitlines()[2].startswith(f"Time       Each wave takes {16 + 16 + 4 + 4 + 8 + 20} cycles")
-    assert "VALU 3 3 transcendental 1 1 SALU 1 1 wait 1 1 barrier 1 1" in run.words
+    assert "VALU 4 3 transcendental 1 1 SALU 1 1 wait 1 1 barrier 1 1" in run.words
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,10 @@
 """Each Triton sample runs rightly with all checks on, and what the run counts is what its code proves."""
 
 import json
-from dataclasses import replace
 
 import pytest
 from emulator.triton_samples import ENTRIES, check
+from msgspec.structs import replace
 
 import amdgcn_tools
 from amdgcn_tools.lanes.ask import lanes_of

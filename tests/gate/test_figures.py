@@ -3,9 +3,9 @@
 import csv
 import json
 import sys
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from amdgcn_tools import load, questions
 from amdgcn_tools.cli.main import COMMANDS

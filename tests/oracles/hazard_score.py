@@ -7,8 +7,9 @@ import random
 import re
 import sys
 from collections import Counter, defaultdict
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from amdgcn_tools.inputs import ReadOptions, read_text
 from amdgcn_tools.kernel import Kernel

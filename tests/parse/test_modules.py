@@ -1,6 +1,7 @@
 """A large file is parsed kernel by kernel, and gives what it gives when it is parsed whole."""
 
 import pytest
+from msgspec.structs import asdict
 
 from amdgcn_tools.inputs import ReadOptions, assembly
 from amdgcn_tools.inputs.items import Deferred, resolved
@@ -25,7 +26,7 @@ EDITS = {
 
 def facts(function):
     code = [(item.op.text, item.op.operands, item.line, item.source) for item in function.instructions]
-    own = vars(function) | {"instructions": code, "callables": [*function.callables]}
+    own = asdict(function) | {"instructions": code, "callables": [*function.callables]}
     return {key: value for key, value in own.items() if key[0] != "_"} | {"problems": str(function.problems)}
 
 

@@ -37,7 +37,7 @@ def meaning(op):
         ("ds_read_b32 v4, v1, offset: 8 * 4", (v(4), v(1)), {"offset": 32}),
         ("v_accvgpr_read_b32 v0, acc[3]", (v(0), Register("a", 3)), {}),
         ("v_add_f16 v0.h, v1.l, -1.5", (v(0, half="h"), v(1, half="l"), -1.5), {}),
-        ("v_add_f32 v0, -|v1|, v2", (v(0), Expression("-", (Expression("abs", (v(1),)),)), v(2)), {}),
+        ("v_add_f32 v0, -|v1|, v2", (v(0), Expression("-", (Expression("abs", (v(1),)),), 2), v(2)), {}),
         (
             "v_mov_b32_dpp v0, v1 quad_perm:[1,0,3,2]",
             (v(0), v(1)),

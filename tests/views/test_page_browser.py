@@ -284,7 +284,7 @@ def test_each_global_access_has_its_lines_and_its_picture(visit):
     page.click(".kernels a", "gluon")
     # A wave loads 8 rows of 64 halves at a time, 8 times an iteration. The rows' stride is an argument.
     assert "each iteration: ~64 cache lines for 8,192 bytes (100% used)" in page.text(".traffic")
-    assert "~ assumed: " in page.text(".traffic")
+    assert "Figures marked ~ assume " in page.text(".traffic")
     assert "4 x global_load_dwordx4 ~8 8 rows of 128 B" in page.texts(".traffic tr")[1]
     page.click(".traffic [data-column]")
     assert (page.text(".row.chosen .of-lines"), page.is_drawn("dialog img")) == ("~8", True)

@@ -103,7 +103,7 @@ def test_a_loop_with_several_entries_is_not_timed_as_straight_code(cli, write):
 
 def test_the_default_screen_computes_and_loads_nothing_for_the_details():
     for verbose in (False, True):
-        (kernel,) = read_kernels(str(CORPUS / "vec_add-gfx950-t39"), given_options())
+        (kernel,) = read_kernels(str(corpus_file("vec_add-gfx950-t39")), given_options())
         assert isinstance(kernel, Kernel)
         report_screen(kernel, verbose=verbose)
         assert (pressure_of in kernel.answers) == verbose

@@ -44,7 +44,7 @@ def test_one_line_a_kernel_and_a_summary_by_finding(cli, cache):
 
 
 def test_the_closing_lines_explain_only_the_columns_and_marks_that_are_shown(cli, cache):
-    spilling, clean = (cli("report", cache, "--where", rule).words for rule in ("spills > 0", "vgprs < 20"))
+    spilling, clean = (cli("report", cache, "--where", rule).words for rule in ("spills > 0", "spills == 0"))
     assert ("'vspill' is spilled VGPRs" in spilling, "does not apply" in spilling) == (True, False)
     assert ("'vspill'" in clean, "A - does not apply." in clean) == (False, True)
 

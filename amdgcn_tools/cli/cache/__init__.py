@@ -10,10 +10,11 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, Literal, NoReturn, TypeAlias, TypeVar
+
+from msgspec import Struct
 
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.reading import Options
@@ -57,8 +58,7 @@ class Unread:
         raise MissError(name)
 
 
-@dataclass(frozen=True)
-class _Kept(Generic[Result]):
+class _Kept(Struct, Generic[Result], frozen=True, dict=True):
     view: Callable[[Kernel], Result]
     folder: Path
     records: Sequence[type]
@@ -121,7 +121,7 @@ def kept(
 
     `view` is a function of a module, or a `partial` of one, and depends only on its arguments. A screen may
     also depend on the terminal, the current folder and the kernel's source files, and a page on those files
-    and on the text of the assembly. `records` are the dataclasses and named tuples in the result.
+    and on the text of the assembly. `records` are the classes of the records in the result.
     """
     # Resources alone are worked out faster than they are looked up.
     if not (options.uses_cache and options.read.needs_code and (folder := cache_folder())):

@@ -9,7 +9,6 @@ import os
 import sys
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import fields
 from functools import cache, lru_cache, partial
 from hashlib import sha256
 from importlib import import_module
@@ -95,9 +94,9 @@ def _own_digest(function: Function) -> bytes:
     """Without its path, and without the functions that it can call, which may call it in turn."""
     code = function.instructions
     rest = [
-        getattr(function, each.name)
-        for each in fields(function)
-        if each.name not in ("file", "callables", "instructions")
+        getattr(function, name)
+        for name in function.__struct_fields__
+        if name not in ("file", "callables", "instructions")
     ]
     encoded = {op: _ENCODER.encode(op) for op in {item.op for item in code}}
     # A source line is a tuple, and its callers are not among its items.

@@ -6,11 +6,13 @@ The annotations are not used: to them 3 and 3.0 are one number, and the two prin
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import fields, is_dataclass
+from dataclasses import is_dataclass
 from functools import cache, partial
 from typing import Any
 
 import msgpack
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from amdgcn_tools.causes import Cause, Common, Unknown
 from amdgcn_tools.model import Source
@@ -34,7 +36,13 @@ def _parts(records: Sequence[type], value: Any) -> list[object]:
         return [kind.__name__, str.__str__(value)]
     if kind is Source:  # its callers are not among its items
         return ["Source", *value, value.callers]
-    items = (getattr(value, each.name) for each in fields(value)) if is_dataclass(value) else value
+    items = (
+        astuple(value)
+        if isinstance(value, Struct)
+        else vars(value).values()
+        if is_dataclass(value)
+        else value
+    )
     return [kind.__name__, *items]
 
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from math import inf
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.document.figure import Measurement
 from amdgcn_tools.gate.catalog import figures
@@ -18,8 +20,7 @@ from amdgcn_tools.names import settings
 Shown = float | str | None
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Struct, frozen=True):
     figure: str
     old: Shown  # None is not known, or does not apply
     new: Shown

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from amdgcn_tools.document.figure import Measurement
 from amdgcn_tools.gate.diff.judgement import Judgement

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.gate.diff.figures import FigurePair, figure_pairs, is_worse, worse_figures
 from amdgcn_tools.gate.diff.loops import LoopPair, pairs_in
@@ -16,8 +18,7 @@ from amdgcn_tools.gate.diff.widths import widened
 _SLOWER = 0.02  # less than fails a diff, and enough that nothing else is called a gain
 
 
-@dataclass(frozen=True)
-class Highlight:
+class Highlight(Struct, frozen=True):
     kind: Literal["better", "findings"]
     message: str
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal
 
+from msgspec import Struct
 
-@dataclass(frozen=True)
-class Judgement:
+
+class Judgement(Struct, frozen=True):
     status: Literal["regressed", "undecided", "traded", "note"]  # the last two fail no gate
     message: str
     topic: str = ""  # what an inner loop has said of a topic, the code around it does not repeat

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.gate.diff.snapshot import Loop, Snapshot
 
@@ -13,8 +15,7 @@ _MIN_LIKENESS = 0.5
 _LOOPS_AHEAD = 32  # how far to look for a loop's partner; keeps the search linear
 
 
-@dataclass(frozen=True)
-class LoopPair:
+class LoopPair(Struct, frozen=True):
     old: Loop
     new: Loop
     is_main: bool  # on the old side, which the rules and the baseline were written for

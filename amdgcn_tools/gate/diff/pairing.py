@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.gate.diff.changes import Change, added_figures, find_changes, fingerprint
 from amdgcn_tools.gate.diff.doubted import settled
@@ -25,8 +27,7 @@ Verdict = Literal["regressed", "undecided", "ambiguous", "removed", "added", "mi
 _Sides = tuple[list[Snapshot], list[Snapshot]]
 
 
-@dataclass(frozen=True)
-class KernelDiff:
+class KernelDiff(Struct, frozen=True):
     """One pair. A side is empty for an added or removed kernel, and may hold several if it is ambiguous."""
 
     status: Status

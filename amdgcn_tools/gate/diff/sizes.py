@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from amdgcn_tools.document.figure import Measurement
 from amdgcn_tools.gate.diff.snapshot import Snapshot

@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.document.entry import Entry
 from amdgcn_tools.document.figure import Measurement
@@ -40,8 +42,7 @@ def piece(kind: str, name: str) -> tuple[int, int] | None:
     return (int(found[2]), 2 if found[1] == "2" else 1) if found else None
 
 
-@dataclass(frozen=True)
-class Mix:
+class Mix(Struct, frozen=True):
     """The instructions of a loop, or of the whole kernel."""
 
     mnemonics: Mapping[str, int]  # without encoding suffixes
@@ -69,8 +70,7 @@ class Mix:
         return sum(count for name, count in self.mnemonics.items() if is_matrix(name))
 
 
-@dataclass(frozen=True, eq=False)
-class Loop:
+class Loop(Struct, frozen=True, eq=False):
     line: int
     depth: int
     parent: int | None
@@ -78,8 +78,7 @@ class Loop:
     figures: Mapping[str, Measurement]
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(Struct, frozen=True, dict=True):
     function: Function  # without its code
     figures: Mapping[str, Measurement]
     whole: Mix | None  # None if the instructions are not at hand

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from amdgcn_tools.document.entry import LACKING
 from amdgcn_tools.document.figure import Measurement

@@ -7,9 +7,10 @@ import re
 import shlex
 import subprocess
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from amdgcn_tools.errors import InputError, ToolError, UsageError
 from amdgcn_tools.inputs.compiling.flags import architectures, without_outputs
@@ -37,8 +38,7 @@ class CompileError(InputError):
     """The compiler refused the source. All that it printed is the exception's note."""
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(Struct, frozen=True):
     file: str  # as reports name it
     path: str  # as the compiler, which runs in `folder`, finds it
     language: str  # as clang's -x spells it

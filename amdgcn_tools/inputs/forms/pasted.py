@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from amdgcn_tools.inputs.forms import Excerpt, line_start
 from amdgcn_tools.limits import MAX_DEMANGLED_LABELS

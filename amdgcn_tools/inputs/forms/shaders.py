@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import pairwise
+
+from msgspec.structs import replace
 
 from amdgcn_tools.inputs.forms import Excerpt, line_start
 from amdgcn_tools.limits import MAX_REPEATS

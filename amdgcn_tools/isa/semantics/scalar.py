@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 from functools import reduce
 from operator import or_
+
+from msgspec.structs import replace
 
 from amdgcn_tools.isa.registers import EXEC, M0, SCC
 from amdgcn_tools.isa.semantics.definitions import definition, uniform

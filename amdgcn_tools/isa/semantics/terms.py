@@ -8,10 +8,11 @@ a shift uses five bits of its count, and a test gives 0 or 1.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from functools import lru_cache, reduce
 from operator import and_, or_, xor
-from typing import Any, Final, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
+
+from msgspec import Struct
 
 from amdgcn_tools.isa.registers import EXEC
 
@@ -38,14 +39,12 @@ _NEUTRAL = {"and": WORD, "or": 0, "xor": 0, "add": 0, "multiply": 1}
 _NEUTRAL_ON_THE_RIGHT = _NEUTRAL | {"subtract": 0, "shift_left": 0, "shift_right": 0}
 
 
-# Final, as a frozen dataclass takes four times as long to make.
-@dataclass(slots=True, eq=False)
-class Term:
-    operator: Final[str]
-    arguments: Final[tuple[Term, ...]] = ()
-    number: Final[int] = 0  # a constant's value, a register's number, or a parameter of the operator
-    uses: Final[int] = field(default=0, repr=False)  # the set of registers that it reads
-    type: Final[Type] = "word"
+class Term(Struct, frozen=True, eq=False, gc=False):
+    operator: str
+    arguments: tuple[Term, ...] = ()
+    number: int = 0  # a constant's value, a register's number, or a parameter of the operator
+    uses: int = 0  # the set of registers that it reads
+    type: Type = "word"
 
     def __add__(self, other: Word) -> Term:
         return apply("add", self, other)

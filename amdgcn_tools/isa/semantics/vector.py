@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from amdgcn_tools.isa import registers
 from amdgcn_tools.isa.registers import EXEC, M0, V0

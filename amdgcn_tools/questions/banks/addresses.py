@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from amdgcn_tools.isa.opcodes import access, lds_positions
 from amdgcn_tools.isa.semantics.addresses import global_address, lds_address

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from amdgcn_tools.isa.banks import BANK_BYTES
 from amdgcn_tools.questions.banks.records import LdsAccess
 
 
-@dataclass(frozen=True)
-class LaneRow:
+class LaneRow(Struct, frozen=True):
     lane: int
     address_bytes: int
     turns: Mapping[int, int]  # for each bank that it uses, the cycle of its group, from 0, that serves it
 
 
-@dataclass(frozen=True)
-class LaneGroup:
+class LaneGroup(Struct, frozen=True):
     half: int  # 1 for the second address of a paired form
     rows: tuple[LaneRow, ...]  # the active lanes
 

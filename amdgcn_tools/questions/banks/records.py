@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from amdgcn_tools.causes import Cause, Unknown
 from amdgcn_tools.model import Instruction
@@ -33,8 +34,7 @@ class BankCause(Cause):
     FLAT = "line {line}: {0} may reach LDS; give its pointer an address space"
 
 
-@dataclass(frozen=True)
-class WavePattern:
+class WavePattern(Struct, frozen=True):
     """What one wave asks for. A paired form has two sets of addresses, and an idle lane has None."""
 
     wave: int
@@ -42,8 +42,7 @@ class WavePattern:
     is_relative: bool  # an unknown amount, the same in every lane, comes on top
 
 
-@dataclass(frozen=True)
-class LdsAccess:
+class LdsAccess(Struct, frozen=True):
     """One DS read or write, in its worst wave and iteration."""
 
     position: int  # of the call, if `instruction` is in a callee
@@ -64,8 +63,7 @@ class LdsAccess:
     worst: WavePattern | None = None  # None also for an access that no wave runs
 
 
-@dataclass(frozen=True)
-class Totals:
+class Totals(Struct, frozen=True):
     """Sums in which each access counts once, so those of a loop are per iteration and per wave."""
 
     accesses: tuple[LdsAccess, ...]

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import cache, cached_property
 from itertools import takewhile
+
+from msgspec.structs import replace
 
 from amdgcn_tools.causes import Common, Unknown, all_of
 from amdgcn_tools.flow.scratch import sgpr_spill_positions

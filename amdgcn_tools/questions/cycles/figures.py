@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from math import prod
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from amdgcn_tools.causes import Unknown, all_of
 from amdgcn_tools.document.figure import Column, Figure, Measurement

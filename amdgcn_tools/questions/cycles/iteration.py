@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from amdgcn_tools.causes import Cause, Unknown, all_of
 from amdgcn_tools.kernel import Kernel

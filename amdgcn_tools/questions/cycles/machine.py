@@ -11,9 +11,10 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 from math import inf
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from amdgcn_tools.isa.costs import Port
 from amdgcn_tools.isa.describe import Unit
@@ -33,8 +34,7 @@ class WaveSetup(NamedTuple):
     is_behind: bool = False  # it has taken one more barrier before the loop than the others
 
 
-@dataclass(frozen=True)
-class Laps:
+class Laps(Struct, frozen=True):
     """Whole laps of one wave, in steady state."""
 
     steps: Sequence[PathStep]

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections import Counter as Tally
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.causes import Unknown
 from amdgcn_tools.isa.costs import WIDEST_BYTES, Cost, Costs
@@ -51,8 +53,7 @@ class Service(NamedTuple):
     latency_cycles: float
 
 
-@dataclass(frozen=True)
-class Code:
+class Code(Struct, frozen=True):
     """A function, and what its addresses add to the costs."""
 
     instructions: Sequence[Instruction]
@@ -60,7 +61,7 @@ class Code:
     conflict_cycles: Mapping[int, int]
     unknown_conflicts: Mapping[int, Unknown]  # where those are only what is proved
     cache_lines: Callable[[int], int]  # of a global access that is proved to touch more than it needs, or 0
-    services: Mapping[int, Service] = field(default_factory=dict)  # these overrule `cache_lines`
+    services: Mapping[int, Service] = {}  # these overrule `cache_lines`
 
 
 def _distance(earlier: Cost, op: Operation, unit: Unit, reader: Operation, costs: Costs) -> int:

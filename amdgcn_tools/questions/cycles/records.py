@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from amdgcn_tools.causes import Cause, Unknown
 from amdgcn_tools.isa.timing import HIT_LATENCY_CYCLES
@@ -29,15 +30,14 @@ class CycleCause(Cause):
     SKEW = "that half of the waves take the lone barrier before the loop"
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Struct, frozen=True):
     """A what-if. Instructions are named by position, and every wait goes on waiting for the same ones."""
 
     dropped: frozenset[int] = frozenset()  # a wait for one of these ends at once
-    replaced: Mapping[int, Operation] = field(default_factory=dict)  # such as by a weaker wait
+    replaced: Mapping[int, Operation] = {}  # such as by a weaker wait
     widened: frozenset[int] = frozenset()  # memory accesses whose bytes move 16 to a lane instead
     unconflicted: frozenset[int] = frozenset()  # with no LDS or VGPR bank conflict, or in fewest cache lines
-    conflict_cycles: Mapping[int, int] = field(default_factory=dict)  # of LDS accesses, in another layout
+    conflict_cycles: Mapping[int, int] = {}  # of LDS accesses, in another layout
     workgroups: int | None = None  # that are resident on the unit
     latency_cycles: int = HIT_LATENCY_CYCLES  # of vector memory
 
@@ -89,8 +89,7 @@ class Span(NamedTuple):
     end: float
 
 
-@dataclass(frozen=True)
-class Estimate:
+class Estimate(Struct, frozen=True):
     """One iteration of one wave, while the other resident waves run theirs."""
 
     cycles: int

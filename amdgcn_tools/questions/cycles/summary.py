@@ -14,11 +14,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from math import inf
 from typing import get_args
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.budget import BUDGET, Work
 from amdgcn_tools.causes import Unknown, all_of
@@ -74,8 +76,7 @@ def _intervals(laps: Laps) -> Iterator[tuple[PathStep, float, float]]:
         )
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(Struct, frozen=True, dict=True):
     """The waves of one SIMD in steady state."""
 
     code: Code

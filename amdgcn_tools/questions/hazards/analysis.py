@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from itertools import islice
 from math import prod
+
+from msgspec.structs import replace
 
 from amdgcn_tools.causes import Common, Unknown
 from amdgcn_tools.flow.declared import static_lds_bytes

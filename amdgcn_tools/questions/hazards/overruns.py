@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from functools import cached_property, reduce
 from operator import or_
 
+from msgspec.structs import asdict
+
 from amdgcn_tools.flow.cfg import Cfg
 from amdgcn_tools.flow.liveness import Liveness, set_at_launch
 from amdgcn_tools.flow.solver import sweep_to_fixpoint
@@ -53,7 +55,7 @@ def _limits(
 
 def _set_by_hardware(descriptor: Descriptor, target: Target) -> int:
     """Where the descriptor is not known in full, all that it might ask for."""
-    if any(value is None for name, value in vars(descriptor).items() if _SETUP.match(name)):
+    if any(value is None for name, value in asdict(descriptor).items() if _SETUP.match(name)):
         return set_at_launch(descriptor)
     numbers = {*first_sgprs(descriptor, target), *first_vgprs(descriptor, target, (1, 1, 1), range(1))}
     return set_at_launch(descriptor) & ~(SGPRS | VGPRS) | sum(1 << number for number in numbers)

@@ -7,9 +7,10 @@ barrier ahead of the others from there on, as ping-pong loops intend. A wave tha
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple, TypeAlias
+
+from msgspec import Struct
 
 from amdgcn_tools.flow.cfg import Cfg
 from amdgcn_tools.flow.loops import LoopNest
@@ -18,8 +19,7 @@ from amdgcn_tools.questions.hazards.unfenced import Event
 Edges: TypeAlias = frozenset[tuple[int, int]]
 
 
-@dataclass
-class Way:
+class Way(Struct):
     """The code that only some waves run, from a branch up to where they meet the others again.
 
     A count of barriers is a set with a bit for each number that some path gives.
@@ -27,8 +27,8 @@ class Way:
 
     waves: list[int]
     edges: Edges
-    accesses: dict[Event, int] = field(default_factory=dict)  # with the count of barriers before each
-    barriers: list[int] = field(default_factory=list)
+    accesses: dict[Event, int] = {}  # with the count of barriers before each
+    barriers: list[int] = []
     total: int = 0  # the count where it ends
     repeats_barriers: bool = False  # one is in a loop
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal, TypeAlias
+
+from msgspec import Struct
 
 from amdgcn_tools.causes import Cause, Unknown
 from amdgcn_tools.isa.hazard_rule import Rule
@@ -68,15 +69,13 @@ class Doubt(Enum):
     UNREAD_CODE = auto()
 
 
-@dataclass(frozen=True)
-class Fault:
+class Fault(Struct, frozen=True):
     position: int
     check: Check
     doubt: Doubt | None  # None for an error
 
 
-@dataclass(frozen=True)
-class MissingWait(Fault):
+class MissingWait(Fault, frozen=True):
     earlier: int | None  # what still holds the registers; None is a load of the caller's
     registers: int
     action: Literal["reads", "overwrites", "returns"]
@@ -85,8 +84,7 @@ class MissingWait(Fault):
     holds_source: bool = False  # `earlier` has yet to read the registers, and does not write them
 
 
-@dataclass(frozen=True)
-class Hazard(Fault):
+class Hazard(Fault, frozen=True):
     earlier: int
     registers: int  # 0 where no register links the two
     rule: Rule
@@ -94,8 +92,7 @@ class Hazard(Fault):
     present: int
 
 
-@dataclass(frozen=True)
-class Race(Fault):
+class Race(Fault, frozen=True):
     earlier: int
     barrier: int | None  # the one that `earlier` may still be in flight at; None if there is none between
     wait: tuple[Counter, int] | None  # the weakest that completes it; None if it is complete
@@ -104,31 +101,26 @@ class Race(Fault):
     lag: int = 0  # by how many barriers the first of those waves is behind the second
 
 
-@dataclass(frozen=True)
-class SkippedBarrier(Fault):
+class SkippedBarrier(Fault, frozen=True):
     waves: tuple[int, int]  # one that skips the barrier at `position`, and one that waits there
     accesses: tuple[int, int] | None = None  # a write of the first, and the second's read of it
 
 
-@dataclass(frozen=True)
-class LastVgprShift(Fault):
+class LastVgprShift(Fault, frozen=True):
     registers: int  # that which holds the amount
 
 
-@dataclass(frozen=True)
-class NegativeAddress(Fault):
+class NegativeAddress(Fault, frozen=True):
     address_bytes: int
 
 
-@dataclass(frozen=True)
-class Overrun(Fault):
+class Overrun(Fault, frozen=True):
     resource: Resource
     needed: int
     declared: int
 
 
-@dataclass(frozen=True)
-class Unwritten(Fault):
+class Unwritten(Fault, frozen=True):
     registers: int
     is_address: bool = False
 
@@ -136,8 +128,7 @@ class Unwritten(Fault):
 Gap: TypeAlias = tuple[Iterable[Check], Unknown]  # checks, and what keeps them from being whole
 
 
-@dataclass(frozen=True)
-class Hazards:
+class Hazards(Struct, frozen=True):
     faults: tuple[Fault, ...]  # of the function's own code, in file order
     errors: Mapping[Check, int]  # those of its callees included
     unchecked: Mapping[Check, Unknown]  # where `errors` is only a lower bound, why

@@ -7,11 +7,12 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import reduce
 from itertools import groupby
 from operator import or_
 from typing import NamedTuple, TypeAlias
+
+from msgspec import Struct
 
 from amdgcn_tools.budget import BUDGET, Work
 from amdgcn_tools.flow.cfg import Cfg
@@ -47,8 +48,7 @@ class Progress(NamedTuple):
     age_at_barrier: int = 0
 
 
-@dataclass(frozen=True, eq=False)
-class Event:
+class Event(Struct, frozen=True, eq=False):
     """An instruction that touches LDS, or bears on when an access is fenced."""
 
     position: int

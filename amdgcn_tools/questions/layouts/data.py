@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from msgspec.structs import asdict
+
 from amdgcn_tools.document.common import Json
 from amdgcn_tools.layout.access import TileAccess
 from amdgcn_tools.layout.exhibits import DotProduct, Exhibit, LdsTile, Tensor
@@ -49,9 +51,9 @@ def _product(product: DotProduct) -> Json:
         },
         "number": product.number or 1,
         "is_transposed": product.swaps_operands,
-        "instructions": [vars(instruction) for instruction in product.instructions],
+        "instructions": [asdict(instruction) for instruction in product.instructions],
         "bypass": {
-            name: {"is_possible": bypass.is_possible, "failed": bypass.failed, **vars(bypass)}
+            name: {"is_possible": bypass.is_possible, "failed": bypass.failed, **asdict(bypass)}
             for name, bypass in product.bypass.items()
         },
     }

@@ -7,8 +7,10 @@ shows is a lower bound, and it closes the gap where that meets the upper one.
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.budget import Work
 from amdgcn_tools.causes import Unknown
@@ -43,14 +45,13 @@ class _Seen(NamedTuple):
     is_sure: bool  # that all its lanes are active and in range
 
 
-@dataclass
-class _Count:
+class _Count(Struct):
     """What one trace says of one access."""
 
-    seen: list[_Seen] = field(default_factory=list)
+    seen: list[_Seen] = []
     at_least: int = 0
     at_most: int | None = None  # None if some sighting has no spread
-    assumptions: set[Assumption] = field(default_factory=set)
+    assumptions: set[Assumption] = set()
     cause: MemoryCause | None = None  # why the bounds differ
     blame: Blame | None = None
     has_made_up_strides: bool = False  # `seen` is a sample's

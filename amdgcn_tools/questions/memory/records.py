@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from amdgcn_tools.causes import Cause, Unknown
 from amdgcn_tools.isa.opcodes import Action
@@ -54,8 +55,7 @@ class WaveLines(NamedTuple):
     places: tuple[Place, ...]  # of the active lanes
 
 
-@dataclass(frozen=True)
-class GlobalAccess:
+class GlobalAccess(Struct, frozen=True):
     """One global, buffer or flat access, in its worst wave and iteration."""
 
     position: int
@@ -93,8 +93,7 @@ class GlobalAccess:
         return self.unknown is not None and self.unknown.kind is MemoryCause.GATHER
 
 
-@dataclass(frozen=True)
-class Traffic:
+class Traffic(Struct, frozen=True):
     """Of one wave. Each access counts once, so that of a loop is per iteration.
 
     Reads of one loop that are proved to share a line count it once, and so do its writes.

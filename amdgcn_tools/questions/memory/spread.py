@@ -10,10 +10,11 @@ and so decide where lines begin:
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import compress, pairwise
 from typing import NamedTuple, TypeAlias
+
+from msgspec import Struct
 
 from amdgcn_tools.isa.semantics.terms import SIGN, WORD
 from amdgcn_tools.lanes.forms import Kind, Monomial, Terms
@@ -59,8 +60,7 @@ def _from_first(numbers: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(each - numbers[0] for each in numbers)
 
 
-@dataclass(frozen=True)
-class Spread:
+class Spread(Struct, frozen=True, dict=True):
     """Its offsets and strides are those of the active lanes."""
 
     lanes: int  # a bit for each

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
 from math import ceil, prod
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.causes import Common, Unknown, all_of
 from amdgcn_tools.flow.declared import static_lds_bytes
@@ -42,8 +44,7 @@ COMPILER_CAUSES = {
 }
 
 
-@dataclass(frozen=True)
-class Occupancy:
+class Occupancy(Struct, frozen=True):
     waves_per_simd: float | None  # 0 if the kernel cannot launch; None if an input is not known
     at_most: float | None
     compiler: int | None  # LLVM's `; Occupancy:` comment
@@ -59,7 +60,7 @@ class Occupancy:
     best_workgroup_size: int | None = None  # which gives `at_most`, where that of `demand` gives less
     is_grid_resident: bool = False  # all workgroups of the recorded launch fit on the GPU together
     vector_register: str = "VGPR"  # "AGPR" where those have a file of their own, and it is the fuller one
-    by_size: Mapping[int, float] = field(default_factory=dict)  # `at_most`, for each size that could launch
+    by_size: Mapping[int, float] = {}  # `at_most`, for each size that could launch
 
     @property
     def is_step_in_reach(self) -> bool:

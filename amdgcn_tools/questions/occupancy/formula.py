@@ -8,8 +8,10 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from functools import lru_cache
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.targets import MAX_WORKGROUP_SIZE, Target
 
@@ -27,8 +29,7 @@ def round_up(value: int, granule: int) -> int:
     return -(-value // granule) * granule
 
 
-@dataclass(frozen=True)
-class Demand:
+class Demand(Struct, frozen=True):
     """What one workgroup asks for."""
 
     vgprs: int  # as the descriptor counts them: AGPRs included
@@ -44,8 +45,7 @@ class Demand:
         return -(-self.workgroup_size // self.wave_size)
 
 
-@dataclass(frozen=True)
-class Limit:
+class Limit(Struct, frozen=True):
     """What one resource alone would allow."""
 
     allocated: int | None  # the demand rounded up to its granule
@@ -54,8 +54,7 @@ class Limit:
     waves_per_simd: float
 
 
-@dataclass(frozen=True)
-class Fit:
+class Fit(Struct, frozen=True):
     waves_per_simd: float
     workgroups_per_unit: int  # of a split workgroup, each wave counts as one
     unit: str  # CU or WGP
@@ -64,8 +63,7 @@ class Fit:
     cannot_launch: str | None  # the reason
 
 
-@dataclass(frozen=True)
-class NextStep:
+class NextStep(Struct, frozen=True):
     """The next better occupancy, and how much less of each resource it takes, all together."""
 
     waves_per_simd: float
@@ -140,7 +138,7 @@ def fit(target: Target, demand: Demand) -> Fit:
 
 
 def _with_amount(demand: Demand, name: str, amount: int) -> Demand:
-    return replace(demand, **{_REDUCIBLE[name]: amount})  # type: ignore[arg-type]
+    return replace(demand, **{_REDUCIBLE[name]: amount})
 
 
 def _smallest_cut(target: Target, demand: Demand, name: str, workgroups: int) -> int:

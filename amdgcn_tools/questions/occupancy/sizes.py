@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import lru_cache
+
+from msgspec.structs import replace
 
 from amdgcn_tools.questions.occupancy.formula import Demand, fit
 from amdgcn_tools.targets import MAX_WORKGROUP_SIZE, Target
@@ -43,7 +44,7 @@ def ceilings(target: Target, demand: Demand, is_size_known: bool) -> Mapping[str
 
     def most(name: str, limit: int) -> int:
         def loses(amount: int) -> bool:
-            more = replace(demand, **{name: amount})  # type: ignore[arg-type]
+            more = replace(demand, **{name: amount})
             return bool(sizes_that_lose(before, waves_by_size(target, more, is_size_known)))
 
         return bisect_left(range(limit + 1), True, min(getattr(demand, name), limit + 1), key=loses) - 1

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec.structs import replace
 
 from amdgcn_tools.errors import InputError, UsageError
 from amdgcn_tools.isa.describe import Unit, positions_of

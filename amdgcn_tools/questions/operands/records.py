@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from amdgcn_tools.causes import Cause, Unknown
 from amdgcn_tools.isa.matrix import MatrixInstruction
@@ -27,8 +28,7 @@ class OperandCause(Cause):
     MIXED = "part of it comes from LDS, and part from global memory"
 
 
-@dataclass(frozen=True)
-class Supply:
+class Supply(Struct, frozen=True):
     """How one source of a matrix instruction gets its data."""
 
     source: OperandSource | None  # None if not known
@@ -46,16 +46,14 @@ class Supply:
     name: str | None = None  # A or B, where the TTGIR settles it
 
 
-@dataclass(frozen=True)
-class MatrixOperand:
+class MatrixOperand(Struct, frozen=True):
     supply: Supply
     positions: tuple[int, ...]  # the loads, or the instructions that compute it
     mnemonics: tuple[str, ...]  # of those, the commonest first
     access_bytes: int | None  # per lane, of the narrowest load
 
 
-@dataclass(frozen=True)
-class MatrixProduct:
+class MatrixProduct(Struct, frozen=True):
     """The matrix instructions of one scope that have the same kind and the same supplies."""
 
     mnemonic: str
@@ -66,8 +64,7 @@ class MatrixProduct:
     disagreements: tuple[str, ...] = ()  # with the TTGIR
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(Struct, frozen=True):
     loop: int | None  # None for the matrix instructions outside all loops
     products: tuple[MatrixProduct, ...]  # the commonest first
 

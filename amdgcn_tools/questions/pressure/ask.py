@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import reduce
 from operator import or_
+
+from msgspec.structs import replace
 
 from amdgcn_tools.causes import all_of
 from amdgcn_tools.kernel import Callees, Kernel, all_callees, question

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.causes import Cause, Unknown
 from amdgcn_tools.flow.cfg import Cfg
@@ -26,8 +28,7 @@ class PressureCause(Cause):
     INDEXED = "registers that are indexed at run time are not counted"
 
 
-@dataclass(frozen=True)
-class Pressure:
+class Pressure(Struct, frozen=True):
     """A curve has a count for each instruction: the larger of before it, and after it with its results."""
 
     vgprs: tuple[int, ...]  # without the AGPRs
@@ -52,8 +53,7 @@ class Pressure:
         return max(self.sgprs, default=0)
 
 
-@dataclass(frozen=True)
-class Holder:
+class Holder(Struct, frozen=True):
     """Registers that are live at the peak, and that one source line wrote last."""
 
     source: Source | None  # where the input gives no source line, the mnemonic makes the group
@@ -70,8 +70,7 @@ class Holder:
         return (self.registers & AGPRS).bit_count()
 
 
-@dataclass(frozen=True)
-class VgprStep:
+class VgprStep(Struct, frozen=True):
     """The most VGPRs with which that many waves launch."""
 
     vgprs: int

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
+from msgspec import Struct
 from rich.console import Console, ConsoleOptions, Group, RenderableType
 from rich.text import Text
 
@@ -42,8 +42,7 @@ def holder_writers(holder: Holder) -> list[str]:
     return [f"{count} {mnemonic}" for mnemonic, count in holder.mnemonics.items()][:_MAX_WRITERS]
 
 
-@dataclass(frozen=True)
-class _Curve:
+class _Curve(Struct, frozen=True):
     kernel: Kernel
 
     def __rich_console__(self, _: Console, options: ConsoleOptions) -> Iterator[Text]:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from math import inf
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.budget import BUDGET, Work
 from amdgcn_tools.causes import Unknown
@@ -27,15 +29,13 @@ from amdgcn_tools.questions.swizzles.remap import Padding, Swizzle
 from amdgcn_tools.questions.swizzles.search import Fix, Suggestion, fits_row, suggest
 
 
-@dataclass(frozen=True)
-class TritonSwizzle:
+class TritonSwizzle(Struct, frozen=True):
     vec: int
     per_phase: int
     max_phase: int
 
 
-@dataclass(frozen=True)
-class Proposal:
+class Proposal(Struct, frozen=True):
     fix: Fix
     read_cycles: int
     write_cycles: int
@@ -48,8 +48,7 @@ class Proposal:
     keeps_cache_lines: bool | None
 
 
-@dataclass(frozen=True)
-class BufferAdvice:
+class BufferAdvice(Struct, frozen=True):
     suggestion: Suggestion
     declared: DeclaredBuffer | None
     read_cycles: int

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
+
+from msgspec import Struct
 
 if TYPE_CHECKING:
     from amdgcn_tools.isa.banks import Addresses
@@ -11,8 +12,7 @@ if TYPE_CHECKING:
 _Offsets = TypeVar("_Offsets", int, "Addresses")
 
 
-@dataclass(frozen=True)
-class Swizzle:
+class Swizzle(Struct, frozen=True):
     """The number of a vector is XORed with a phase, which goes up every `period_bytes`.
 
     With 16-byte vectors, 8 phases and a period of 128, offset 0x180 is in phase 3 and moves to 0x1b0.
@@ -40,8 +40,7 @@ class Swizzle:
         return f"a ^ ((a >> {shift}) & {self.span_bytes - self.vector_bytes:#x})"
 
 
-@dataclass(frozen=True)
-class Padding:
+class Padding(Struct, frozen=True):
     pairs: tuple[tuple[int, int], ...]  # after every so many bytes, so many are left free
 
     def __call__(self, offsets: _Offsets) -> _Offsets:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+from msgspec import Struct
 
 from amdgcn_tools.questions.banks.flow import LdsFlow
 from amdgcn_tools.questions.banks.records import LdsAccess
@@ -26,16 +26,14 @@ _CANDIDATES_AT_ONCE = 16
 Score = tuple[float, ...]
 
 
-@dataclass(frozen=True)
-class Fix:
+class Fix(Struct, frozen=True):
     remap: Remap
     cycles: tuple[int, ...]  # for each of the buffer's accesses
     score: Score
     extra_lds_bytes: int  # negative where it needs less than the padding in use
 
 
-@dataclass(frozen=True)
-class Suggestion:
+class Suggestion(Struct, frozen=True):
     accesses: tuple[LdsAccess, ...]
     start_bytes: int
     size_bytes: int

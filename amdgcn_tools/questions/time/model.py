@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from functools import cache, cached_property
 from math import hypot, prod
+
+from msgspec.structs import replace
 
 from amdgcn_tools.causes import Unknown, all_of
 from amdgcn_tools.emulator.faults import Stop

@@ -7,11 +7,11 @@ one trip, so that the loads before the loop are waited for.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from amdgcn_tools.emulator.faults import Site
 from amdgcn_tools.emulator.program import Block
@@ -56,8 +56,7 @@ class _Walk(NamedTuple):
     length: float
 
 
-@dataclass
-class Piece:
+class Piece(Struct):
     waves: SimdWaves
     loop: int | None
     runs: list[float]  # in each sampled workgroup

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from statistics import median
 from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.causes import Cause, Unknown, all_of
 from amdgcn_tools.inputs.triton import recorded_launch
@@ -86,8 +88,7 @@ def _with_equal_work(workloads: Sequence[Workload]) -> list[Workload]:
     return [scaled(each, each.guessed) if each.guessed else each for each in workloads]
 
 
-@dataclass(frozen=True)
-class Ranked:
+class Ranked(Struct, frozen=True):
     place: int  # among the candidates as they were given
     rank: int | None  # from 1; None if it can launch and has no estimate
     time: LaunchTime | None

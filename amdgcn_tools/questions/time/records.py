@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
+
+from msgspec import Struct
 
 from amdgcn_tools.causes import Cause, Unknown
 from amdgcn_tools.products import Product
@@ -40,8 +41,7 @@ class TimeCause(Cause):
 GUESSES = (TimeCause.LOADED_BRANCH, TimeCause.LOADED_ADDRESS, TimeCause.NO_CONTENTION, TimeCause.AT_LEAST)
 
 
-@dataclass(frozen=True)
-class LaunchTime:
+class LaunchTime(Struct, frozen=True):
     product: Product
     time_us: float
     bound_by: Bound

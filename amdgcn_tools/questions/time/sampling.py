@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from dataclasses import dataclass
 from math import prod
 from random import Random
+
+from msgspec import Struct
 
 from amdgcn_tools.launch.start import Size
 from amdgcn_tools.products import Product
@@ -15,8 +16,7 @@ _SPREAD = 16
 _MOST_LANES, _MOST_NEIGHBOURS = 40_000, 256  # what keeps each step of the sketch short
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(Struct, frozen=True):
     """The first workgroups are spread over the grid, for the paths.
 
     The others share one L2, for the caches.

@@ -9,10 +9,11 @@ from __future__ import annotations
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.emulator.arrays import Array
 from amdgcn_tools.emulator.context import Action
@@ -34,8 +35,7 @@ _SCALAR_CACHE_BYTES = 16 << 10  # the CDNA white papers
 _HASH = np.uint64(0x9E37_79B9_7F4A_7C15)
 
 
-@dataclass(frozen=True)
-class Traffic:
+class Traffic(Struct, frozen=True):
     """Of one instruction, each time that a wave runs it."""
 
     is_scalar: bool

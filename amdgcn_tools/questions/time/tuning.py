@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from math import inf
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.products import Product
 from amdgcn_tools.questions.time.ranking import Ranked
@@ -13,8 +15,7 @@ from amdgcn_tools.questions.time.ranking import Ranked
 LEAST_GAIN = 0.05  # two builds of one kernel can differ by less through the order of their instructions alone
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(Struct, frozen=True):
     """A candidate that compiled."""
 
     settings: Mapping[str, str]  # each value as Python spells it
@@ -24,8 +25,7 @@ class Choice:
     is_present: bool = False  # the script launches just this
 
 
-@dataclass(frozen=True)
-class Tuning:
+class Tuning(Struct, frozen=True):
     kernel: str
     product: Product
     rows: tuple[tuple[Choice, Ranked], ...]  # the best first

@@ -11,10 +11,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from math import ceil, inf
 from operator import mul
 from typing import NamedTuple, TypeVar
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from amdgcn_tools.causes import Unknown
 from amdgcn_tools.products import Product
@@ -47,8 +49,7 @@ class Pace(NamedTuple):
         return Pace(self.idle * factor, self.stretched * factor, self.bound_by)
 
 
-@dataclass(frozen=True)
-class Part:
+class Part(Struct, frozen=True):
     """One way round a loop, or one through the code outside the loops."""
 
     loop: int | None
@@ -57,8 +58,7 @@ class Part:
     is_guessed: bool = False  # its trips, or those of a loop around it, depend on data
 
 
-@dataclass(frozen=True)
-class Workload:
+class Workload(Struct, frozen=True):
     """All that the time depends on, as plain numbers."""
 
     product: Product

@@ -5,7 +5,6 @@ from __future__ import annotations
 from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
 from hashlib import sha256
 from importlib.metadata import version
@@ -13,6 +12,7 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
+from msgspec import Struct
 
 from amdgcn_tools.causes import Unknown
 from amdgcn_tools.errors import AmdgcnError
@@ -64,8 +64,7 @@ _CHECK_LABELS = {
 }  # fmt: skip
 
 
-@dataclass(frozen=True)
-class KernelPage:
+class KernelPage(Struct, frozen=True):
     """One kernel's part of the page. Unlike the kernel, it is small enough to keep, and it pickles."""
 
     facts: Facts

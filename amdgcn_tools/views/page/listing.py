@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from amdgcn_tools.document.common import Json
 from amdgcn_tools.inputs.sources import Sources
@@ -20,8 +21,7 @@ from amdgcn_tools.views.page.margins import Column
 _MAX_SOURCE_CHARS, _MAX_BRIEF_CHARS = 400, 15
 
 
-@dataclass(frozen=True)
-class CitedLine:
+class CitedLine(Struct, frozen=True):
     source: Source
     text: str
     instructions: int

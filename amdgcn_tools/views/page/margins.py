@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.document.common import Json
 from amdgcn_tools.isa.banks import BANK_BYTES
@@ -29,8 +31,7 @@ ASSUMED = "~"
 _MAX_PICTURES = 400
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(Struct, frozen=True):
     name: str
     title: str
     cells: dict[int, Json]  # by position

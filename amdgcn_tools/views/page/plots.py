@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.occupancy.ask import occupancy_of
@@ -15,16 +15,14 @@ WIDTH, HEIGHT = 300, 130
 _X_TICKS = 4
 
 
-@dataclass(frozen=True)
-class Level:
+class Level(Struct, frozen=True):
     left: float
     right: float
     y: float
     words: str
 
 
-@dataclass(frozen=True)
-class Plot:
+class Plot(Struct, frozen=True):
     axis: str
     levels: list[Level]
     x_ticks: list[tuple[float, str]]

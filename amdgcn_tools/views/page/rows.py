@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from math import inf
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.names import full_name, short_name, short_names, spellings, varying_settings
 from amdgcn_tools.views.page.margins import ASSUMED
@@ -16,8 +18,7 @@ _SAME_WORK = "For equal work"
 _MAX_CONSTANT_COLUMNS = 8  # more would not fit beside the figures on a laptop
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(Struct, frozen=True):
     index: int  # of its kernel, in the order of the input
     summary: Summary
     name: str  # with what tells it from its namesakes, unless that has a column

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from hashlib import sha256
 from math import inf
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.document.figure import Measurement, incomplete
 from amdgcn_tools.findings import find, unchecked
@@ -33,8 +35,7 @@ _HEADINGS = {
 }  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Cell:
+class Cell(Struct, frozen=True):
     text: str
     value: float | None = None  # to sort by; None stays at the end
     title: str = ""  # why it is not known, or what it assumes
@@ -56,8 +57,7 @@ class Rate(NamedTuple):
     mark: str  # that of a bound or an assumption
 
 
-@dataclass(frozen=True)
-class Facts:
+class Facts(Struct, frozen=True):
     """What the table needs of one kernel."""
 
     summary: Summary

@@ -1,8 +1,7 @@
 """Which time decides a diff, and what it may pay for."""
 
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
 from amdgcn_tools import load
 from amdgcn_tools.document.entry import Entry

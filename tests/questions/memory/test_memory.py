@@ -2,9 +2,9 @@
 
 import json
 import xml.etree.ElementTree as ET
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.lanes.records import LaneCause

@@ -2,11 +2,11 @@
 
 import json
 import re
-from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from amdgcn_tools.questions.occupancy.formula import Demand, fit, next_step, staircase
 from amdgcn_tools.targets import TARGETS, processor_name

@@ -2,10 +2,10 @@
 
 import json
 import shutil
-from dataclasses import replace
 from functools import partial
 
 import pytest
+from msgspec.structs import replace
 
 from amdgcn_tools.causes import Common, Unknown
 from amdgcn_tools.products import PRODUCTS

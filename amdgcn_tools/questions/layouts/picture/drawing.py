@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
 from math import ceil
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from amdgcn_tools.show.svg import FAINT_INK, INK, PALETTE, Canvas, tint
 
@@ -17,8 +18,7 @@ _CHAR_WIDTH = 0.62  # of the font size: a digit of DejaVu Sans, the widest of ou
 _MARGIN_PX = 16
 
 
-@dataclass(frozen=True)
-class Drawing:
+class Drawing(Struct, frozen=True):
     width: float
     height: float
     draw: Callable[[Canvas, float, float], None]  # at its top left corner
