@@ -78,7 +78,8 @@ def advise(kernel: Kernel, *, triton: str, other: str) -> str:
 
 
 def where(kernel: Kernel, positions: Iterable[int], is_wanted: Callable[[Description], object]) -> list[int]:
-    return [at for at in positions if is_wanted(describe(kernel.function.instructions[at].op))]
+    code = kernel.function.instructions
+    return [at for at in positions if is_wanted(describe(code[at].op))]
 
 
 def cost_words(finding: Finding) -> str:

@@ -27,7 +27,7 @@ LINE_BYTES = 128  # the longest cache line of any GPU
 BankFamily = Literal["gcn", "cdna2", "cdna3", "cdna4", "rdna1", "rdna3", "rdna4", "cdna5"]
 
 
-class Target(Struct, frozen=True):
+class Target(Struct, frozen=True, cache_hash=True):
     """A GPU. A "unit" is the block that one workgroup must fit in: a CU, or a WGP on RDNA."""
 
     name: str

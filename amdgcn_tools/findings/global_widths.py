@@ -110,7 +110,7 @@ def _likely_cause(kernel: Kernel, hot: HotCode, narrow: list[GlobalAccess]) -> _
     if max(Counter(each.action for each in narrow).values()) < MANY_ACCESSES and hot.loop is None:
         return "few elements"
     function, wave_size = kernel.function, kernel.assumed_wave_size
-    if set(lane_divisions(function, kernel.cfg, wave_size).quotients).intersection(hot.positions):
+    if set(lane_divisions(kernel).quotients).intersection(hot.positions):
         return "alignment"
     if 2 * sum(each.is_masked for each in narrow) <= len(narrow) and not kernel.launch.integers:
         return "alignment"

@@ -119,7 +119,7 @@ def flat_accesses(kernel: Kernel) -> Iterator[Finding]:
 
 
 def divisions_in_lanes(kernel: Kernel) -> Iterator[Finding]:
-    quotients, work = lane_divisions(kernel.function, kernel.cfg, kernel.assumed_wave_size)
+    quotients, work = lane_divisions(kernel)
     for hot in hot_code(kernel) if quotients else ():
         own = set(hot.positions)
         if found := sorted(own.intersection(quotients)):

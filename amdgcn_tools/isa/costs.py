@@ -205,8 +205,9 @@ class Costs:
         self.has_dual_issue = timing.has_dual_issue and wave_size == 32
         self._by_mnemonic: dict[str, Cost] = {}  # of the instructions whose operands change nothing
         self._matrix = cache(partial(_matrix, timing=timing))
+        self.of = lru_cache(maxsize=16384)(self._of)
 
-    def of(self, op: Operation) -> Cost:
+    def _of(self, op: Operation) -> Cost:
         if (cost := self._by_mnemonic.get(op.mnemonic)) is not None and op.is_parsed:
             return cost
         found, timing = describe(op, self.target), self.timing

@@ -260,7 +260,7 @@ def half_effects(op: Operation, wave_size: int) -> HalfEffects:
     return tuple.__new__(HalfEffects, (defs, _shared(uses)[0], written))  # twice as fast as the class
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=131072)
 def effects(op: Operation, wave_size: int) -> Effects:
     """What `op` writes and reads. A call may write any register, and an unparsed line may do anything."""
     if not op.is_parsed:
@@ -269,4 +269,6 @@ def effects(op: Operation, wave_size: int) -> Effects:
     read = _shared(uses)[1]
     if defs & EVERYTHING != defs >> END:
         read |= (defs ^ defs >> END) & EVERYTHING
-    return Effects(written | ANY_CLOBBER if flow(op.mnemonic) is Flow.CALL else written, read)
+    return tuple.__new__(
+        Effects, (written | ANY_CLOBBER if flow(op.mnemonic) is Flow.CALL else written, read)
+    )

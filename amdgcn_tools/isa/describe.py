@@ -143,8 +143,11 @@ def _immediate(op: Operation) -> int | None:
 
 
 @lru_cache(maxsize=131072)
-def _describe(op: Operation, generation: int | None) -> Description:
-    found = describe_opcode(op.mnemonic)
+def describe(op: Operation, target: Target | None = None) -> Description:
+    """Only `counters` and `waits` depend on the target. Of a VOPD pair, this is the first half."""
+    found, generation = describe_opcode(op.mnemonic), target.generation if target else None
+    if found.unit is Unit.VALU and not found.moves_lane:
+        return found
     if found.unit in _MEMORY_UNITS:
         memory, has_result = access(op), result_count(op) > 0
         counters = raised_counters(op, memory, has_result, generation) if generation else ()
@@ -160,18 +163,6 @@ def _describe(op: Operation, generation: int | None) -> Description:
     if counters or has_immediate:
         return found._replace(counters=counters, immediate=_immediate(op) if has_immediate else None)
     return found
-
-
-@lru_cache(maxsize=8192)
-def _plain_valu(mnemonic: str) -> Description | None:
-    """Most instructions are one, so these take no room in the cache of `_describe`."""
-    found = describe_opcode(mnemonic)
-    return found if found.unit is Unit.VALU and not found.moves_lane else None
-
-
-def describe(op: Operation, target: Target | None = None) -> Description:
-    """Only `counters` and `waits` depend on the target. Of a VOPD pair, this is the first half."""
-    return _plain_valu(op.mnemonic) or _describe(op, target.generation if target else None)
 
 
 def positions_of(function: Function, is_wanted: Callable[[Description], object]) -> list[int]:

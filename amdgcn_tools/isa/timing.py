@@ -28,7 +28,7 @@ LOADED_LATENCY_CYCLES = 800  # the top of the range for a load that misses [pyhi
 DRAM_BYTES_PER_CYCLE = 8
 
 
-class Timing(Struct, frozen=True):
+class Timing(Struct, frozen=True, cache_hash=True):
     """The defaults are gfx942's."""
 
     is_checked: bool = False  # against thread traces

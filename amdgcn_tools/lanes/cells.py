@@ -18,7 +18,6 @@ from amdgcn_tools.lanes.words import (
     first_lane,
     in_any_lane,
     lane_flags,
-    lanes_key,
     varying_bits,
 )
 
@@ -136,7 +135,7 @@ def mask_cell(mask: Mask) -> Value | Choice:
 @lru_cache(maxsize=4096)
 def _bits_signature(base: Lanes, has_term: bool, noise: Lanes, with_offset: bool) -> Hashable:
     base = base if with_offset and not has_term else base - first_lane(base)
-    return lanes_key(base & WORD & ~noise), lanes_key(noise), with_offset and has_term
+    return base & WORD & ~noise, noise, with_offset and has_term
 
 
 def signature(cell: Cell | None, *, with_offset: bool) -> Hashable:
@@ -148,4 +147,4 @@ def signature(cell: Cell | None, *, with_offset: bool) -> Hashable:
     if cell.form is None or not cell.is_noisy:
         return _bits_signature(cell.base, bool(cell.free), cell.noise, with_offset)
     varying = (item for item in cell.form.terms.items() if type(item[1]) is not int)
-    return frozenset((monomial, lanes_key(each - first_lane(each))) for monomial, each in varying)
+    return frozenset((monomial, each - first_lane(each)) for monomial, each in varying)

@@ -16,7 +16,7 @@ from msgspec import Struct
 
 from amdgcn_tools.budget import BUDGET, Work
 from amdgcn_tools.isa.semantics.terms import WORD
-from amdgcn_tools.lanes.words import Lanes, first_lane, in_any_lane, lanes_key, varying_bits
+from amdgcn_tools.lanes.words import Lanes, first_lane, in_any_lane, varying_bits
 
 
 class Kind(IntEnum):
@@ -36,14 +36,26 @@ class Symbol(NamedTuple):
 Monomial: TypeAlias = tuple[Symbol, ...]  # sorted; that of the constant is empty
 Terms: TypeAlias = dict[Monomial, Lanes]  # no coefficient is zero, and one that all lanes share is an int
 
+_VARIES = WORD + 1
+
+
+def _summary(terms: Terms) -> int:
+    """The bits of all coefficients of unknown terms, with `_VARIES` if one differs between lanes."""
+    bits = 0
+    for monomial, each in terms.items():
+        if monomial:
+            bits |= each if type(each) is int else each.in_any | _VARIES
+    return bits
+
 
 class Form:
     """Never changed once made."""
 
-    __slots__ = ("_key", "out_of_range", "terms")
+    __slots__ = ("_key", "out_of_range", "summary", "terms")
 
-    def __init__(self, terms: Terms, out_of_range: int = 0) -> None:
+    def __init__(self, terms: Terms, out_of_range: int = 0, summary: int | None = None) -> None:
         self.terms: Final = terms
+        self.summary: Final = _summary(terms) if summary is None else summary
         # If not 0, a test that is not decided may have given some lanes this constant instead. Compilers
         # switch a lane off with an offset past the end of any buffer.
         self.out_of_range: Final = out_of_range
@@ -59,26 +71,29 @@ class Form:
     @property
     def alignment(self) -> int:
         """A power of two that divides every unknown term. 0 if there is none."""
-        bits = 0
-        for monomial, each in self.terms.items():
-            if monomial:
-                bits |= each if type(each) is int else each.in_any
-        return bits & -bits
+        return self.summary & -self.summary & WORD
 
     @property
     def shares_unknowns(self) -> bool:
         """Whether the unknown terms are the same in all lanes."""
-        for monomial, each in self.terms.items():  # noqa: SIM110, as a generator takes twice as long
-            if type(each) is not int and monomial:
-                return False
-        return True
+        return self.summary < _VARIES
 
     @property
     def key(self) -> Hashable:
         if self._key is None:
-            coefficients = map(lanes_key, self.terms.values())
-            self._key = frozenset(zip(self.terms, coefficients, strict=True)), self.out_of_range
+            self._key = frozenset(self.terms.items()), self.out_of_range
         return self._key
+
+    def plus(self, other: Form, out_of_range: int = 0) -> Form:
+        """Most sums join different symbols, and then no unknown term has to be looked at."""
+        a, b = self.terms, other.terms
+        total = a | b
+        has_constants = () in a and () in b
+        if len(total) + has_constants < len(a) + len(b):
+            return Form(add(a, b), out_of_range)
+        if has_constants:
+            accumulate(total, (), a[()])
+        return Form(total, out_of_range, self.summary | other.summary)
 
 
 class TooManyTerms(Exception):
@@ -104,10 +119,8 @@ def accumulate(terms: Terms, monomial: Monomial, amount: Lanes) -> None:
 
 def add(a: Terms, b: Terms) -> Terms:
     total = a | b
-    if len(total) < len(a) + len(b):
-        for monomial in b:
-            if monomial in a:
-                accumulate(total, monomial, a[monomial])
+    for monomial in a.keys() & b.keys():
+        accumulate(total, monomial, a[monomial])
     return total
 
 

@@ -22,7 +22,6 @@ from amdgcn_tools.lanes.schedule import Exit, Schedule, Visit
 from amdgcn_tools.lanes.start import AT_START, Start
 from amdgcn_tools.lanes.states import SPECULATIVE, Header, State, joined
 from amdgcn_tools.lanes.values import ANY_UNIFORM, NOISE, Blame, Value, exact_value
-from amdgcn_tools.lanes.words import lanes_key
 from amdgcn_tools.lanes.writes import Writes
 
 __all__ = ["SPECULATIVE", "Effort", "Interpreter", "Sighting", "TooMuchWork"]
@@ -58,7 +57,7 @@ class TooMuchWork(Exception):
 
 
 def _key(value: Value) -> Hashable:
-    return lanes_key(value.base), value.free, lanes_key(value.noise), value.form and value.form.key
+    return value.base, value.free, value.noise, value.form and value.form.key
 
 
 @lru_cache(maxsize=4096)

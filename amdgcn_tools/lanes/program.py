@@ -98,7 +98,8 @@ def slice_program(
     """
     code, defs = function.instructions, writes.defs
     probes = {position: tuple(map(lowered, terms)) for position, terms in probes.items()}
-    wanted = _blocks_before(cfg, cfg.rank.keys() & map(cfg.block_at, probes)) if probes else set(cfg.order)
+    probed = cfg.rank.keys() & map(cfg.block_at, probes)
+    wanted = _blocks_before(cfg, probed) if probes else set(cfg.order)
     needs = dict.fromkeys(wanted, _Needs())
     bodies: dict[int, tuple[tuple[Step, ...], Term | None]] = {}
 
@@ -110,9 +111,9 @@ def slice_program(
             later = needs[successor]
             live, inputs, holders = live | later.live, inputs | later.address_inputs, holders | later.holders
         steps = []
-        for position in range(end - 1, start - 1, -1):
-            written, probe = defs[position] & live, probes.get(position, ())
-            if not written and not probe:
+        is_needed = writes.in_block[block] & live or block in probed
+        for position in range(end - 1, start - 1, -1) if is_needed else ():
+            if not (written := defs[position] & live) and position not in probes:
                 continue
             if (key := (position, written, inputs & written, bool(holders))) not in known:
                 known[key] = _needed_step(function, writes, *key)
@@ -120,7 +121,7 @@ def slice_program(
             live, inputs = live ^ written | uses, inputs ^ inputs & written | address_uses
             if keeps_old:
                 holders = holders_before(holders, (each[:2] for each in step.assignments))
-            if probe:
+            if probe := probes.get(position):
                 step = Step(position, step.assignments, probe, step.ignores_exec, step.keeps_old)
                 for term in probe:
                     live |= term.uses

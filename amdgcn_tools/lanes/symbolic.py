@@ -33,8 +33,8 @@ def form_of(value: Value, kind: Kind = Kind.OTHER) -> Form | None:
     if not value.free:
         return _constant_form(value.base)
     terms: Terms = {} if type(value.base) is int and not value.base else {(): value.base}
-    terms[forms.fresh(kind),] = value.free & -value.free
-    return Form(terms)
+    terms[forms.fresh(kind),] = step = value.free & -value.free
+    return Form(terms, 0, step)
 
 
 def _terms(value: Value) -> Terms | None:
@@ -52,9 +52,9 @@ def from_form(form: Form) -> Value:
     return Value(constant & ~unknown, 0, unknown, None, form)
 
 
-def _refined(bits: Value, terms: Terms) -> Value:
+def _refined(bits: Value, form: Form) -> Value:
     """The better known of two values that are both true."""
-    proved = from_form(Form(terms))
+    proved = from_form(form)
     if proved.form is None:
         return proved
     unknown = bits.free | in_any_lane(bits.noise)
@@ -66,7 +66,7 @@ def _linear(on_bits: Operation, on_terms: Callable[[Terms, Terms], Terms], a: Va
     bits = on_bits(a, b)
     if bits.is_exact or (x := _terms(a)) is None or (y := _terms(b)) is None:
         return bits
-    return _refined(bits, on_terms(x, y))
+    return _refined(bits, Form(on_terms(x, y)))
 
 
 def _add(a: Value, b: Value) -> Value:
@@ -74,13 +74,12 @@ def _add(a: Value, b: Value) -> Value:
     if x is None or y is None:
         total = values.add(a, b)
     elif not x.out_of_range and not y.out_of_range:
-        terms = forms.add(x.terms, y.terms)
         # Most addresses end up here: the bits of a sum with a pointer or a stride in it say nothing more.
         is_open = WORD in (a.free, b.free) or (type(a.noise) is int and a.noise >> 31 and not a.free)
-        total = from_form(Form(terms)) if is_open else _refined(values.add(a, b), terms)
+        total = from_form(x.plus(y)) if is_open else _refined(values.add(a, b), x.plus(y))
     else:
         total, far = values.add(a, b), x.out_of_range + y.out_of_range
-        total = total.with_form(Form(forms.add(x.terms, y.terms), far)) if far in OUT_OF_RANGE else total
+        total = total.with_form(x.plus(y, far)) if far in OUT_OF_RANGE else total
     return total.with_global(True) if a.is_global or b.is_global else total
 
 
@@ -88,7 +87,7 @@ def _shift_left(a: Value, count: Value) -> Value:
     bits = values.shift_left(a, count)
     if bits.is_exact or not count.is_exact or (terms := _terms(a)) is None:
         return bits
-    return _refined(bits, forms.multiply(terms, {(): 1 << (count.base & 31)}))
+    return _refined(bits, Form(forms.multiply(terms, {(): 1 << (count.base & 31)})))
 
 
 def _possible_bits(value: Value) -> Lanes:
@@ -130,7 +129,7 @@ def _bitwise(operator: Callable[[Lanes, Lanes], Lanes], a: Value, b: Value) -> V
         terms = form.terms | {(): operator(form.constant, b.base)}
     elif operator is xor and mask == WORD:
         terms = forms.subtract({(): WORD}, form.terms)
-    return bits if terms is None else _refined(bits, terms)
+    return bits if terms is None else _refined(bits, Form(terms))
 
 
 OPERATIONS: dict[str, Operation] = {
@@ -181,4 +180,4 @@ def select(test: Value, if_true: Value, if_false: Value) -> Value:
     terms = forms.add(b.terms, forms.multiply(difference, {(): takes_a}))
     if far := max(far, a.out_of_range, b.out_of_range):
         return bits.with_form(Form(terms, far))
-    return _refined(bits, terms).with_global(bits.is_global)
+    return _refined(bits, Form(terms)).with_global(bits.is_global)

@@ -30,7 +30,6 @@ from amdgcn_tools.lanes.schedule import Schedule
 from amdgcn_tools.lanes.start import AT_START, Sample, Start
 from amdgcn_tools.lanes.states import State
 from amdgcn_tools.lanes.values import Blame, Value
-from amdgcn_tools.lanes.words import lanes_key
 from amdgcn_tools.lanes.writes import Writes
 from amdgcn_tools.model import Function
 
@@ -175,7 +174,7 @@ class Tracer(Struct, frozen=True, dict=True):
         for wave in range(self.start.wave_count):
             # Most kernels branch on nothing that tells their waves apart.
             cells = [state.cells.get(number) for state in self.start.states(wave) for number in live]
-            key = tuple(lanes_key(cell.base) if isinstance(cell, Value) else cell for cell in cells)
+            key = tuple(cell.base if isinstance(cell, Value) else cell for cell in cells)
             if key not in by_start:
                 try:
                     interpreter.run(wave)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
 from operator import lshift, mul, rshift
 from typing import Any, TypeAlias
+from weakref import WeakValueDictionary
 
 from amdgcn_tools.isa.semantics.terms import WORD
 
@@ -48,12 +49,13 @@ def _by_lane(operator: _Operator) -> Callable[[Words, Lanes], Words]:
 
 
 class Words:
-    """Immutable, with the operators of an int, modulo 2^32. A test gives 0 or 1; `==` is identity.
+    """Immutable, with the operators of an int, modulo 2^32. A test gives 0 or 1.
 
-    The lanes are slots of one long int, so most operators are one operation on that.
+    The lanes are slots of one long int, so most operators are one operation on that. Equal words are one
+    object, so `==` and hashing take a single step.
     """
 
-    __slots__ = ("in_any", "packed", "size", "varying")
+    __slots__ = ("__weakref__", "in_any", "packed", "size", "varying")
 
     def __init__(self, packed: int, size: int) -> None:
         self.packed, self.size = packed, size
@@ -101,8 +103,12 @@ class Words:
         return 0 - self
 
 
-# Equal words are mostly one object, so that the operators find their earlier results.
-_words = lru_cache(maxsize=4 * _REMEMBERED)(Words)
+_in_use: WeakValueDictionary[tuple[int, int], Words] = WeakValueDictionary()
+
+
+@lru_cache(maxsize=4 * _REMEMBERED)
+def _words(packed: int, size: int) -> Words:
+    return _in_use.get((packed, size)) or _in_use.setdefault((packed, size), Words(packed, size))
 
 
 def each_lane(words: Lanes, size: int) -> Iterable[int]:
@@ -141,12 +147,6 @@ def smallest(words: Lanes) -> int:
 def upward(bits: Lanes) -> Lanes:
     """The lowest of `bits` and all above it: where a carry can reach."""
     return (bits | -bits) & WORD
-
-
-@lru_cache(maxsize=_REMEMBERED)
-def lanes_key(words: Lanes) -> Hashable:
-    """Bytes keep their hash, which a long int does not."""
-    return words if type(words) is int else words.packed.to_bytes(8 * words.size, "little")
 
 
 @lru_cache(maxsize=1024)

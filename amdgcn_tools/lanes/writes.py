@@ -6,6 +6,9 @@ gets a number past the real registers, so that a value can be followed through i
 
 from __future__ import annotations
 
+from functools import reduce
+from operator import or_
+
 from amdgcn_tools.flow.cfg import Cfg
 from amdgcn_tools.flow.scratch import Slots
 from amdgcn_tools.isa import calling, registers
@@ -36,6 +39,7 @@ class Writes:
             self._follow_indexing()
         self._follow_scratch(slots)
         self._follow_lane_spills(positions_of(function, lambda each: each.moves_lane))
+        self.in_block = [reduce(or_, set(self.defs[start:end]), 0) for start, end, _ in cfg.blocks]
 
     def results(self, position: int) -> Results:
         """The formulas for the registers in `defs[position]`. One that has none becomes unknown."""

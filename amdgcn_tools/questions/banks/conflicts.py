@@ -21,7 +21,7 @@ from amdgcn_tools.isa.semantics.addresses import lds_offsets_bytes
 from amdgcn_tools.lanes.interpreter import Sighting
 from amdgcn_tools.lanes.tracer import Trace, cause_of, proved_figure
 from amdgcn_tools.lanes.values import Blame
-from amdgcn_tools.lanes.words import lanes_key, largest
+from amdgcn_tools.lanes.words import largest
 from amdgcn_tools.model import Function
 from amdgcn_tools.questions.banks.patterns import active_addresses, byte_addresses, is_resolved
 from amdgcn_tools.questions.banks.records import BankCause, LdsAccess, WavePattern
@@ -86,7 +86,7 @@ class Conflicts:
         address, alignment = sighting.address, max(alignment_bytes(width_bytes), BANK_BYTES)
         wraps = largest(address.base) >> 16
         key = (
-            *(id(rule), width_bytes, lanes_key(address.base), address.free),
+            *(id(rule), width_bytes, address.base, address.free),
             *(sighting.certain_lanes, sighting.possible_lanes),
             *(offset if wraps else offset % alignment for offset in offsets),
         )

@@ -20,7 +20,6 @@ from amdgcn_tools.isa.semantics.addresses import lds_offsets_bytes
 from amdgcn_tools.lanes.interpreter import Sighting
 from amdgcn_tools.lanes.states import SPECULATIVE
 from amdgcn_tools.lanes.tracer import Trace
-from amdgcn_tools.lanes.words import lanes_key
 from amdgcn_tools.model import Function
 from amdgcn_tools.questions.banks.patterns import byte_set, is_resolved
 
@@ -120,7 +119,7 @@ class LdsFlow:
         source, reads = self.code[position].source, is_read(self.accesses[position])
         if source is not None and source.line:
             return source, reads
-        return lanes_key(self.addresses.sightings[position][0].address.base), reads, self.loop(position)
+        return self.addresses.sightings[position][0].address.base, reads, self.loop(position)
 
     def buffers(self) -> list[list[int]]:
         """The accesses of each buffer, in file order. One whose addresses are not known is in none.

@@ -31,7 +31,7 @@ class Router:
     ) -> None:
         """`live_edges` gives those that each wave may take, or nothing. It is asked only at a real choice."""
         self._code, self._cfg, self._nest, self._live_edges = code, cfg, nest, live_edges
-        self.weight = cache(self._weight)
+        self.weight, self._dead_edges = cache(self._weight), cache(self._find_dead_edges)
 
     def _units(self, block: int) -> list[Unit]:
         code = self._code
@@ -40,7 +40,7 @@ class Router:
     def _weight(self, block: int) -> int:
         return block_cycles(self._code.instructions, self._cfg, self._code.costs, block)
 
-    def _dead_edges(self, waves: int, simds: int) -> list[Edges]:
+    def _find_dead_edges(self, waves: int, simds: int) -> list[Edges]:
         """For each place on a SIMD. Waves i and i + `simds` share one, and any SIMD may set the pace."""
         live = self._live_edges()
         if len(live) != waves:

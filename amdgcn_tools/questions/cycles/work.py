@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from amdgcn_tools.causes import Unknown
 from amdgcn_tools.flow.main_loop import find_counter
@@ -43,22 +43,18 @@ def _address(tracer: Tracer, position: int) -> tuple[Term, ...] | None:
 
 def _place(sighting: Sighting) -> Hashable:
     """Equal in two waves only if they read the same addresses."""
-    from amdgcn_tools.lanes.words import lanes_key
-
     address = sighting.address
     if address.is_exact:
-        return lanes_key(address.base)
+        return cast(Hashable, address.base)
     return address.form.key if address.form else sighting.wave
 
 
 def _named_place(sighting: Sighting) -> Hashable:
     """Without the symbols that a trace made up, so it differs in two waves only for what the code says."""
-    from amdgcn_tools.lanes.words import lanes_key
-
     address = sighting.address
     terms: Terms = address.form.terms if address.form else {(): address.base if address.is_exact else 0}
     named = (monomial for monomial in terms if all(symbol.number >= 0 for symbol in monomial))
-    return frozenset((monomial, lanes_key(terms[monomial])) for monomial in named)
+    return frozenset((monomial, terms[monomial]) for monomial in named)
 
 
 def _tile_count(

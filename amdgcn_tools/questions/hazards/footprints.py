@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import product
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 if TYPE_CHECKING:
     from amdgcn_tools.questions.banks.flow import LdsFlow
@@ -12,7 +14,7 @@ if TYPE_CHECKING:
 ANY_ITERATION = -1
 
 
-class _Touch(NamedTuple):
+class _Touch(Struct, frozen=True, eq=False):
     """One way in which a wave runs an access. Bytes and iterations are sets, with a bit for each."""
 
     certain_bytes: int
@@ -57,16 +59,17 @@ def meeting(
     of running the one access overlaps every way of running the other.
     """
 
-    def pairs_in(one: int, two: int) -> list[tuple[_Touch, _Touch]]:
-        return [*product(first.touches(waves[0], one), second.touches(waves[1], two))]
+    def pairs_in(one: int, two: int) -> tuple[tuple[_Touch, _Touch], ...]:
+        return (*product(first.touches(waves[0], one), second.touches(waves[1], two)),)
 
     found = None
     if first.is_steady(waves[0]) and second.is_steady(waves[1]):
         iterations = ()
-    ways = [pairs for each in iterations if (pairs := pairs_in(*each))]
+    # Buffers take turns, so several pairs of iterations come to the same.
+    ways = dict.fromkeys(pairs for each in iterations if (pairs := pairs_in(*each)))
     for pairs in ways or [pairs_in(ANY_ITERATION, ANY_ITERATION)]:
-        if all(one.certain_bytes & two.certain_bytes & wanted_bytes for one, two in pairs):
-            return pairs[0][0].certain_bytes & pairs[0][1].certain_bytes & wanted_bytes
         if any(one.possible_bytes & two.possible_bytes & wanted_bytes for one, two in pairs):
+            if all(one.certain_bytes & two.certain_bytes & wanted_bytes for one, two in pairs):
+                return pairs[0][0].certain_bytes & pairs[0][1].certain_bytes & wanted_bytes
             found = 0
     return found

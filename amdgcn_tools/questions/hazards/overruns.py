@@ -12,7 +12,7 @@ from msgspec.structs import asdict
 from amdgcn_tools.flow.cfg import Cfg
 from amdgcn_tools.flow.liveness import Liveness, set_at_launch
 from amdgcn_tools.flow.solver import sweep_to_fixpoint
-from amdgcn_tools.isa.defuse import HalfEffects, half_effects, whole_registers
+from amdgcn_tools.isa.defuse import EVERYTHING, HalfEffects, half_effects, whole_registers
 from amdgcn_tools.isa.describe import Unit, describe
 from amdgcn_tools.isa.hazards import misreads_last_vgpr
 from amdgcn_tools.isa.kinds import is_wide_shift
@@ -149,7 +149,7 @@ class Registers:
         A partial write reads its result, and may.
         """
         seen, may_be_set = 0, set_at_launch(descriptor)
-        for position, unset in self._first_reads(whole_registers(-1) & ~_set_by_hardware(descriptor, target)):
+        for position, unset in self._first_reads(EVERYTHING & ~_set_by_hardware(descriptor, target)):
             op, (_, uses, results) = self._function.instructions[position].op, self._effects[position]
             if not uses & unset & ~seen:
                 continue

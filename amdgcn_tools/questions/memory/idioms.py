@@ -15,6 +15,7 @@ from amdgcn_tools.isa.emulation import Update, counts_lanes, division_step, emul
 from amdgcn_tools.isa.registers import V0, VGPRS, mask, span_mask
 from amdgcn_tools.isa.semantics.addresses import is_compare_and_swap
 from amdgcn_tools.isa.waits import drains_loads
+from amdgcn_tools.kernel import Kernel, code_question
 from amdgcn_tools.model import Function
 from amdgcn_tools.questions.memory.records import GlobalAccess
 from amdgcn_tools.targets import Target
@@ -86,12 +87,13 @@ class Divisions(NamedTuple):
     work: list[int]  # about all the instructions of these divisions
 
 
-def lane_divisions(function: Function, cfg: Cfg, wave_size: int) -> Divisions:
+@code_question
+def lane_divisions(kernel: Kernel) -> Divisions:
     """One pass in execution order, which carries three sets of registers along."""
-    found = Divisions([], [])
+    function, cfg, wave_size, found = kernel.function, kernel.cfg, kernel.assumed_wave_size, Divisions([], [])
     if not function.positions(lambda name: division_step(name) == "reciprocal"):
         return found
-    floats = reciprocals = 0
+    floats = reciprocals = followed = 0
     varying = span_mask(range(V0, V0 + 3)) if function.is_kernel else VGPRS
     depths: dict[int, int] = {}  # for each set of results, how far it is from its quotient
     for position in cfg.positions(cfg.order):
@@ -99,7 +101,7 @@ def lane_divisions(function: Function, cfg: Cfg, wave_size: int) -> Divisions:
         defs, uses = effects(op, wave_size)
         step, varying_uses = division_step(op.mnemonic), uses & varying
         varying = varying | defs & VGPRS if varying_uses or counts_lanes(op.mnemonic) else varying & ~defs
-        if not step and not (uses | defs) & reduce(or_, depths, floats | reciprocals):
+        if not step and not (uses | defs) & followed:
             continue
         unit = describe_opcode(op.mnemonic).unit
         # Two reciprocals, or one with itself, are a step of Newton's method.
@@ -124,4 +126,5 @@ def lane_divisions(function: Function, cfg: Cfg, wave_size: int) -> Divisions:
         ):
             found.work.append(position)
             depths |= {defs: depth} if depth < _CORRECTION_DEPTH else {}
+        followed = reduce(or_, depths, floats | reciprocals)
     return found

@@ -11,13 +11,14 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property, lru_cache
-from itertools import compress, pairwise
+from itertools import chain, compress, pairwise
+from operator import itemgetter
 from typing import NamedTuple, TypeAlias
 
 from msgspec import Struct
 
 from amdgcn_tools.isa.semantics.terms import SIGN, WORD
-from amdgcn_tools.lanes.forms import Kind, Monomial, Terms
+from amdgcn_tools.lanes.forms import Kind, Monomial
 from amdgcn_tools.lanes.interpreter import Sighting
 from amdgcn_tools.lanes.symbolic import OUT_OF_RANGE, form_of
 from amdgcn_tools.lanes.values import Value
@@ -25,6 +26,7 @@ from amdgcn_tools.lanes.words import Lanes, each_lane, first_lane, flagged_lanes
 from amdgcn_tools.questions.memory.records import Assumption, Pattern, Place
 
 Grid: TypeAlias = tuple[int, int, int] | None  # in workgroups, where a launch recorded it
+SharedTerms: TypeAlias = frozenset[tuple[Monomial, int]]  # the unknown terms that all active lanes share
 Run: TypeAlias = tuple[Hashable, int, int]  # a row, and the start and end of some adjacent bytes in it
 
 
@@ -38,12 +40,13 @@ class Cost(NamedTuple):
 
 def merged(runs: Iterable[Run]) -> list[Run]:
     by_row: dict[Hashable, list[list[int]]] = {}
-    for row, start, end in sorted(runs, key=lambda run: run[1]):
-        own = by_row.setdefault(row, [])
-        if own and start <= own[-1][1]:
-            own[-1][1] = max(own[-1][1], end)
-        else:
+    for row, start, end in sorted(runs, key=itemgetter(1)):
+        if (own := by_row.get(row)) is None:
+            by_row[row] = [[start, end]]
+        elif start > (last := own[-1])[1]:
             own.append([start, end])
+        elif end > last[1]:
+            last[1] = end
     return [(row, start, end) for row, own in by_row.items() for start, end in own]
 
 
@@ -67,7 +70,7 @@ class Spread(Struct, frozen=True, dict=True):
     width_bytes: int
     offsets: tuple[int, ...]  # each less than 2^31 from the first, unless the high words are known
     strides: dict[Monomial, tuple[int, ...]]
-    shared: Terms
+    shared: SharedTerms
     step_bytes: int  # the shared terms are a multiple of it
     reaches_every_step: bool
     assumptions: frozenset[Assumption]
@@ -88,7 +91,8 @@ class Spread(Struct, frozen=True, dict=True):
 
     @cached_property
     def runs(self) -> list[Run]:
-        return merged((row, start, start + self.width_bytes) for row, start in self._starts)
+        width_bytes = self.width_bytes
+        return merged([(row, start, start + width_bytes) for row, start in self._starts])
 
     def cost(self) -> Cost:
         shifts = range(0, self.line_bytes, self.step_bytes)
@@ -145,11 +149,14 @@ def _is_stride(monomial: Monomial) -> bool:
     return monomial[0].kind <= Kind.LOADED and monomial[-1].kind is not Kind.OTHER
 
 
-def _shifts(shared: Terms, grid: Grid, line_bytes: int) -> tuple[int, bool, set[Assumption]]:
+@lru_cache(maxsize=1024)
+def _shifts(
+    shared: SharedTerms, has_strides: bool, grid: Grid, line_bytes: int
+) -> tuple[int, bool, frozenset[Assumption]]:
     step_bytes, reaches_every_step = line_bytes, True
-    assumptions: set[Assumption] = set()
+    assumptions = {Assumption.STRIDES} if has_strides else set()
     has_pointer = False
-    for monomial, amount in sorted(item for item in shared.items() if item[1] % line_bytes):
+    for monomial, amount in sorted(item for item in shared if item[1] % line_bytes):
         kind, is_alone = monomial[0].kind, len(monomial) == 1
         # A pointer that is not an argument of its own comes from a struct, or from memory.
         if kind is Kind.POINTER or (kind <= Kind.LOADED and is_alone and amount == 1 and not has_pointer):
@@ -162,7 +169,7 @@ def _shifts(shared: Terms, grid: Grid, line_bytes: int) -> tuple[int, bool, set[
             reaches_every_step &= is_alone and kind in (Kind.WORKGROUP, Kind.ITERATION)
             if grid and kind is Kind.WORKGROUP:
                 reaches_every_step &= grid[monomial[0].number] * (amount & -amount) >= line_bytes
-    return step_bytes, reaches_every_step, assumptions
+    return step_bytes, reaches_every_step, frozenset(assumptions)
 
 
 @lru_cache(maxsize=1024)
@@ -192,39 +199,29 @@ def spread_of(
     if (form := form_of(address)) is None or (high is not None and not high.is_exact):
         return None
     strides: dict[Monomial, tuple[int, ...]] = {}
-    shared: Terms = {}
-    for monomial, amount in form.terms.items():
-        own = (amount,) if type(amount) is int else _in_active(amount, lanes, wave_size)
-        if monomial and own.count(own[0]) < len(own):
+    terms = dict(form.terms)
+    offsets = _offsets(terms.pop((), 0), high and high.base, lanes, wave_size)
+    for monomial in () if form.shares_unknowns else [each for each in terms if type(terms[each]) is not int]:
+        own = _in_active(terms.pop(monomial), lanes, wave_size)
+        if own.count(own[0]) < len(own):
+            if not _is_stride(monomial):
+                return None
             strides[monomial] = own
-        elif monomial and own[0]:
-            shared[monomial] = own[0]
-    if not all(map(_is_stride, strides)):
-        return None
-    offsets = _offsets(form.constant, high and high.base, lanes, wave_size)
-    step_bytes, reaches_every_step, assumptions = _shifts(shared, grid, line_bytes)
-    assumptions |= {Assumption.STRIDES} if strides else set()
-    return Spread(
-        lanes,
-        width_bytes,
-        offsets,
-        strides,
-        shared,
-        step_bytes,
-        reaches_every_step,
-        frozenset(assumptions),
-        line_bytes,
-    )
+        elif own[0]:
+            terms[monomial] = own[0]
+    shared = frozenset(terms.items())
+    shifts = _shifts(shared, bool(strides), grid, line_bytes)
+    return Spread(lanes, width_bytes, offsets, strides, shared, *shifts, line_bytes)
 
 
 def shared_traffic(spreads: Iterable[Spread]) -> tuple[int, int]:
     """The lines and bytes of several accesses. Those with equal unknown terms may share some."""
     groups: dict[Hashable, list[Spread]] = {}
     for each in spreads:
-        groups.setdefault((frozenset(each.shared.items()), frozenset(each.strides)), []).append(each)
+        groups.setdefault((each.shared, frozenset(each.strides)), []).append(each)
     lines = used_bytes = 0
     for group in groups.values():
-        runs = merged(run for each in group for run in each.runs)
+        runs = merged(chain.from_iterable(each.runs for each in group))
         line_bytes = group[0].line_bytes
         lines += max(
             count_lines(runs, shift, line_bytes) for shift in range(0, line_bytes, group[0].step_bytes)
