@@ -11,7 +11,7 @@ from typing import NoReturn
 
 # Imports and parsing make many small objects that stay, so frequent collections would only cost time.
 _ALLOCATIONS_PER_COLLECTION = 2_000_000
-_ALLOCATIONS_OF_A_KERNEL = 5000
+_ALLOCATIONS_BETWEEN_KERNELS = 1_000_000
 _SIGNAL_STATUS = 128  # a shell reports a process that a signal ended as this plus the signal's number
 _kernels_begun = count()
 
@@ -41,5 +41,5 @@ def collect_garbage_rarely() -> None:
 
 def collect_last_kernel() -> None:
     """Call before each kernel. One and its answers refer to each other, and cost least to free at once."""
-    if next(_kernels_begun) and gc.get_count()[0] > _ALLOCATIONS_OF_A_KERNEL:
+    if next(_kernels_begun) and gc.get_count()[0] > _ALLOCATIONS_BETWEEN_KERNELS:
         gc.collect(0)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import heapq
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from heapq import heappop, heappush
 from itertools import count
 from typing import TypeVar
 
@@ -16,19 +16,17 @@ def run_to_fixpoint(
     """Visit items, lowest priority first, until none is left. `visit` returns the items that it changed."""
     heap: list[tuple[int, int, Item]] = []
     waiting: set[Item] = set()
-    arrival = count()
-
-    def add(items: Iterable[Item]) -> None:
-        for item in items:
+    arrival, changed = count(), start
+    while True:
+        for item in changed:
             if item not in waiting:
                 waiting.add(item)
-                heapq.heappush(heap, (priority(item), next(arrival), item))
-
-    add(start)
-    while heap:
-        item = heapq.heappop(heap)[2]
+                heappush(heap, (priority(item), next(arrival), item))
+        if not heap:
+            return
+        item = heappop(heap)[2]
         waiting.remove(item)
-        add(visit(item))
+        changed = visit(item)
 
 
 def sweep_to_fixpoint(order: Sequence[Item], visit: Callable[[Item], Iterable[Item]]) -> None:

@@ -9,7 +9,8 @@ from __future__ import annotations
 import re
 from enum import IntEnum
 from functools import cache, lru_cache, partial
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from amdgcn_tools.isa.control import Flow
 from amdgcn_tools.isa.describe import Description, Unit, describe
@@ -37,7 +38,7 @@ class Port(IntEnum):
     VMEM = 7
 
 
-class Cost(NamedTuple):
+class Cost(Struct, frozen=True):
     unit: Unit
     issue_cycles: int  # until its wave can issue again
     port: Port = Port.NONE

@@ -12,6 +12,9 @@ from functools import lru_cache
 from types import MappingProxyType
 from typing import Literal, NamedTuple
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from amdgcn_tools.isa.control import Flow, flow
 from amdgcn_tools.isa.defuse import result_count
 from amdgcn_tools.isa.matrix import MatrixInstruction, is_matrix, matrix_instruction
@@ -52,7 +55,7 @@ class LaneTransfer(NamedTuple):
     scalar: Operand
 
 
-class Description(NamedTuple):
+class Description(Struct, frozen=True):
     unit: Unit
     flow: Flow = Flow.NEXT
     memory: Access | None = None
@@ -151,17 +154,17 @@ def describe(op: Operation, target: Target | None = None) -> Description:
     if found.unit in _MEMORY_UNITS:
         memory, has_result = access(op), result_count(op) > 0
         counters = raised_counters(op, memory, has_result, generation) if generation else ()
-        return found._replace(memory=memory, counters=counters, roles=memory_roles(op, memory, has_result))
+        return replace(found, memory=memory, counters=counters, roles=memory_roles(op, memory, has_result))
     if found.unit is Unit.MATRIX:
-        return found._replace(matrix=matrix_instruction(op))
+        return replace(found, matrix=matrix_instruction(op))
     if found.unit is Unit.WAIT:
-        return found._replace(waits=decode_waits(op, generation))
+        return replace(found, waits=decode_waits(op, generation))
     if found.moves_lane:
-        return found._replace(lane_transfer=_lane_transfer(op))
+        return replace(found, lane_transfer=_lane_transfer(op))
     counters = raised_counters(op, None, False, generation) if generation and op.mnemonic[:2] == "s_" else ()
     has_immediate = found.is_scalar_move or found.unit in (Unit.NOP, Unit.CONTROL)
     if counters or has_immediate:
-        return found._replace(counters=counters, immediate=_immediate(op) if has_immediate else None)
+        return replace(found, counters=counters, immediate=_immediate(op) if has_immediate else None)
     return found
 
 

@@ -14,6 +14,7 @@ from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.isa import parts
 from amdgcn_tools.isa.defuse import both_halves, half_effects, whole_registers
@@ -66,7 +67,7 @@ class Hold(NamedTuple):
     is_advice: bool = False  # only LLVM keeps it: the other half of a 16-bit load's register, on gfx11
 
 
-class HoldEffect(NamedTuple):
+class HoldEffect(Struct, frozen=True):
     """What an instruction does to the holds, in the order of the fields."""
 
     reads: int
@@ -152,7 +153,8 @@ def _memory_step(step: HoldEffect, found: Description, machine: HoldContext) -> 
         holds.append(Hold(0, step.reads & _VECTOR, (queues[-1], *done)))
     if machine.marks_any_read and step.kinds.isdisjoint(("lds", "flat_encoding")):
         waits = dict.fromkeys(SCALAR_RESULT_COUNTERS, 0)
-    return step._replace(
+    return replace(
+        step,
         waits=waits,
         queues=tuple(queues),
         holds=tuple(holds),
@@ -182,7 +184,7 @@ def _expert_step(step: HoldEffect, generation: int) -> HoldEffect:
     queue = _queue(Counter.VA_VDST, generation, pipeline)
     results = step.writes & _VECTOR
     hold = Hold(results, results | step.reads & _VECTOR, (queue,), frozenset({"vmem", "lds", "export"}), True)
-    return step._replace(queues=(queue,), holds=(hold,))
+    return replace(step, queues=(queue,), holds=(hold,))
 
 
 def _scalar_step(step: HoldEffect, op: Operation, machine: HoldContext) -> HoldEffect:
@@ -197,7 +199,7 @@ def _scalar_step(step: HoldEffect, op: Operation, machine: HoldContext) -> HoldE
         # The hardware makes a scalar reader wait for the VALU's results.
         waits = {Counter.VA_VCC: 0} if reads & VCC_PAIR else {}
         waits |= {Counter.VA_SDST: 0} if reads & ~VCC_PAIR else {}
-        return step._replace(waits=waits, scalar_holds=(hold,) if writes else ())
+        return replace(step, waits=waits, scalar_holds=(hold,) if writes else ())
     holds = tuple(
         Hold(own, own, (_queue(counter, generation),), frozenset({"valu"}), True)
         for counter, own in ((Counter.VA_VCC, writes & VCC_PAIR), (Counter.VA_SDST, writes & ~VCC_PAIR))
@@ -205,8 +207,8 @@ def _scalar_step(step: HoldEffect, op: Operation, machine: HoldContext) -> HoldE
     )
     if machine.marks_masks:
         masks = parts.lane_mask(op, machine.wave_size) & _NUMBERED if "reads_mask" in step.kinds else 0
-        return step._replace(marks_after=masks, scalar_holds=holds)
-    return step._replace(marks=((reads | reads >> 1) & _EVEN) * 3, scalar_holds=holds)
+        return replace(step, marks_after=masks, scalar_holds=holds)
+    return replace(step, marks=((reads | reads >> 1) & _EVEN) * 3, scalar_holds=holds)
 
 
 def guards_scalar_results(function: Function) -> bool:
@@ -237,11 +239,11 @@ def step_of(op: Operation, machine: HoldContext) -> HoldEffect:
         if machine.marks_any_read or machine.marks_masks:
             step = _scalar_step(step, op, machine)
         if "setreg" in kinds and target.generation >= 12:
-            step = step._replace(mode=_mode_after(op, machine.mode))
+            step = replace(step, mode=_mode_after(op, machine.mode))
     elif (found := describe(op, target)).counters:
-        step = _memory_step(step._replace(writes=defs & _NOT_SCC), found, machine)
+        step = _memory_step(replace(step, writes=defs & _NOT_SCC), found, machine)
     elif "wait" in kinds:
-        step = step._replace(waits={**found.waits, **decode_alu_waits(op)})
+        step = replace(step, waits={**found.waits, **decode_alu_waits(op)})
     if machine.mode and not kinds.isdisjoint(("branch", "barrier", "setreg", "getreg", "frees_vgprs")):
-        step = step._replace(waits={**(step.waits or {}), Counter.X: 0})
+        step = replace(step, waits={**(step.waits or {}), Counter.X: 0})
     return step

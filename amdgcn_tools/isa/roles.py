@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from amdgcn_tools.isa.opcodes import Access
 from amdgcn_tools.model import Operand, Operation, Symbol
@@ -10,7 +10,7 @@ from amdgcn_tools.model import Operand, Operation, Symbol
 _ABSENT = (Symbol("off"), Symbol("null"))
 
 
-class Roles(NamedTuple):
+class Roles(Struct, frozen=True):
     """None is an operand that the instruction lacks, or gives as `off` or `null`."""
 
     result: Operand | None = None

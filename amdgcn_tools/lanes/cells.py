@@ -6,6 +6,8 @@ from collections.abc import Hashable
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
+from msgspec.structs import replace
+
 from amdgcn_tools.budget import BUDGET, Work
 from amdgcn_tools.isa.registers import EXEC
 from amdgcn_tools.isa.semantics.terms import WORD
@@ -89,7 +91,7 @@ class Wave:
     def _guard_blame(self, cell: Guarded, rest: Value) -> Blame | None:
         atom = max(map(masks.youngest_atom, cell.guard))
         blame = cell.inside.blame or (self.atom_blames[atom] if atom >= 0 else rest.blame)
-        return blame._replace(is_masked=True) if blame and rest.is_noisy else blame
+        return replace(blame, is_masked=True) if blame and rest.is_noisy else blame
 
     def written(self, old: Cell, value: Value, active: LaneMask, position: int) -> Cell:
         """`old` after the `active` lanes have taken `value`."""

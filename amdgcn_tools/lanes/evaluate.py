@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache, reduce
 from operator import and_, or_
 
+from msgspec.structs import replace
+
 from amdgcn_tools.budget import BUDGET, Work
 from amdgcn_tools.isa.registers import members
 from amdgcn_tools.isa.semantics.terms import ARITHMETIC, WORD, Term
@@ -84,7 +86,7 @@ class Evaluator:
             found = self._cell(term, active)
         except TooManyTerms:
             has_argument = any(each.blame and each.blame.has_argument for each in self._culprits)
-            return NOISE.with_blame(self._blame._replace(limit=Work.TERMS, has_argument=has_argument))
+            return NOISE.with_blame(replace(self._blame, limit=Work.TERMS, has_argument=has_argument))
         if isinstance(found, Choice) or found.is_exact:
             return found
         if found.form is None and not found.is_noisy:
@@ -132,7 +134,7 @@ class Evaluator:
     ) -> Value | Choice:
         mask = masks.combine(operator, self._wave.as_mask(a, self._blame), self._wave.as_mask(b, self._blame))
         if masks.size(mask) > BUDGET[Work.MASK_TESTS]:
-            atom = self._wave.new_atom(self._blame._replace(limit=Work.MASK_TESTS))
+            atom = self._wave.new_atom(replace(self._blame, limit=Work.MASK_TESTS))
             mask = masks.choice(atom, masks.must(mask), masks.may(mask))
         return mask_cell(mask)
 
@@ -169,7 +171,7 @@ class Evaluator:
         sources = [self._value(each, active) for each in arguments]
         found = _exact_only(term.operator, sources)
         if found.is_noisy and term.operator == "multiply_high" and any(map(_is_round_reciprocal, sources)):
-            self._noted(ANY_UNIFORM.with_blame(self._blame._replace(has_argument=True)))
+            self._noted(ANY_UNIFORM.with_blame(replace(self._blame, has_argument=True)))
         return found
 
     def _load(self, *address: Value, size_bytes: int) -> Value:

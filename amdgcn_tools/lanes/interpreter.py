@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
 from functools import lru_cache
-from operator import itemgetter
-from typing import NamedTuple
+from operator import attrgetter, itemgetter
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.budget import BUDGET, Work
 from amdgcn_tools.flow.cfg import Cfg
@@ -31,13 +33,14 @@ __all__ = ["SPECULATIVE", "Effort", "Interpreter", "Sighting", "TooMuchWork"]
 _WIDENING_SHARE, _STEPS_PER_INSTRUCTION, _WIDENING_FACTOR = 1 / 16, 20, 4
 
 
-class Effort(NamedTuple):
+class Effort(Struct, frozen=True):
     turns: int  # how many iterations with new addresses are followed before offsets are widened
     counting_share: float = 0  # of the budget, to follow loops whose exits are decided to their ends
     splits: bool = True  # each value of a scalar that has only a few is followed as a state of its own
+    finds_edges: bool = True  # if not, only what the probes see is wanted
 
 
-class Sighting(NamedTuple):
+class Sighting(Struct, frozen=True):
     """One way in which a wave runs a probed instruction. `turn` and what follows it are the `State`'s."""
 
     wave: int
@@ -56,7 +59,16 @@ class TooMuchWork(Exception):
     pass
 
 
-def _key(value: Value) -> Hashable:
+class _Probed(Struct):
+    """The value of a probe's term, and all that it was computed from."""
+
+    inputs: Hashable
+    active: LaneMask
+    value: Value
+    key: tuple[Hashable, ...]
+
+
+def _key(value: Value) -> tuple[Hashable, ...]:
     return value.base, value.free, value.noise, value.form and value.form.key
 
 
@@ -92,14 +104,17 @@ class Interpreter:
         self._wave, self.wave_number, self._work = Wave(self._start.wave_size), wave, 0
         self._result = Evaluator(self._wave, self._start).result
         self._counting_steps = share * BUDGET[Work.LANE_STEPS] * self._effort.counting_share
+        self._most_work = self._counting_steps + _WIDENING_FACTOR * self._allowance
         self._headers: dict[int, Header] = {}
-        self._last_probed: dict[Term, tuple[Hashable, tuple[Value, Hashable]]] = {}
+        self._last_probed: dict[Term, _Probed] = {}
         self.edges = set()
         self.edges_by_wave.append(self.edges)
         self._pending = {
-            Visit(root, False): self._entry_states(root) for root in self._cfg.roots if root in self.programs
+            self._schedule.visits[root, False]: self._entry_states(root)
+            for root in self._cfg.roots
+            if root in self.programs
         }
-        run_to_fixpoint(list(self._pending), self._schedule.priority, self._visit)
+        run_to_fixpoint(list(self._pending), attrgetter("place"), self._visit)
 
     def seen(self) -> dict[int, tuple[Sighting, ...]]:
         return {position: tuple(seen.values()) for position, seen in self._sightings.items()}
@@ -135,20 +150,25 @@ class Interpreter:
 
     def _visit(self, visit: Visit) -> list[Visit]:
         block, states = visit.block, self._pending.pop(visit)
-        program = self.programs[block]
-        if len(states) > 1 or block in self._schedule.headers:
+        program, is_header = self.programs[block], block in self._schedule.headers
+        if not (self._effort.finds_edges or program.needs_inactive_lanes):
+            # A wave with no lane left shows no probe anything from here on.
+            states = [each for each in states if any(self._wave.active(each.cells))]
+            if not states:
+                return []
+        if len(states) > 1 or is_header:
             states = [each.with_cells({at: each.cells[at] for at in program.live}) for each in states]
         if len(states) > 1:
             states = joined(self._wave, states, program.address_inputs, self._cfg.blocks[block].start)
-        if block in self._schedule.headers:
+        if is_header:
             states = self._next_iteration(visit, states)
         self._work += len(states) * (len(program.steps) + 1)
-        if self._work > self._counting_steps + _WIDENING_FACTOR * self._allowance:
+        if self._work > self._most_work:
             raise TooMuchWork
         if program.steps:
             header = self._headers.get(self._schedule.innermost_header.get(block, -1))
             self._iteration = 1 << header.iterations - 1 if header and header.iterations <= 64 else 0
-            states = [each.with_cells(dict(each.cells)) for each in states]
+            states = [each.with_cells(each.cells.copy()) for each in states]
         execute = self._execute
         for step in program.steps:
             if len(states) == 1:
@@ -156,7 +176,10 @@ class Interpreter:
             else:
                 for state in states[:]:
                     execute(step, state, states)
-        return [following for state in states for following in self._leave(block, state)]
+        following: list[Visit] = []
+        for state in states:
+            self._leave(block, state, following)
+        return following
 
     def _value(self, term: Term, cells: Cells, active: LaneMask, position: int) -> Value:
         if (exact := exact_function(term)) and (words := exact(cells)) is not None:
@@ -164,101 +187,94 @@ class Interpreter:
         cell = self._result(term, cells, active, position)
         return cell if type(cell) is Value else self._wave.read(cell, active)
 
-    def _decided(self, block: int, state: State) -> tuple[list[Exit], Blame | None]:
-        """The edges that the state may take. If there are several, the blame for that."""
-        is_taken, edges = self.programs[block].is_taken, self._schedule.edges[block]
-        position = self._cfg.blocks[block].end - 1
+    def _decided(self, block: int, edges: list[Exit], state: State) -> tuple[list[Exit], Blame | None]:
+        """Those of several edges that the state may take. If there are still several, the blame for that."""
+        is_taken, position = self.programs[block].is_taken, self._cfg.blocks[block].end - 1
         if is_taken is None or len(edges) != 2:
-            return edges, Blame(position) if len(edges) > 1 else None
+            return edges, Blame(position)
         test = self._value(is_taken, state.cells, self._wave.everyone, position)
         if test.is_exact:
             return [edge for edge in edges if edge.is_taken == bool(test.base)], None
         return edges, test.blame
 
-    def _leave(self, block: int, state: State) -> list[Visit]:
-        edges, blame = self._decided(block, state)
+    def _leave(self, block: int, state: State, following: list[Visit]) -> None:
+        edges, blame = self._schedule.edges[block], None
+        if len(edges) > 1:
+            edges, blame = self._decided(block, edges, state)
         is_widening = blame is not None and blame.limit is Work.LANE_STEPS
         if is_widening and not any(edge.leaves for edge in edges):
-            state = state._replace(is_doubtful=True)
-        visits = []
+            state = replace(state, is_doubtful=True)
         for edge in edges:
-            self.edges.add((block, edge.visit.block))
+            visit = edge.visit
+            self.edges.add((block, visit.block))
             for left in edge.leaves:
                 header = self._headers[left]
                 header.was_left = True
                 header.is_open |= blame is not None and not is_widening
                 own = Blame(header.position, is_merge=True) if header.is_open or header.is_widened else None
                 self.trips.setdefault(left, set()).add(blame or own or header.iterations)
-            if edge.visit.block in self.programs:
-                visits.append(edge.visit)
-                self._pending.setdefault(edge.visit, []).append(state)
-        return visits
-
-    def _probed(self, term: Term, cells: Cells, active: LaneMask, position: int) -> tuple[Value, Hashable]:
-        """Its value and that value's key. Many accesses, and many iterations, find the same registers."""
-        inputs, last = (active, _inputs_of(term)(cells)), self._last_probed.get(term)
-        if last and last[0] == inputs:
-            return last[1]
-        value = self._value(term, cells, active, position)
-        found = value, _key(value)
-        self._last_probed[term] = inputs, found
-        return found
+            if visit.block in self.programs:
+                following.append(visit)
+                self._pending.setdefault(visit, []).append(state)
 
     def _record(self, step: Step, active: LaneMask, state: State) -> None:
         seen = self._sightings.setdefault(step.position, {})
         certain, possible = masks.lane_sets(active)
         if not possible:
             return
-        found, keys = [], []
+        cells, found = state.cells, []
+        key: tuple[Hashable, ...] = self.wave_number, certain, possible
         for term in step.probe:
-            value, own = self._probed(term, state.cells, active, step.position)
-            found.append(value)
-            keys.append(own)
-        key = self.wave_number, certain, possible, *keys
+            # Many accesses, and many iterations, find the same registers.
+            inputs, last = _inputs_of(term)(cells), self._last_probed.get(term)
+            if last is None or last.inputs != inputs or last.active != active:
+                value = self._value(term, cells, active, step.position)
+                last = self._last_probed[term] = _Probed(inputs, active, value, _key(value))
+            found.append(last.value)
+            key += last.key
         blame = self._wave.atom_blames[max(map(masks.youngest_atom, active))] if certain != possible else None
-        _, turn, widened, is_doubtful = state
+        turn, widened, is_doubtful = state.turn, state.widened, state.is_doubtful
         iterations = self._iteration if turn < SPECULATIVE else 0
         if old := seen.get(key):
             turn, iterations = min(turn, old.turn), iterations | old.iterations
             widened, is_doubtful = old.widened and widened, old.is_doubtful and is_doubtful
-        fields = self.wave_number, found[0], tuple(found[1:]), certain, possible, blame
-        # This is twice as fast as the class.
-        seen[key] = tuple.__new__(Sighting, (*fields, turn, widened, is_doubtful, iterations))
+        seen[key] = Sighting(
+            self.wave_number, found[0], tuple(found[1:]), certain, possible, blame, turn, widened, is_doubtful,
+            iterations,
+        )  # fmt: skip
 
     def _execute(self, step: Step, state: State, states: list[State]) -> None:
         """Change `state` in place. Where it splits into cases, the others join `states`."""
-        wave, cells = self._wave, state.cells
+        wave, cells, assignments = self._wave, state.cells, step.assignments
         active = wave.everyone if step.ignores_exec else wave.active(cells)
         if step.probe:
             self._record(step, active, state)
-        assignments, is_whole = step.assignments, active == wave.everyone
         if len(assignments) == 1:  # the common cases: a vector write with no lane active, or an exact result
-            number, term, is_vector, _, exact = assignments[0]
-            if is_vector and not is_whole and not any(active):
+            to = assignments[0]
+            is_whole = not to.is_vector or active == wave.everyone
+            if not is_whole and not any(active):
                 self.saw_partial_write = True
                 if not step.keeps_old:
-                    cells[number] = Value(0, 0, WORD, Blame(step.position, is_masked=True))
+                    cells[to.register] = Value(0, 0, WORD, Blame(step.position, is_masked=True))
                 return
-            if not exact or (words := exact(cells)) is None:
-                self._write(
-                    step, assignments[0], self._result(term, cells, active, step.position), cells, active
-                )
-            elif is_whole if is_vector else type(words) is int:
-                cells[number] = exact_value(words)
+            if not to.exact or (words := to.exact(cells)) is None:
+                self._write(step, to, self._result(to.term, cells, active, step.position), cells, active)
+            elif is_whole if to.is_vector else type(words) is int:
+                cells[to.register] = exact_value(words)
                 return
             else:
-                self._write(step, assignments[0], exact_value(words), cells, active)
+                self._write(step, to, exact_value(words), cells, active)
         elif assignments:
             found = [
                 exact_value(words)
-                if exact and (words := exact(cells)) is not None
-                else self._result(term, cells, active, step.position)
-                for _, term, _, _, exact in assignments
+                if to.exact and (words := to.exact(cells)) is not None
+                else self._result(to.term, cells, active, step.position)
+                for to in assignments
             ]
-            for assignment, cell in zip(assignments, found, strict=True):
-                self._write(step, assignment, cell, cells, active)
-        for number, _, is_vector, feeds_address, _ in assignments if self._effort.splits else ():
-            if feeds_address and not is_vector and self._split(step, number, state, states):
+            for place, cell in enumerate(found):
+                self._write(step, assignments[place], cell, cells, active)
+        for to in assignments if self._effort.splits else ():
+            if to.feeds_address and not to.is_vector and self._split(step, to.register, state, states):
                 break
 
     def _write(
@@ -284,7 +300,7 @@ class Interpreter:
         if not isinstance(cell, Value) or not 0 < cell.free.bit_count() <= BUDGET[Work.SPLIT_BITS]:
             return False
         if len(states) + (1 << cell.free.bit_count()) - 1 > BUDGET[Work.STATES]:
-            blame = (cell.blame or AT_START)._replace(position=step.position, limit=Work.STATES)
+            blame = replace((cell.blame or AT_START), position=step.position, limit=Work.STATES)
             state.cells[number] = cell.with_blame(blame)
             return False
         terms = [0]
@@ -293,6 +309,6 @@ class Interpreter:
         least, *others = sorted((cell.base + term) & WORD for term in terms)
         # Known bits can allow a number that the program never produces.
         turn = state.turn if number == SCC else SPECULATIVE
-        states += [state._replace(cells=state.cells | {number: Value(each)}, turn=turn) for each in others]
+        states += [replace(state, cells=state.cells | {number: Value(each)}, turn=turn) for each in others]
         state.cells[number] = Value(least)
         return True

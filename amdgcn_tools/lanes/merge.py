@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from msgspec.structs import replace
+
 from amdgcn_tools.budget import BUDGET, Work
 from amdgcn_tools.isa.registers import EXEC
 from amdgcn_tools.lanes import masks, symbolic, values
@@ -50,7 +52,7 @@ class Merge:
             joined = symbolic.join(old, new, self._widening)
         except TooManyTerms:
             bits = values.join(old, new)
-            return Value(bits.base, bits.free, bits.noise, self._blame._replace(limit=Work.TERMS))
+            return Value(bits.base, bits.free, bits.noise, replace(self._blame, limit=Work.TERMS))
         if joined is old:
             return old
         if self._gives_up:
@@ -59,7 +61,7 @@ class Merge:
         is_lost = joined.is_noisy and joined.form is None
         culprits = [each for each in (old, new) if not is_lost or (each.is_noisy and each.form is None)]
         has_argument = any(each.blame.has_argument for each in (old, new) if each.blame)
-        return values.blamed(joined, culprits, self._blame._replace(has_argument=has_argument))
+        return values.blamed(joined, culprits, replace(self._blame, has_argument=has_argument))
 
     def _masks(self, olds: list[Mask], news: list[Mask]) -> list[Mask]:
         """One atom picks the side for all masks, so that they stay related."""
@@ -78,7 +80,7 @@ class Merge:
         ]:
             return olds
         limit = Work.RELATED_MASKS if is_small else Work.MASK_TESTS
-        blame = self._blame if self._gives_up else self._blame._replace(limit=limit)
+        blame = self._blame if self._gives_up else replace(self._blame, limit=limit)
         return [masks.choice(self._wave.new_atom(blame), *each) for each in bounds]
 
     def _guarded(self, old: Cell, new: Cell, actives: tuple[LaneMask, LaneMask, LaneMask]) -> Cell:

@@ -6,6 +6,9 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from amdgcn_tools.flow.cfg import Cfg
 from amdgcn_tools.flow.solver import run_to_fixpoint
 from amdgcn_tools.isa.describe import describe
@@ -13,7 +16,7 @@ from amdgcn_tools.isa.registers import members
 from amdgcn_tools.isa.semantics.terms import UNKNOWN, UNKNOWN_UNIFORM, Term
 from amdgcn_tools.lanes.exact import Exact, exact_function
 from amdgcn_tools.lanes.lowering import branch_condition, lowered
-from amdgcn_tools.lanes.revival import EXEC_WORDS, holders_before
+from amdgcn_tools.lanes.revival import EXEC_WORDS, holders_before, reads_any_lane
 from amdgcn_tools.lanes.writes import Writes
 from amdgcn_tools.model import Function
 
@@ -21,7 +24,7 @@ from amdgcn_tools.model import Function
 Probes: TypeAlias = Mapping[int, tuple[Term, ...]]
 
 
-class Assignment(NamedTuple):
+class Assignment(Struct, frozen=True):
     register: int
     term: Term
     is_vector: bool
@@ -29,23 +32,25 @@ class Assignment(NamedTuple):
     exact: Exact | None
 
 
-class Step(NamedTuple):
+class Step(Struct, frozen=True):
     position: int
     assignments: tuple[Assignment, ...]
     probe: tuple[Term, ...]
     ignores_exec: bool
     keeps_old: bool  # whether what inactive lanes keep has been followed
+    moves_lanes: bool  # it sets EXEC, or reads a lane whether that is active or not
 
 
 # The slices of one function have most steps in common. These are the arguments and results of `_needed_step`.
 KnownSteps: TypeAlias = dict[tuple[int, int, int, bool], tuple[Step, int, int]]
 
 
-class BlockProgram(NamedTuple):
+class BlockProgram(Struct, frozen=True):
     steps: tuple[Step, ...]
     is_taken: Term | None  # the condition of its last instruction, where there is one that we know
     live: tuple[int, ...]  # the registers that have to be known on entry
     address_inputs: tuple[int, ...]  # those of them that reach an address
+    needs_inactive_lanes: bool  # whether a lane that is inactive on entry can matter later
 
 
 class _Needs(NamedTuple):
@@ -86,7 +91,14 @@ def _needed_step(
         address_uses |= term.uses & ~EXEC_WORDS if feeds_address else 0
     transfer = describe(function.instructions[position].op).lane_transfer
     ignores_exec = transfer is not None and transfer.is_write
-    return Step(position, tuple(assignments), (), ignores_exec, keeps_old), uses, address_uses
+    moves_lanes = written & EXEC_WORDS or any(
+        reads_any_lane(each.register, each.term) for each in assignments
+    )
+    return (
+        Step(position, tuple(assignments), (), ignores_exec, keeps_old, bool(moves_lanes)),
+        uses,
+        address_uses,
+    )
 
 
 def slice_program(
@@ -115,14 +127,14 @@ def slice_program(
         for position in range(end - 1, start - 1, -1) if is_needed else ():
             if not (written := defs[position] & live) and position not in probes:
                 continue
-            if (key := (position, written, inputs & written, bool(holders))) not in known:
+            if (key := (position, written, inputs & written, keeps_old and holders != 0)) not in known:
                 known[key] = _needed_step(function, writes, *key)
             step, uses, address_uses = known[key]
             live, inputs = live ^ written | uses, inputs ^ inputs & written | address_uses
-            if keeps_old:
-                holders = holders_before(holders, (each[:2] for each in step.assignments))
+            if step.moves_lanes or holders & written:
+                holders = holders_before(holders, ((each.register, each.term) for each in step.assignments))
             if probe := probes.get(position):
-                step = Step(position, step.assignments, probe, step.ignores_exec, step.keeps_old)
+                step = replace(step, probe=probe)
                 for term in probe:
                     live |= term.uses
                 inputs |= probe[0].uses
@@ -135,6 +147,6 @@ def slice_program(
 
     run_to_fixpoint(wanted, lambda block: -cfg.rank[block], visit)
     return {
-        block: BlockProgram(*bodies[block], _listed(live), _listed(inputs | EXEC_WORDS))
-        for block, (live, inputs, _) in needs.items()
+        block: BlockProgram(*bodies[block], _listed(live), _listed(inputs | EXEC_WORDS), holders != 0)
+        for block, (live, inputs, holders) in needs.items()
     }

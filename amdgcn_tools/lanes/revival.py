@@ -30,6 +30,11 @@ def _sources(mask: Term) -> int:
     return _ANY_LANE
 
 
+def reads_any_lane(written: int, term: Term) -> bool:
+    """`v_readlane` reads a lane even if it is inactive."""
+    return written < V0 and term.operator == "from_lane"
+
+
 def holders_before(holders: int, writes: Iterable[tuple[int, Term]]) -> int:
     """Each lane that matters later is in EXEC, or in one of a set of scalar registers, its holders.
 
@@ -39,6 +44,6 @@ def holders_before(holders: int, writes: Iterable[tuple[int, Term]]) -> int:
     for number, term in writes:
         if (holders | EXEC_WORDS) >> number & 1:
             cleared, added = cleared | 1 << number, added | _sources(term)
-        if number < V0 and term.operator == "from_lane":  # v_readlane reads a lane even if it is inactive
+        if reads_any_lane(number, term):
             added |= _ANY_LANE
     return holders & ~cleared | added

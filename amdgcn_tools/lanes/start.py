@@ -8,6 +8,7 @@ from math import prod
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.isa.registers import EXEC
 from amdgcn_tools.isa.semantics.terms import WORD
@@ -120,7 +121,7 @@ class Start(Struct, frozen=True, dict=True):
         if made_up := self._made_up(offset):
             return Value(made_up)
         is_high_word = offset - 4 in self._pointer_offsets
-        return _symbol(Kind.ARGUMENT, offset, blame._replace(has_argument=not is_high_word))
+        return _symbol(Kind.ARGUMENT, offset, replace(blame, has_argument=not is_high_word))
 
     def _first_value(self, content: Content, ids: list[Value]) -> Value | None:
         if content.name in _PAGES:

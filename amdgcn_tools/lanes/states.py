@@ -7,9 +7,9 @@ followed exactly. Only when there are too many are they merged, first by offset 
 from __future__ import annotations
 
 from collections.abc import Hashable
-from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.budget import BUDGET, Work
 from amdgcn_tools.lanes.cells import Cells, Wave, signature
@@ -23,7 +23,7 @@ SPECULATIVE = 1 << 30
 _REPEATS_PER_TURN, _OFFSET_ROUNDS, _PATTERN_ROUNDS = 6, 4, 12
 
 
-class State(NamedTuple):
+class State(Struct, frozen=True):
     cells: Cells
     # The iteration of an open-ended loop that it takes to get here. SPECULATIVE if no launch need get here.
     turn: int = 0
@@ -31,7 +31,7 @@ class State(NamedTuple):
     is_doubtful: bool = False  # it took a branch that only widening left undecided
 
     def with_cells(self, cells: Cells) -> State:
-        return tuple.__new__(State, (cells, *self[1:]))  # twice as fast as the class
+        return State(cells, self.turn, self.widened, self.is_doubtful)
 
 
 def _signature(state: State, inputs: tuple[int, ...], *, with_offset: bool) -> Hashable:
@@ -108,7 +108,7 @@ class Header(Struct):
         for state, key in zip(states, keys, strict=True):
             turn = SPECULATIVE if rounds and max_turns else max(state.turn, self.turns * self.is_open)
             if key not in self.seen:
-                new[key] = state._replace(turn=turn)
+                new[key] = replace(state, turn=turn)
                 self.seen[key] = new[key], Widening(fresh(Kind.OTHER))
                 continue
             old, widening = self.seen[key]

@@ -135,7 +135,9 @@ class Tracer(Struct, frozen=True, dict=True):
         Without `follows_offsets`, an address that moves through a loop gets a form in the iteration at once.
         """
         found = Trace({}, self.start.wave_size, self.assumed_workgroup_size)
-        effort = Effort(BUDGET[Work.OPEN_TRIPS] * follows_offsets, splits=follows_offsets)
+        effort = Effort(
+            BUDGET[Work.OPEN_TRIPS] * follows_offsets, splits=follows_offsets, finds_edges=not is_lost
+        )
         try:
             first = self._run(probes, effort, sample, is_lost, keeps_old=False)
             found = replace(found, sightings=(seen := first.seen()))
@@ -146,7 +148,7 @@ class Tracer(Struct, frozen=True, dict=True):
             if rest := {at: probes[at] for at in seen if seen[at] and not is_settled(at, seen[at])}:
                 # Made-up arguments make loops of made-up lengths, which are not worth counting.
                 share = 1 if follows_offsets else 0 if sample and sample.stride else _SHORT_LOOPS_SHARE
-                effort = effort._replace(counting_share=share)
+                effort = replace(effort, counting_share=share)
 
                 def is_in_vain(at: int, new: tuple[Sighting, ...]) -> bool:
                     return _followed(new) <= _followed(seen[at]) and not is_settled(at, new)

@@ -14,7 +14,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import lru_cache, partial
 from operator import and_, or_, xor
-from typing import Final, NamedTuple, TypeAlias
+from typing import Final, TypeAlias
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from amdgcn_tools.budget import Work
 from amdgcn_tools.isa.semantics.terms import WORD
@@ -22,7 +25,7 @@ from amdgcn_tools.lanes.forms import Form
 from amdgcn_tools.lanes.words import Lanes, first_lane, in_any_lane, largest, upward, varying_bits
 
 
-class Blame(NamedTuple):
+class Blame(Struct, frozen=True):
     """Where a value stopped being exact: at an instruction, or with no position at the kernel's start."""
 
     position: int | None
@@ -90,7 +93,7 @@ def blamed(value: Value, culprits: list[Value], otherwise: Blame) -> Value:
         if blame is None:
             blame = each.blame
         elif each.blame and each.blame.has_argument and not blame.has_argument:
-            blame = blame._replace(has_argument=True)
+            blame = replace(blame, has_argument=True)
     blame = blame or otherwise
     if blame is value.blame:
         return value

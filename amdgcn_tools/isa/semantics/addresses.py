@@ -5,6 +5,8 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from amdgcn_tools.isa import registers
 from amdgcn_tools.isa.describe import describe
 from amdgcn_tools.isa.opcodes import Access
@@ -104,8 +106,8 @@ def _scalar_place(op: Operation, fixed: Operand, target: Target) -> Place:
 
 def _with_fixed(place: Place, fixed: Operand) -> Place:
     if isinstance(fixed, int):
-        return place._replace(fixed_bytes=place.fixed_bytes + fixed)
-    return place._replace(offset=place.offset + UNKNOWN_UNIFORM)
+        return replace(place, fixed_bytes=place.fixed_bytes + fixed)
+    return replace(place, offset=place.offset + UNKNOWN_UNIFORM)
 
 
 def _scale(op: Operation, memory: Access) -> Term | int:
@@ -133,8 +135,8 @@ def memory_place(op: Operation, memory: Access, target: Target) -> Place:
     else:
         place = _with_fixed(_pointer_place(op, memory), fixed)
     if memory.space != "scratch":
-        place = place._replace(offset=place.offset * _scale(op, memory))
-    return place._replace(is_coherent=not _COHERENCE.isdisjoint(op.modifiers))
+        place = replace(place, offset=place.offset * _scale(op, memory))
+    return replace(place, is_coherent=not _COHERENCE.isdisjoint(op.modifiers))
 
 
 def whole_address(place: Place) -> Pair:

@@ -9,6 +9,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Literal, NamedTuple, TypeAlias
 
+from msgspec import Struct
+
 from amdgcn_tools.isa.matrix import MatrixInstruction
 from amdgcn_tools.isa.semantics.floats import Format
 from amdgcn_tools.isa.semantics.terms import ZERO, Pair, Term
@@ -50,7 +52,7 @@ class Mode(NamedTuple):
         return bool(self.bits >> VSKIP_BIT & 1) and not op.mnemonic.startswith("s_")
 
 
-class Dialect(NamedTuple):
+class Dialect(Struct, frozen=True):
     """All that a meaning depends on, beside the instruction."""
 
     target: Target
@@ -74,7 +76,7 @@ class BufferRange(NamedTuple):
     is_swizzled: Term  # the descriptor spreads the lanes, so that the address is not what it seems
 
 
-class Place(NamedTuple):
+class Place(Struct, frozen=True):
     """Each lane's address, which is `base + offset + fixed_bytes`. `offset` has no sign.
 
     LDS and scratch addresses wrap at 32 bits. A scalar access is made once for the wave, whatever EXEC holds.

@@ -5,6 +5,8 @@ from __future__ import annotations
 from functools import lru_cache, reduce
 from operator import or_
 
+from msgspec.structs import replace
+
 from amdgcn_tools.isa.semantics.terms import WORD
 from amdgcn_tools.lanes.forms import Form
 from amdgcn_tools.lanes.interpreter import Sighting
@@ -22,7 +24,7 @@ def _unmasked(sighting: Sighting) -> Sighting:
         return sighting
     address = from_form(Form(form.terms))
     address = address if address.is_exact else address.with_blame(blame)
-    return sighting._replace(address=address, certain_lanes=0, lanes_blame=blame)
+    return replace(sighting, address=address, certain_lanes=0, lanes_blame=blame)
 
 
 def unmasked(sightings: tuple[Sighting, ...]) -> tuple[Sighting, ...]:

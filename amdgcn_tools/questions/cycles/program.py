@@ -33,7 +33,7 @@ class Route(NamedTuple):
     drains: bool = False  # it is no loop: it ends with all its memory accesses done, and a new wave starts it
 
 
-class PathStep(NamedTuple):
+class PathStep(Struct, frozen=True):
     position: int
     cost: Cost
     after: tuple[tuple[int, int], ...]  # it issues no sooner than so many steps back, plus so many cycles
@@ -127,7 +127,8 @@ def bank_stalls(code: Code, positions: Sequence[int]) -> dict[int, int]:
 
 
 def _stalled(cost: Cost, cycles: int) -> Cost:
-    return cost._replace(
+    return replace(
+        cost,
         issue_cycles=cost.issue_cycles + cycles,
         busy_cycles=cost.busy_cycles + cycles,
         holds=tuple((port, held + cycles) for port, held in cost.holds),
@@ -152,15 +153,15 @@ def widened(code: Code, positions: Sequence[int], chosen: Container[int]) -> dic
 def _with_addresses(code: Code, position: int, plain: Cost, cost: Cost) -> Cost:
     """`cost`, slowed by the same factor as the instruction's addresses slow its `plain` cost."""
     if extra := code.conflict_cycles.get(position):
-        return cost._replace(
-            busy_cycles=cost.busy_cycles + extra * cost.busy_cycles // (plain.busy_cycles or 1)
+        return replace(
+            cost, busy_cycles=cost.busy_cycles + extra * cost.busy_cycles // (plain.busy_cycles or 1)
         )
     if (service := code.services.get(position)) and cost is plain:
-        return cost._replace(busy_cycles=service.busy_cycles, moved_bytes=service.moved_bytes)
+        return replace(cost, busy_cycles=service.busy_cycles, moved_bytes=service.moved_bytes)
     if (lines := code.cache_lines(position)) and cost is plain:
         # The cache looks up one line a cycle, and fetches half a line at the least.
         moved = max(cost.moved_bytes, lines * LINE_BYTES // 2)
-        return cost._replace(busy_cycles=max(cost.busy_cycles, lines), moved_bytes=moved)
+        return replace(cost, busy_cycles=max(cost.busy_cycles, lines), moved_bytes=moved)
     return cost
 
 
@@ -183,7 +184,7 @@ def build_program(code: Code, route: Route, change: Change) -> list[PathStep]:
         if cost is None:
             cost, fates[position] = Cost(Unit.NOP, 0), "dropped" if position in change.dropped else "merged"
         elif position in route.taken:
-            cost = cost._replace(issue_cycles=timing.taken_branch_cycles)
+            cost = replace(cost, issue_cycles=timing.taken_branch_cycles)
         elif cost.unit in (Unit.LDS, Unit.VMEM) and position not in change.unconflicted:
             cost = _with_addresses(code, position, plain, cost)
         own.append(cost)

@@ -54,7 +54,7 @@ class Residents(NamedTuple):
         return self.workgroups * self.waves_per_workgroup / self.simds
 
 
-class Spent(NamedTuple):
+class Spent(Struct, frozen=True):
     """The cycles of an instruction in one iteration of one wave."""
 
     cycles: float  # from the end of the instruction before, so that they add up to the iteration

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from amdgcn_tools.isa.defuse import half_effects
 from amdgcn_tools.isa.describe import Description, Unit, describe
@@ -21,7 +22,7 @@ from amdgcn_tools.targets import Target
 _ROUNDS = 3
 
 
-class _Arrived(NamedTuple):
+class _Arrived(Struct, frozen=True):
     """A load that the code as written has waited for."""
 
     number: int  # among the operations on its counter

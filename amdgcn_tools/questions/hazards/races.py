@@ -8,6 +8,8 @@ from functools import cached_property, partial
 from itertools import product
 from typing import NamedTuple, TypeAlias
 
+from msgspec.structs import replace
+
 from amdgcn_tools.budget import BUDGET, Work
 from amdgcn_tools.causes import Unknown
 from amdgcn_tools.flow.declared import static_lds_bytes
@@ -335,7 +337,7 @@ class Races:
             return
         for (one, count), (two, others) in product(busy.accesses.items(), other.accesses.items()):
             if (count & others or not other.barriers) and one.conflicts(two):
-                exposure = _side_by_side(one, two)._replace(on_every_path=count == others)
+                exposure = replace(_side_by_side(one, two), on_every_path=count == others)
                 if race := self._race(exposure, needed):
                     yield race
                     return

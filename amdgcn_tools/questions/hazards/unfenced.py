@@ -10,9 +10,10 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from functools import reduce
 from itertools import groupby
 from operator import or_
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import astuple, replace
 
 from amdgcn_tools.budget import BUDGET, Work
 from amdgcn_tools.flow.cfg import Cfg
@@ -37,7 +38,7 @@ _MOST_COUNTED = 32
 _SIGNALLED = int("10" * _MOST_COUNTED, 2)
 
 
-class Progress(NamedTuple):
+class Progress(Struct, frozen=True, order=True):
     """How far an access has come on one path. The lesser of two is the less safe."""
 
     fences: int = 0  # barriers that its wave has arrived at and passed since it was complete
@@ -93,7 +94,7 @@ def events_by_block(function: Function, cfg: Cfg, target: Target) -> dict[int, l
     return events
 
 
-class Exposure(NamedTuple):
+class Exposure(Struct, frozen=True):
     earlier: Event
     later: Event
     progress: Progress
@@ -121,7 +122,7 @@ class Exposure(NamedTuple):
         return None if progress.is_complete else (counter, progress.age)
 
 
-class _Arrival(NamedTuple):
+class _Arrival(Struct, frozen=True):
     progress: Progress | None = None  # None if it is fenced on every path
     may_be_fenced: bool = False
     branches: int = 0
@@ -142,9 +143,9 @@ def _counted(counts: int, event: Event) -> int:
 def _advanced(own: Event, progress: Progress, event: Event) -> Progress:
     if event.starts_barrier:
         if progress.is_complete:
-            progress = progress._replace(is_signalled=True)
+            progress = replace(progress, is_signalled=True)
         else:
-            progress = progress._replace(barrier=event.position, age_at_barrier=progress.age)
+            progress = replace(progress, barrier=event.position, age_at_barrier=progress.age)
     if event.ends_barrier and progress.is_signalled:
         return Progress(progress.fences + 1, is_complete=True)
     if progress.is_complete:
@@ -152,8 +153,8 @@ def _advanced(own: Event, progress: Progress, event: Event) -> Progress:
     queue = own.queues[0]
     age = progress.age + (queue.is_ordered and queue in event.queues)
     if age < (event.waits.get(queue.counter, queue.capacity) or 0):
-        return progress if age == progress.age else progress._replace(age=age)
-    return progress._replace(is_complete=True, age=0)
+        return progress if age == progress.age else replace(progress, age=age)
+    return replace(progress, is_complete=True, age=0)
 
 
 class Unfenced:
@@ -190,7 +191,7 @@ class Unfenced:
     def _through(
         self, own: Event, events: Iterable[Event], arrival: _Arrival, headers: tuple[int, ...]
     ) -> Generator[Exposure, None, _Arrival]:
-        progress, may_be_fenced, branches, counts, known = arrival
+        progress, may_be_fenced, branches, counts, known = astuple(arrival)
         for event in events:
             if progress is None:
                 break
@@ -272,7 +273,7 @@ class Unfenced:
             leaving = yield from self._through(own, rest, pending.pop(place), headers)
             start = 0
             branches = leaving.branches + (cfg.order[rank] in self._scalar_branches)
-            leaving = leaving._replace(known=self._flags.after(cfg.order[rank], leaving.known))
+            leaving = replace(leaving, known=self._flags.after(cfg.order[rank], leaving.known))
             for successor, passed in self._onward(home, cfg.order[rank], headers):
                 if not self._flags.may_take(cfg.order[rank], successor, leaving.known):
                     continue
@@ -281,7 +282,7 @@ class Unfenced:
                 if not leaving.progress and not self._may_join(successor, passed, pending):
                     continue
                 old = pending.get(key := (len(passed), cfg.rank[successor], passed), _Arrival())
-                unfenced = [each for each in (old, leaving._replace(branches=branches)) if each.progress]
+                unfenced = [each for each in (old, replace(leaving, branches=branches)) if each.progress]
                 pending[key] = _Arrival(
                     min((each.progress for each in unfenced if each.progress), default=None),
                     old.may_be_fenced or leaving.may_be_fenced,

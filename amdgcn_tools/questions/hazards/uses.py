@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import reduce
 from operator import or_
 
-from amdgcn_tools.flow.solver import sweep_to_fixpoint
+from amdgcn_tools.flow.solver import run_to_fixpoint
 from amdgcn_tools.isa.defuse import Effects, effects
 from amdgcn_tools.isa.describe import Unit, describe
 from amdgcn_tools.isa.holds import only_computes
@@ -30,7 +31,7 @@ def final_uses(kernel: Kernel, read: int) -> set[int]:
     cfg, code, by_block = kernel.cfg, kernel.function.instructions, _effects_by_block(kernel)
     merging, calls = kernel.liveness.merging, {call.position for call in cfg.calls}
     found: set[int] = set()
-    arriving = dict.fromkeys(cfg.order, 0)
+    arriving = defaultdict[int, int](int)
 
     def visit(block: int) -> Iterator[int]:
         start, end, _ = cfg.blocks[block]
@@ -52,5 +53,5 @@ def final_uses(kernel: Kernel, read: int) -> set[int]:
                 arriving[successor] |= held
                 yield successor
 
-    sweep_to_fixpoint(cfg.order, visit)
+    run_to_fixpoint([cfg.block_at(read)], cfg.rank.__getitem__, visit)
     return found

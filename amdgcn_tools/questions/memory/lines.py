@@ -7,7 +7,6 @@ shows is a lower bound, and it closes the gap where that meets the upper one.
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -38,7 +37,7 @@ _FAR_BYTES = 4096  # no made-up stride is smaller
 _LARGE_ARGUMENT, _LARGE_SPAN_BYTES = 1 << 22, 1 << 30
 
 
-class _Seen(NamedTuple):
+class _Seen(Struct, frozen=True):
     sighting: Sighting
     spread: Spread
     cost: Cost
@@ -158,8 +157,9 @@ class Lines:
         if any(abs(each) >= _LARGE_ARGUMENT for each in self._launch.integers.values()):
             return True
         return any(
-            cost.span_bytes >= _LARGE_SPAN_BYTES or cost.bytes < spread.width_bytes * spread.lanes.bit_count()
-            for _, spread, cost, _ in self._counts[position].seen
+            each.cost.span_bytes >= _LARGE_SPAN_BYTES
+            or each.cost.bytes < each.spread.width_bytes * each.spread.lanes.bit_count()
+            for each in self._counts[position].seen
         )
 
     def _has_open_mask(self, count: _Count) -> bool:
@@ -240,7 +240,7 @@ class Lines:
         if count.cause:
             blame = count.blame
             if blame and blame.limit is Work.LANE_STEPS:
-                blame = blame._replace(limit=Work.GLOBAL_STEPS)
+                blame = replace(blame, limit=Work.GLOBAL_STEPS)
             facts = () if count.cause is MemoryCause.SWIZZLED_BUFFER else (cause_of(self._function, blame),)
             return replace(
                 found, unknown=Unknown(count.cause, facts), assumptions=found.assumptions if worst else ()
@@ -315,5 +315,5 @@ def _with_samples(count: _Count, samples: Sequence[_Count], is_made_up: bool, ha
         return count
     # No sample has all the lanes active that the figure assumes.
     worst = count.worst
-    blame = worst and (worst.sighting.lanes_blame or worst.sighting.address.blame)
+    blame = (worst.sighting.lanes_blame or worst.sighting.address.blame) if worst else None
     return _Count(best.seen, best.at_least, count.at_most, assumptions, MemoryCause.ACTIVE_LANES, blame)

@@ -13,7 +13,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property, lru_cache
 from itertools import chain, compress, pairwise
 from operator import itemgetter
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from msgspec import Struct
 
@@ -30,7 +30,7 @@ SharedTerms: TypeAlias = frozenset[tuple[Monomial, int]]  # the unknown terms th
 Run: TypeAlias = tuple[Hashable, int, int]  # a row, and the start and end of some adjacent bytes in it
 
 
-class Cost(NamedTuple):
+class Cost(Struct, frozen=True):
     at_least: int  # lines, at a shift that is sure to occur
     at_most: int
     bytes: int
