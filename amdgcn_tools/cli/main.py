@@ -7,7 +7,6 @@ own is one of those in `view`, which finds its name in `args.command`.
 from __future__ import annotations
 
 import argparse
-import gc
 import importlib
 import io
 import os
@@ -17,7 +16,7 @@ from importlib.util import find_spec
 from typing import NoReturn
 
 from amdgcn_tools.cli.output import EXIT_UNDECIDED, complain, guard_outputs
-from amdgcn_tools.cli.process import collect_garbage_rarely, exit_on_signals
+from amdgcn_tools.cli.process import QuickEnd, collect_garbage_rarely, exit_on_signals
 from amdgcn_tools.errors import AmdgcnError, UsageError
 
 COMMANDS = {
@@ -114,7 +113,8 @@ def _stand_in_for_closed_streams() -> None:
 
 
 def _run(argv: Sequence[str] | None, command: str | None, prog: str) -> int:
-    if argv is None:  # the process is ours
+    end = QuickEnd() if argv is None else None
+    if end:  # the process is ours
         _stand_in_for_closed_streams()
         exit_on_signals()
         collect_garbage_rarely()
@@ -138,8 +138,8 @@ def _run(argv: Sequence[str] | None, command: str | None, prog: str) -> int:
             return _EXIT_CLOSED_PIPE
         complain(f"{error.filename or 'cannot write the result'}: {error.strerror}")
         return EXIT_UNDECIDED
-    if argv is None:  # the process ends now, and a last collection would take a tenth of a long run
-        gc.freeze()
+    if end:
+        end.status = status
     return status
 
 

@@ -1,7 +1,8 @@
-"""How a process of ours ends at a signal, and how often it collects garbage."""
+"""How a process of ours ends, and how often it collects garbage."""
 
 from __future__ import annotations
 
+import atexit
 import gc
 import os
 import signal
@@ -35,11 +36,27 @@ def exit_on_signals() -> None:
             signal.signal(number, exit_by_signal)
 
 
+class QuickEnd:
+    """Python would end by freeing all that a run has built, which takes a twentieth of its time.
+
+    Make one early. It then comes after the libraries' own exit handlers.
+    """
+
+    def __init__(self) -> None:
+        self.status: int | None = None  # set once the whole result is written
+        atexit.register(self._end)
+
+    def _end(self) -> None:
+        if self.status is not None:
+            sys.stdout.flush()
+            os._exit(self.status)
+
+
 def collect_garbage_rarely() -> None:
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
 
 
 def collect_last_kernel() -> None:
-    """Call before each kernel. One and its answers refer to each other, and cost least to free at once."""
+    """Call before each kernel. Answers that refer to each other cost least to free when none is in use."""
     if next(_kernels_begun) and gc.get_count()[0] > _ALLOCATIONS_BETWEEN_KERNELS:
         gc.collect(0)

@@ -16,6 +16,7 @@ Result = TypeVar("Result")
 # Below these, starting workers and warming their caches costs more than it saves.
 _MIN_SECONDS_PER_WORKER, _MIN_INSTRUCTIONS_PER_WORKER = 0.5, 10_000
 _MIN_FILES_FOR_A_BAR = 100
+_IMPORT_SECONDS = 0.1  # of the analyses, for which the first file pays
 _MAX_WORKERS = 61  # that a pool can have on Windows
 _MAX_INSTRUCTIONS_AT_ONCE = 250_000  # bounds the memory
 
@@ -33,11 +34,9 @@ def _each_file(
 ) -> Iterator[Iterable[Result]]:
     sizes = [os.path.getsize(file) if os.path.isfile(file) else 0 for file in files]
     largest_from = [*accumulate(reversed(sizes), max)][::-1]
-    bytes_left, start_seconds, can_share = sum(sizes), 0.0, "-" not in files
+    bytes_left, start_seconds, can_share = sum(sizes), process_time() + _IMPORT_SECONDS, "-" not in files
     for done, file in enumerate(files):
-        if done == 1:  # the first file has paid for the imports
-            start_seconds = process_time()
-        seconds_left = (process_time() - start_seconds) / (done - 1) * (len(files) - done) if done > 1 else 0
+        seconds_left = (process_time() - start_seconds) / done * (len(files) - done) if done else 0
         # Where one file is most of the work, it is better to share out the kernels of that file.
         shares = min(seconds_left / _MIN_SECONDS_PER_WORKER, bytes_left / max(largest_from[done], 1))
         if can_share and (workers := min(_cores(), int(shares), _MAX_WORKERS)) > 1:

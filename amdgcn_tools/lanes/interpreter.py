@@ -239,8 +239,8 @@ class Interpreter:
             turn, iterations = min(turn, old.turn), iterations | old.iterations
             widened, is_doubtful = old.widened and widened, old.is_doubtful and is_doubtful
         seen[key] = Sighting(
-            self.wave_number, found[0], tuple(found[1:]), certain, possible, blame, turn, widened, is_doubtful,
-            iterations,
+            self.wave_number, found[0], tuple(found[1:]), certain, possible, blame, turn, widened,
+            is_doubtful, iterations,
         )  # fmt: skip
 
     def _execute(self, step: Step, state: State, states: list[State]) -> None:

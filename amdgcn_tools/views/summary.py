@@ -30,7 +30,7 @@ _MEANINGS = {
     "LDS": "bytes per workgroup",
     "cycles": "a wave's time for an iteration of the main loop",
 }
-_MARKS = {"?": "A ? is not known.", "-": "A - does not apply."}
+_MARKS = {">=": "A figure after >= may be higher.", "?": "A ? is not known.", "-": "A - does not apply."}
 _Columns = dict[str, list[str]]  # the cells under each header
 
 
@@ -149,7 +149,7 @@ def _key(rows: Sequence[Row], query: Query) -> str:
     """What the headers and the marks mean, as far as the table has them."""
     columns = _columns(rows, query)
     meanings = [f"'{header}' is {_MEANINGS[header]}" for header in columns if header in _MEANINGS]
-    cells = {cell for own in columns.values() for cell in own}
+    cells = {cell.rstrip("0123456789,.") for own in columns.values() for cell in own}
     marks = (words for mark, words in _MARKS.items() if mark in cells)
     return " ".join([f"In the table, {listed(meanings)}.", *marks])
 

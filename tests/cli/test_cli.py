@@ -32,7 +32,7 @@ def test_ctrl_c_ends_quietly(copies):
         "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     }
     with start("report", "--json", *[CORPUS] * copies, **options) as process:
-        for _ in range(copies):  # workers start after the first two files
+        for _ in range(copies):  # workers start after the first file
             process.stdout.readline()
         os.killpg(process.pid, signal.SIGINT)
         _, messages = process.communicate()

@@ -5,6 +5,7 @@ import re
 import subprocess
 
 import pytest
+from msgspec.structs import asdict
 
 from amdgcn_tools.isa.describe import Unit, describe, describe_opcode
 from amdgcn_tools.isa.opcodes import known_mnemonics
@@ -116,4 +117,4 @@ POINTER, DESCRIPTOR = Register("s", 4, 2), Register("s", 4, 4)
     ],
 )
 def test_operands_by_role(text, roles):
-    assert {name: value for name, value in described(text).roles._asdict().items() if value} == roles
+    assert {name: value for name, value in asdict(described(text).roles).items() if value} == roles

@@ -161,4 +161,4 @@ def test_a_dma_fetches_through_the_inverse_swizzle(cli):
 def test_conflicts_by_an_assumed_rule_are_marked(cli):
     """Nothing is published of gfx942's 8-byte writes, while its 8-byte reads were measured."""
     words = cli("layout", "show", corpus_file("attn_causal-gfx942-t39", ".ttgir"), "--buffer", "shared").words
-    assert all(part in words for part in ("ds_write_b64 ~", "ds_read_b64 0", "Figures marked ~ assume"))
+    assert all(part in words for part in ("ds_write_b64 ~", "ds_read_b64 0", "~ assume that LDS serves"))

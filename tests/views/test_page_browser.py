@@ -78,6 +78,9 @@ def test_the_kernel_is_marked_on_its_step_of_each_plot(visit):
         assert marker.get_dom_attribute("cy") == step("y")
 
 
+_OPPOSITE_SIDES = ("left", "right"), ("top", "bottom")
+
+
 def test_the_graph_pans_zooms_and_leads_to_the_listing(visit):
     page, block = visit(PLAIN_GEMM), '[data-block="1"] rect'
     page.resize(1280, 1200)  # the whole graph is in view
@@ -86,7 +89,9 @@ def test_the_graph_pans_zooms_and_leads_to_the_listing(visit):
     before = page.box(block)
     page.drag(page.one(block), 20, 60)
     after = page.box(block)
-    assert (after["x"] - before["x"], after["y"] - before["y"]) == pytest.approx((20, 60), abs=1)
+    # By its middle, since a block under the pointer has a thicker outline, which Firefox counts.
+    moved = [sum(after[side] - before[side] for side in sides) / 2 for sides in _OPPOSITE_SIDES]
+    assert moved == pytest.approx((20, 60), abs=1)
     assert page.text(".block.chosen title") == "B3"  # a drag is no click
 
     page.click(".zoom-out")

@@ -41,18 +41,15 @@ def test_verbose_adds_the_details_and_drops_only_the_line_that_offers_them(cli):
     assert labels(full) == DEFAULT + DETAILS
     for detail in ("The compiler says 3", "holds 2 workgroups", "kWidth 8", "cache lines for", "live VGPRs"):
         assert (detail in brief.words, detail in full.words) == (False, True), detail
+    # The hidden finding is told in full.
     lost = [line for line in brief.out.splitlines() if line not in full.out.splitlines()]
-    assert [line.split()[0] for line in lost] == [
-        "Other",
-        "Pass",
-        "and",
-    ]  # the hidden finding is told in full
+    assert [line.split()[0] for line in lost] == ["Other", "Pass", "and"]
 
 
 def test_a_finding_says_what_it_costs_where_it_is_and_what_to_do(cli):
     pattern = (
-        r"warning: lds-bank-conflicts costs about \d+% of the loop's time at make_triton.py:202 \(line 235 of "
-        r"the assembly\) .* loses 384 cycles .* What to do: Run 'amdgcn banks --suggest'"
+        r"warning: lds-bank-conflicts costs about \d+% of the loop's time at make_triton.py:202 \(line 235 "
+        r"of the assembly\) .* loses 384 cycles .* What to do: Run 'amdgcn banks --suggest'"
     )
     assert re.search(pattern, cli("report", CONFLICTING).words)
 
@@ -113,7 +110,7 @@ def test_the_default_screen_computes_and_loads_nothing_for_the_details():
     )
     command = [sys.executable, "-c", code, "report", "--no-cache", CONFLICTING]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert done.stdout.splitlines()[-1] == "findings occupancy"
+    assert done.stdout.splitlines()[-1] == "findings occupancy rich"
 
 
 @pytest.mark.parametrize(

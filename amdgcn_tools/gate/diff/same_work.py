@@ -68,13 +68,13 @@ def busiest_change(old: Measurement, new: Measurement) -> float | None:
 
 def _shown(figure: Figure, found: Measurement) -> str:
     if found.value is not None:
-        return ("~" if found.assumed else "") + f"{found.value:.10g}"
+        return ("~" if found.assumed else "") + f"{found.value:,.10g}"
     side, bound = ("most", found.at_most) if figure.better == "more" else ("least", found.at_least)
-    return f"at {side} {bound:.10g}" if 0 < bound < inf else "unknown"
+    return f"at {side} {bound:,.10g}" if 0 < bound < inf else "unknown"
 
 
 def span(figure: Figure, old: Measurement, new: Measurement, is_of_loop: bool) -> str:
-    """`from 208 to 2221 per iteration, for 32 times the multiply-adds`."""
+    """`from 208 to 2,221 per iteration, for 32 times the multiply-adds`."""
     text = f"from {_shown(figure, old)} to {_shown(figure, new)} {figure.unit}".rstrip()
     text += " per iteration" if is_of_loop and figure.scope == "any" and figure.unit == "cycles" else ""
     ratio = compared_ratio(figure, old, new)

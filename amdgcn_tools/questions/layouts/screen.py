@@ -13,6 +13,7 @@ from amdgcn_tools.layout.linear import BLOCK, LANE, REGISTER, WARP, Element, sha
 from amdgcn_tools.layout.queries import Answer, Holders, Holding, Place
 from amdgcn_tools.questions.banks.words import rule_doubt
 from amdgcn_tools.questions.layouts import words
+from amdgcn_tools.show.causes import assumption_note
 from amdgcn_tools.show.terminal import BAD, FAINT, Cell, plain, section, table
 from amdgcn_tools.show.text import number
 
@@ -48,7 +49,9 @@ def _access_table(tiles: Sequence[LdsTile]) -> RenderableType:
         tile = same[0]
         if (access := tile.access) is not None:
             doubt = rule_doubt(access.rule) if access.conflict_cycles is not None else None
-            causes[f"~ assumes that {doubt}" if doubt else access.unknown and f"?: {access.unknown}"] = None
+            causes[
+                assumption_note(f"that {doubt}") if doubt else access.unknown and f"?: {access.unknown}"
+            ] = None
             count = (
                 f"{access.instructions_per_wave} x {access.mnemonic}" if access.mnemonic else access.direction
             )
