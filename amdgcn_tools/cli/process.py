@@ -10,9 +10,9 @@ import sys
 from itertools import count
 from typing import NoReturn
 
-# Imports and parsing make many small objects that stay, so frequent collections would only cost time.
-_ALLOCATIONS_PER_COLLECTION = 2_000_000
-_ALLOCATIONS_BETWEEN_KERNELS = 1_000_000
+# Nearly all that a kernel's analysis keeps is in use until it ends, so a collection before then frees nothing.
+_ALLOCATIONS_PER_COLLECTION = 20_000_000
+_ALLOCATIONS_BETWEEN_KERNELS = 500_000
 _SIGNAL_STATUS = 128  # a shell reports a process that a signal ended as this plus the signal's number
 _kernels_begun = count()
 

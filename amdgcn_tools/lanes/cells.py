@@ -12,6 +12,7 @@ from amdgcn_tools.budget import BUDGET, Work
 from amdgcn_tools.isa.registers import EXEC
 from amdgcn_tools.isa.semantics.terms import WORD
 from amdgcn_tools.lanes import masks, symbolic, values
+from amdgcn_tools.lanes.forms import Unknowns
 from amdgcn_tools.lanes.masks import Choice, Mask
 from amdgcn_tools.lanes.values import NOISE, Blame, Value, exact_value
 from amdgcn_tools.lanes.words import (
@@ -140,6 +141,12 @@ def _bits_signature(base: Lanes, has_term: bool, noise: Lanes, with_offset: bool
     return base & WORD & ~noise, noise, with_offset and has_term
 
 
+@lru_cache(maxsize=4096)
+def _pattern(unknowns: Unknowns) -> Hashable:
+    varying = (item for item in unknowns.terms.items() if type(item[1]) is not int)
+    return frozenset((monomial, each - first_lane(each)) for monomial, each in varying)
+
+
 def signature(cell: Cell | None, *, with_offset: bool) -> Hashable:
     """States are merged where all that addresses depend on has equal signatures, so no pattern is lost."""
     if isinstance(cell, Guarded):
@@ -148,5 +155,5 @@ def signature(cell: Cell | None, *, with_offset: bool) -> Hashable:
         return None
     if cell.form is None or not cell.is_noisy:
         return _bits_signature(cell.base, bool(cell.free), cell.noise, with_offset)
-    varying = (item for item in cell.form.terms.items() if type(item[1]) is not int)
-    return frozenset((monomial, each - first_lane(each)) for monomial, each in varying)
+    constant = cell.form.constant
+    return None if type(constant) is int else constant - first_lane(constant), _pattern(cell.form.unknowns)

@@ -49,7 +49,7 @@ def _moved(value: Value, lanes: Lanes) -> Value:
     terms: Terms = {}
     for monomial, amount in value.form.terms.items():
         accumulate(terms, monomial, _in_lanes(amount, lanes))
-    moved = symbolic.from_form(Form(terms))
+    moved = symbolic.from_form(Form.of(terms))
     return moved if bits.is_noisy or moved.is_exact else bits.with_form(moved.form)
 
 

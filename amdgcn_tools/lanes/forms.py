@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 from enum import IntEnum, auto
+from functools import lru_cache
 from itertools import count
 from typing import Final, NamedTuple, TypeAlias
 
@@ -36,64 +37,63 @@ class Symbol(NamedTuple):
 Monomial: TypeAlias = tuple[Symbol, ...]  # sorted; that of the constant is empty
 Terms: TypeAlias = dict[Monomial, Lanes]  # no coefficient is zero, and one that all lanes share is an int
 
-_VARIES = WORD + 1
+_REMEMBERED = 4096  # results of each operation on unknown terms
 
 
-def _summary(terms: Terms) -> int:
-    """The bits of all coefficients of unknown terms, with `_VARIES` if one differs between lanes."""
-    bits = 0
-    for monomial, each in terms.items():
-        if monomial:
-            bits |= each if type(each) is int else each.in_any | _VARIES
-    return bits
+class Unknowns:
+    """The terms of a form that have symbols. Never changed once made.
 
+    Most addresses differ from another only in their constant. They share one of these, so that what is
+    computed from it is found again.
+    """
 
-class Form:
-    """Never changed once made."""
+    __slots__ = ("_key", "alignment", "are_shared", "terms")
 
-    __slots__ = ("_key", "out_of_range", "summary", "terms")
-
-    def __init__(self, terms: Terms, out_of_range: int = 0, summary: int | None = None) -> None:
+    def __init__(self, terms: Terms) -> None:
+        bits, are_shared = 0, True
+        for each in terms.values():
+            if type(each) is int:
+                bits |= each
+            else:
+                bits, are_shared = bits | each.in_any, False
         self.terms: Final = terms
-        self.summary: Final = _summary(terms) if summary is None else summary
-        # If not 0, a test that is not decided may have given some lanes this constant instead. Compilers
-        # switch a lane off with an offset past the end of any buffer.
-        self.out_of_range: Final = out_of_range
+        self.alignment: Final[int] = bits & -bits  # a power of two that divides each. 0 if there is none
+        self.are_shared: Final = are_shared  # whether they are the same in all lanes
         self._key: Hashable = None
 
     def __repr__(self) -> str:
-        return f"Form{self.terms, self.out_of_range}"
-
-    @property
-    def constant(self) -> Lanes:
-        return self.terms.get((), 0)
-
-    @property
-    def alignment(self) -> int:
-        """A power of two that divides every unknown term. 0 if there is none."""
-        return self.summary & -self.summary & WORD
-
-    @property
-    def shares_unknowns(self) -> bool:
-        """Whether the unknown terms are the same in all lanes."""
-        return self.summary < _VARIES
+        return f"Unknowns({self.terms})"
 
     @property
     def key(self) -> Hashable:
         if self._key is None:
-            self._key = frozenset(self.terms.items()), self.out_of_range
+            self._key = frozenset(self.terms.items())
         return self._key
 
-    def plus(self, other: Form, out_of_range: int = 0) -> Form:
-        """Most sums join different symbols, and then no unknown term has to be looked at."""
-        a, b = self.terms, other.terms
-        total = a | b
-        has_constants = () in a and () in b
-        if len(total) + has_constants < len(a) + len(b):
-            return Form(add(a, b), out_of_range)
-        if has_constants:
-            accumulate(total, (), a[()])
-        return Form(total, out_of_range, self.summary | other.summary)
+
+NO_UNKNOWNS = Unknowns({})
+
+
+class Form(Struct, frozen=True, eq=False):
+    constant: Lanes
+    unknowns: Unknowns = NO_UNKNOWNS
+    # If not 0, a test that is not decided may have given some lanes this constant instead. Compilers
+    # switch a lane off with an offset past the end of any buffer.
+    out_of_range: int = 0
+
+    @staticmethod
+    def of(terms: Terms, out_of_range: int = 0) -> Form:
+        unknowns = dict(terms)
+        return Form(unknowns.pop((), 0), Unknowns(unknowns), out_of_range)
+
+    @property
+    def terms(self) -> Terms:
+        """With the constant."""
+        return self.unknowns.terms | {(): self.constant} if self.constant else self.unknowns.terms
+
+    @property
+    def key(self) -> Hashable:
+        return self.constant, self.unknowns.key, self.out_of_range
 
 
 class TooManyTerms(Exception):
@@ -109,46 +109,67 @@ def fresh(kind: Kind) -> Symbol:
 
 def accumulate(terms: Terms, monomial: Monomial, amount: Lanes) -> None:
     total = (terms[monomial] + amount if monomial in terms else amount) & WORD
-    if type(total) is not int and monomial and not varying_bits(total):
+    if type(total) is not int and monomial and not total.varying:
         total = first_lane(total)
-    if type(total) is not int or total:
+    if total:
         terms[monomial] = total
     else:
         terms.pop(monomial, None)
 
 
-def add(a: Terms, b: Terms) -> Terms:
-    total = a | b
-    for monomial in a.keys() & b.keys():
-        accumulate(total, monomial, a[monomial])
-    return total
+@lru_cache(maxsize=_REMEMBERED)
+def _sum(a: Unknowns, b: Unknowns) -> Unknowns:
+    total = a.terms | b.terms
+    for monomial in a.terms.keys() & b.terms.keys() if len(total) < len(a.terms) + len(b.terms) else ():
+        accumulate(total, monomial, a.terms[monomial])
+    return Unknowns(total)
 
 
-def subtract(a: Terms, b: Terms) -> Terms:
-    difference = dict(a)
-    for monomial, amount in b.items():
-        if a.get(monomial) is amount:
+def add(a: Form, b: Form, out_of_range: int = 0) -> Form:
+    x, y = a.unknowns, b.unknowns
+    unknowns = _sum(x, y) if x.terms and y.terms else x if x.terms else y
+    return Form((a.constant + b.constant) & WORD, unknowns, out_of_range)
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _difference(a: Unknowns, b: Unknowns) -> Unknowns:
+    difference = dict(a.terms)
+    for monomial, amount in b.terms.items():
+        if difference.get(monomial) == amount:
             del difference[monomial]
         else:
             accumulate(difference, monomial, -amount)
-    if () in difference:  # constants are left as arrays elsewhere, but a difference is tested for zero
-        constant = difference.pop(())
-        accumulate(difference, (), constant if varying_bits(constant) else first_lane(constant))
-    return difference
+    return Unknowns(difference)
 
 
-def multiply(a: Terms, b: Terms) -> Terms:
+def subtract(a: Form, b: Form) -> Form:
+    x, y, constant = a.unknowns, b.unknowns, (a.constant - b.constant) & WORD
+    unknowns = NO_UNKNOWNS if x is y else _difference(x, y) if y.terms else x
+    # Constants are left as arrays elsewhere, but a difference is tested for zero.
+    return Form(constant if varying_bits(constant) else first_lane(constant), unknowns)
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _product(a: Unknowns, a_constant: Lanes, b: Unknowns, b_constant: Lanes) -> Unknowns:
     product: Terms = {}
-    for left, x in a.items():
-        for right, y in b.items():
-            accumulate(product, tuple(sorted(left + right)) if left and right else left or right, x * y)
-    if _is_large(product):
+    for left, x in Form(a_constant, a).terms.items():
+        for right, y in Form(b_constant, b).terms.items():
+            if left or right:
+                accumulate(product, tuple(sorted(left + right)) if left and right else left or right, x * y)
+    return _bounded(Unknowns(product))
+
+
+def multiply(a: Form, b: Form) -> Form:
+    x, y = a.unknowns, b.unknowns
+    # A constant changes the unknown terms only where the other side has some.
+    unknowns = _product(x, a.constant if y.terms else 0, y, b.constant if x.terms else 0)
+    return Form(a.constant * b.constant & WORD if a.constant and b.constant else 0, unknowns)
+
+
+def _bounded(unknowns: Unknowns) -> Unknowns:
+    if sum(map(len, unknowns.terms)) > BUDGET[Work.TERMS]:
         raise TooManyTerms
-    return product
-
-
-def _is_large(terms: Terms) -> bool:
-    return sum(map(len, terms)) > BUDGET[Work.TERMS]
+    return unknowns
 
 
 def _by_kind(terms: Iterable[tuple[Monomial, Lanes]]) -> dict[Kind, int]:
@@ -173,36 +194,42 @@ class Widening(Struct):
     keeps_forms: bool = True  # if not, one that changes is dropped, which ends a deep nest sooner
     own: set[Symbol] = set()  # each is in one register, and may take any value
 
-    def step(self, form: Form) -> Terms:
-        return {
-            tuple(each for each in monomial if each != self.iteration): amount
-            for monomial, amount in form.terms.items()
-            if self.iteration in monomial
-        }
+    def step(self, form: Form) -> Form | None:
+        """What one more iteration adds to it. None if it stays as it is."""
+        return _step(form.unknowns, self.iteration)
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _step(unknowns: Unknowns, iteration: Symbol) -> Form | None:
+    terms = {
+        tuple(each for each in monomial if each != iteration): amount
+        for monomial, amount in unknowns.terms.items()
+        if iteration in monomial
+    }
+    return Form.of(terms) if terms else None
 
 
 def join(old: Form, new: Form, widening: Widening | None = None) -> Form | None:
     """A form that stands for both. It is `old` itself if `old` does that."""
-    change = subtract(new.terms, old.terms)
-    if widening and not widening.is_first:
-        change = subtract(change, widening.step(old))
+    difference = subtract(new, old)
+    if widening and not widening.is_first and (step := widening.step(old)):
+        difference = subtract(difference, step)
+    change, unknowns = difference.terms, old.unknowns
     if change and widening and not widening.keeps_forms:
         return None
-    terms = old.terms
     if change and widening and widening.is_first:
         steps = {tuple(sorted((*monomial, widening.iteration))): each for monomial, each in change.items()}
-        terms = terms | steps
-    elif any(type(each) is not int for each in change.values()):
+        unknowns = Unknowns(unknowns.terms | steps)
+    elif type(difference.constant) is not int or not difference.unknowns.are_shared:
         return None
     elif change:
-        owned = widening.own if widening else set()
-        rests = {monomial: each for monomial, each in terms.items() if owned.intersection(monomial)}
+        owned, terms = widening.own if widening else set(), unknowns.terms
+        rests = {monomial: each for monomial, each in terms.items() if not owned.isdisjoint(monomial)}
         needed = _by_kind([*rests.items(), *change.items()])
         if needed != _by_kind(rests.items()):
             added = {(fresh(kind),): amount for kind, amount in needed.items()}
             owned.update(symbol for (symbol,) in added)
-            terms = {monomial: each for monomial, each in terms.items() if monomial not in rests} | added
-    if _is_large(terms):
-        raise TooManyTerms
+            unknowns = Unknowns({key: each for key, each in terms.items() if key not in rests} | added)
     out_of_range = max(old.out_of_range, new.out_of_range)
-    return old if terms is old.terms and out_of_range == old.out_of_range else Form(terms, out_of_range)
+    is_same = _bounded(unknowns) is old.unknowns and out_of_range == old.out_of_range
+    return old if is_same else Form(old.constant, unknowns, out_of_range)

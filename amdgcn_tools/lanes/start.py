@@ -52,7 +52,7 @@ class Sample(NamedTuple):
 
 
 def _symbol(kind: Kind, number: int, blame: Blame) -> Value:
-    return Value(0, WORD, 0, blame, Form({(Symbol(kind, number),): 1}), kind is Kind.POINTER)
+    return Value(0, WORD, 0, blame, Form.of({(Symbol(kind, number),): 1}), kind is Kind.POINTER)
 
 
 def _is_pointer(argument: Argument) -> bool:

@@ -7,12 +7,12 @@ restores the bits when unknown terms cancel.
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
 from operator import and_, or_, xor
 
 from amdgcn_tools.isa.semantics.terms import WORD
 from amdgcn_tools.lanes import forms, values
-from amdgcn_tools.lanes.forms import Form, Kind, Terms, Widening
+from amdgcn_tools.lanes.forms import Form, Kind, Unknowns, Widening
 from amdgcn_tools.lanes.values import Operation, Value, exact_value
 from amdgcn_tools.lanes.words import Lanes, each_lane, in_any_lane
 
@@ -21,35 +21,27 @@ from amdgcn_tools.lanes.words import Lanes, each_lane, in_any_lane
 OUT_OF_RANGE = range(0x7FFF_0000, 0xC000_0000)
 
 
-@lru_cache(maxsize=1024)
-def _constant_form(base: Lanes) -> Form:
-    return Form({} if type(base) is int and not base else {(): base})
-
-
 def form_of(value: Value, kind: Kind = Kind.OTHER) -> Form | None:
     """An unknown term that has no symbol yet gets a new one."""
     if value.form is not None or value.is_noisy:
         return value.form
     if not value.free:
-        return _constant_form(value.base)
-    terms: Terms = {} if type(value.base) is int and not value.base else {(): value.base}
-    terms[forms.fresh(kind),] = step = value.free & -value.free
-    return Form(terms, 0, step)
+        return Form(value.base)
+    return Form(value.base, Unknowns({(forms.fresh(kind),): value.free & -value.free}))
 
 
-def _terms(value: Value) -> Terms | None:
+def _form_in_range(value: Value) -> Form | None:
     form = value.form or form_of(value)
-    return None if form is None or form.out_of_range else form.terms
+    return None if form is None or form.out_of_range else form
 
 
 def from_form(form: Form) -> Value:
     """With the bits that the form alone proves, if no lane is out of range."""
-    constant = form.terms.get((), 0)
-    if not (unknown := -form.alignment & WORD):
-        return exact_value(constant)
-    if form.shares_unknowns:
-        return Value(constant, unknown, 0, None, form)
-    return Value(constant & ~unknown, 0, unknown, None, form)
+    if not (unknown := -form.unknowns.alignment & WORD):
+        return exact_value(form.constant)
+    if form.unknowns.are_shared:
+        return Value(form.constant, unknown, 0, None, form)
+    return Value(form.constant & ~unknown, 0, unknown, None, form)
 
 
 def _refined(bits: Value, form: Form) -> Value:
@@ -62,11 +54,11 @@ def _refined(bits: Value, form: Form) -> Value:
     return proved if is_better else Value(bits.base, bits.free, bits.noise, None, proved.form)
 
 
-def _linear(on_bits: Operation, on_terms: Callable[[Terms, Terms], Terms], a: Value, b: Value) -> Value:
+def _linear(on_bits: Operation, on_forms: Callable[[Form, Form], Form], a: Value, b: Value) -> Value:
     bits = on_bits(a, b)
-    if bits.is_exact or (x := _terms(a)) is None or (y := _terms(b)) is None:
+    if bits.is_exact or (x := _form_in_range(a)) is None or (y := _form_in_range(b)) is None:
         return bits
-    return _refined(bits, Form(on_terms(x, y)))
+    return _refined(bits, on_forms(x, y))
 
 
 def _add(a: Value, b: Value) -> Value:
@@ -76,18 +68,18 @@ def _add(a: Value, b: Value) -> Value:
     elif not x.out_of_range and not y.out_of_range:
         # Most addresses end up here: the bits of a sum with a pointer or a stride in it say nothing more.
         is_open = WORD in (a.free, b.free) or (type(a.noise) is int and a.noise >> 31 and not a.free)
-        total = from_form(x.plus(y)) if is_open else _refined(values.add(a, b), x.plus(y))
+        total = from_form(forms.add(x, y)) if is_open else _refined(values.add(a, b), forms.add(x, y))
     else:
         total, far = values.add(a, b), x.out_of_range + y.out_of_range
-        total = total.with_form(x.plus(y, far)) if far in OUT_OF_RANGE else total
+        total = total.with_form(forms.add(x, y, far)) if far in OUT_OF_RANGE else total
     return total.with_global(True) if a.is_global or b.is_global else total
 
 
 def _shift_left(a: Value, count: Value) -> Value:
     bits = values.shift_left(a, count)
-    if bits.is_exact or not count.is_exact or (terms := _terms(a)) is None:
+    if bits.is_exact or not count.is_exact or (form := _form_in_range(a)) is None:
         return bits
-    return _refined(bits, Form(forms.multiply(terms, {(): 1 << (count.base & 31)})))
+    return _refined(bits, forms.multiply(form, Form(1 << (count.base & 31))))
 
 
 def _possible_bits(value: Value) -> Lanes:
@@ -95,22 +87,22 @@ def _possible_bits(value: Value) -> Lanes:
     return value.base | value.free | value.noise
 
 
-def _masked(form: Form, mask: int) -> Terms | None:
+def _masked(form: Form, mask: int) -> Form | None:
     """`form & mask`, if the mask keeps one run of the bits in which the unknown terms lie."""
-    low, constant = form.alignment - 1, form.constant & mask
+    low, constant = form.unknowns.alignment - 1, form.constant & mask
     end = (mask | low) + 1
     if end & (end - 1):
         return None
     if end > WORD:
-        return form.terms | {(): constant}
+        return Form(constant, form.unknowns)
     # What the mask drops is a multiple of `end`, the same in lanes whose constants agree above `low`.
     highs = sorted(set(each_lane(constant & ~low, 1)))
-    if not form.shares_unknowns or len(highs) > 2:
+    if not form.unknowns.are_shared or len(highs) > 2:
         return None
-    terms = form.terms | {(): constant}
+    terms = dict(form.unknowns.terms)
     for high in highs:
         forms.accumulate(terms, (forms.fresh(Kind.OTHER),), ((constant & ~low ^ high) < 1) * end)
-    return terms
+    return Form(constant, Unknowns(terms))
 
 
 def _bitwise(operator: Callable[[Lanes, Lanes], Lanes], a: Value, b: Value) -> Value:
@@ -122,14 +114,14 @@ def _bitwise(operator: Callable[[Lanes, Lanes], Lanes], a: Value, b: Value) -> V
     bits, form = values.BITWISE[operator](a, b), a.form
     if bits.is_exact or not b.is_exact or form is None or form.out_of_range:
         return bits
-    terms, mask = None, b.base if type(b.base) is int else None
+    found, mask = None, b.base if type(b.base) is int else None
     if operator is and_:
-        terms = None if mask is None else _masked(form, mask)
-    elif in_any_lane(b.base) < form.alignment:
-        terms = form.terms | {(): operator(form.constant, b.base)}
+        found = None if mask is None else _masked(form, mask)
+    elif in_any_lane(b.base) < form.unknowns.alignment:
+        found = Form(operator(form.constant, b.base), form.unknowns)
     elif operator is xor and mask == WORD:
-        terms = forms.subtract({(): WORD}, form.terms)
-    return bits if terms is None else _refined(bits, Form(terms))
+        found = forms.subtract(Form(WORD), form)
+    return bits if found is None else _refined(bits, found)
 
 
 OPERATIONS: dict[str, Operation] = {
@@ -173,11 +165,9 @@ def select(test: Value, if_true: Value, if_false: Value) -> Value:
     if bits.is_exact or (a := form_of(if_true)) is None or (b := form_of(if_false)) is None:
         return bits
     undecided = (test.free | test.noise) & 1
-    difference = forms.subtract(a.terms, b.terms)
-    if not far and any(in_any_lane(each * undecided) for each in difference.values()):
+    difference = forms.subtract(a, b)
+    if not far and any(in_any_lane(each * undecided) for each in difference.terms.values()):
         return bits
     takes_a = test.base & ~undecided | undecided * bool(_far_constant(if_false))
-    terms = forms.add(b.terms, forms.multiply(difference, {(): takes_a}))
-    if far := max(far, a.out_of_range, b.out_of_range):
-        return bits.with_form(Form(terms, far))
-    return _refined(bits, Form(terms)).with_global(bits.is_global)
+    form = forms.add(b, forms.multiply(difference, Form(takes_a)), max(far, a.out_of_range, b.out_of_range))
+    return bits.with_form(form) if form.out_of_range else _refined(bits, form).with_global(bits.is_global)

@@ -22,7 +22,7 @@ def _unmasked(sighting: Sighting) -> Sighting:
     blame, form = sighting.address.blame, sighting.address.form
     if form is None or not form.out_of_range:
         return sighting
-    address = from_form(Form(form.terms))
+    address = from_form(Form(form.constant, form.unknowns))
     address = address if address.is_exact else address.with_blame(blame)
     return replace(sighting, address=address, certain_lanes=0, lanes_blame=blame)
 

@@ -105,10 +105,10 @@ class Lines:
                     address.form is None or high is not None
                 )
                 return _Count(cause=MemoryCause.GATHER if is_gather else MemoryCause.ADDRESS, blame=blame)
-            if (shape := spread.shape) not in self._costs:
-                self._costs[shape] = spread.cost()
-            count.seen.append(_Seen(sighting, spread, self._costs[shape], is_sure))
-            count.assumptions |= spread.assumptions
+            if (cost := self._costs.get(shape := spread.shape)) is None:
+                cost = self._costs[shape] = spread.cost()
+            count.seen.append(_Seen(sighting, spread, cost, is_sure))
+            count.assumptions |= spread.rows.assumptions
         count.at_most = max((each.cost.at_most for each in count.seen), default=0)
         count.at_least = proved_figure([(each.sighting, each.cost.at_least) for each in count.seen])
         if count.at_least > proved_figure(

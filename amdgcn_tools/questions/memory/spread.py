@@ -18,7 +18,7 @@ from typing import TypeAlias
 from msgspec import Struct
 
 from amdgcn_tools.isa.semantics.terms import SIGN, WORD
-from amdgcn_tools.lanes.forms import Kind, Monomial
+from amdgcn_tools.lanes.forms import Kind, Monomial, Terms, Unknowns
 from amdgcn_tools.lanes.interpreter import Sighting
 from amdgcn_tools.lanes.symbolic import OUT_OF_RANGE, form_of
 from amdgcn_tools.lanes.values import Value
@@ -26,7 +26,6 @@ from amdgcn_tools.lanes.words import Lanes, each_lane, first_lane, flagged_lanes
 from amdgcn_tools.questions.memory.records import Assumption, Pattern, Place
 
 Grid: TypeAlias = tuple[int, int, int] | None  # in workgroups, where a launch recorded it
-SharedTerms: TypeAlias = frozenset[tuple[Monomial, int]]  # the unknown terms that all active lanes share
 Run: TypeAlias = tuple[Hashable, int, int]  # a row, and the start and end of some adjacent bytes in it
 
 
@@ -63,31 +62,46 @@ def _from_first(numbers: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(each - numbers[0] for each in numbers)
 
 
-class Spread(Struct, frozen=True, dict=True):
-    """Its offsets and strides are those of the active lanes."""
+class Rows(Struct, frozen=True, dict=True):
+    """What the unknown terms of an address do to its active lanes."""
 
-    lanes: int  # a bit for each
-    width_bytes: int
-    offsets: tuple[int, ...]  # each less than 2^31 from the first, unless the high words are known
     strides: dict[Monomial, tuple[int, ...]]
-    shared: SharedTerms
+    shared: Terms
     step_bytes: int  # the shared terms are a multiple of it
     reaches_every_step: bool
     assumptions: frozenset[Assumption]
     line_bytes: int
 
+    @cached_property
+    def shape(self) -> Hashable:
+        return frozenset(map(_from_first, self.strides.values())), self.step_bytes, self.reaches_every_step
+
+    @cached_property
+    def terms(self) -> Hashable:
+        """Only accesses that are equal in this can share a line."""
+        return frozenset(self.shared.items()), frozenset(self.strides)
+
+    @cached_property
+    def by_lane(self) -> list[Hashable]:
+        """The row of each active lane. Empty if all are in one."""
+        return list(zip(*(self.strides[monomial] for monomial in sorted(self.strides)), strict=True))
+
+
+class Spread(Struct, frozen=True, dict=True):
+    lanes: int  # the active ones, with a bit for each
+    width_bytes: int
+    offsets: tuple[int, ...]  # each less than 2^31 from the first, unless the high words are known
+    rows: Rows
+
     @property
     def shape(self) -> Hashable:
         """Spreads of one shape have one cost."""
-        rows = tuple(map(_from_first, self.strides.values()))
-        steps = self.offsets[0] % self.line_bytes, self.step_bytes, self.reaches_every_step
-        return self.width_bytes, _from_first(self.offsets), rows, steps
+        start_bytes = self.offsets[0] % self.rows.line_bytes
+        return self.width_bytes, _from_first(self.offsets), start_bytes, self.rows.shape
 
     @cached_property
     def _starts(self) -> list[tuple[Hashable, int]]:
-        columns = [self.strides[monomial] for monomial in sorted(self.strides)]
-        rows = zip(*columns, strict=True) if columns else [()] * len(self.offsets)
-        return list(zip(rows, self.offsets, strict=True))
+        return list(zip(self.rows.by_lane or [()] * len(self.offsets), self.offsets, strict=True))
 
     @cached_property
     def runs(self) -> list[Run]:
@@ -95,21 +109,21 @@ class Spread(Struct, frozen=True, dict=True):
         return merged([(row, start, start + width_bytes) for row, start in self._starts])
 
     def cost(self) -> Cost:
-        shifts = range(0, self.line_bytes, self.step_bytes)
-        counts = [count_lines(self.runs, shift, self.line_bytes) for shift in shifts]
+        line_bytes, step_bytes = self.rows.line_bytes, self.rows.step_bytes
+        counts = [count_lines(self.runs, shift, line_bytes) for shift in range(0, line_bytes, step_bytes)]
         most, used_bytes = max(counts), sum(end - start for _, start, end in self.runs)
-        least = most if self.reaches_every_step else min(counts)
+        least = most if self.rows.reaches_every_step else min(counts)
         span_bytes = max(self.offsets) - min(self.offsets)
-        return Cost(least, most, used_bytes, counts.index(most) * self.step_bytes, span_bytes)
+        return Cost(least, most, used_bytes, counts.index(most) * step_bytes, span_bytes)
 
     def places(self, shift_bytes: int) -> tuple[Place, ...]:
         origins: dict[Hashable, int] = {}
         for row, start in self._starts:
             origins[row] = min(origins.get(row, start), start)
-        numbers = {row: number for number, row in enumerate(origins)}
+        numbers, line_bytes = {row: number for number, row in enumerate(origins)}, self.rows.line_bytes
         lanes = (lane for lane in range(self.lanes.bit_length()) if self.lanes >> lane & 1)
         return tuple(
-            Place(lane, numbers[row], start - origins[row] + (origins[row] + shift_bytes) % self.line_bytes)
+            Place(lane, numbers[row], start - origins[row] + (origins[row] + shift_bytes) % line_bytes)
             for lane, (row, start) in zip(lanes, self._starts, strict=True)
         )
 
@@ -149,14 +163,11 @@ def _is_stride(monomial: Monomial) -> bool:
     return monomial[0].kind <= Kind.LOADED and monomial[-1].kind is not Kind.OTHER
 
 
-@lru_cache(maxsize=1024)
-def _shifts(
-    shared: SharedTerms, has_strides: bool, grid: Grid, line_bytes: int
-) -> tuple[int, bool, frozenset[Assumption]]:
+def _shifts(shared: Terms, grid: Grid, line_bytes: int) -> tuple[int, bool, set[Assumption]]:
     step_bytes, reaches_every_step = line_bytes, True
-    assumptions = {Assumption.STRIDES} if has_strides else set()
+    assumptions: set[Assumption] = set()
     has_pointer = False
-    for monomial, amount in sorted(item for item in shared if item[1] % line_bytes):
+    for monomial, amount in sorted(item for item in shared.items() if item[1] % line_bytes):
         kind, is_alone = monomial[0].kind, len(monomial) == 1
         # A pointer that is not an argument of its own comes from a struct, or from memory.
         if kind is Kind.POINTER or (kind <= Kind.LOADED and is_alone and amount == 1 and not has_pointer):
@@ -169,7 +180,7 @@ def _shifts(
             reaches_every_step &= is_alone and kind in (Kind.WORKGROUP, Kind.ITERATION)
             if grid and kind is Kind.WORKGROUP:
                 reaches_every_step &= grid[monomial[0].number] * (amount & -amount) >= line_bytes
-    return step_bytes, reaches_every_step, frozenset(assumptions)
+    return step_bytes, reaches_every_step, assumptions
 
 
 @lru_cache(maxsize=1024)
@@ -186,6 +197,24 @@ def _offsets(low: Lanes, high: Lanes | None, lanes: int, wave_size: int) -> tupl
     return tuple(least + (each - least & WORD) for each in lows)
 
 
+@lru_cache(maxsize=4096)
+def _rows(unknowns: Unknowns, lanes: int, wave_size: int, grid: Grid, line_bytes: int) -> Rows | None:
+    strides: dict[Monomial, tuple[int, ...]] = {}
+    shared: Terms = {}
+    for monomial, amount in unknowns.terms.items():
+        if type(amount) is int:
+            shared[monomial] = amount
+        elif (own := _in_active(amount, lanes, wave_size)).count(own[0]) < len(own):
+            strides[monomial] = own
+        elif own[0]:
+            shared[monomial] = own[0]
+    if not all(map(_is_stride, strides)):
+        return None
+    step_bytes, reaches_every_step, assumptions = _shifts(shared, grid, line_bytes)
+    assumptions |= {Assumption.STRIDES} if strides else set()
+    return Rows(strides, shared, step_bytes, reaches_every_step, frozenset(assumptions), line_bytes)
+
+
 def spread_of(
     address: Value,
     high: Value | None,
@@ -198,33 +227,22 @@ def spread_of(
     """None if the lanes differ in anything but constants and strides."""
     if (form := form_of(address)) is None or (high is not None and not high.is_exact):
         return None
-    strides: dict[Monomial, tuple[int, ...]] = {}
-    terms = dict(form.terms)
-    offsets = _offsets(terms.pop((), 0), high and high.base, lanes, wave_size)
-    for monomial in () if form.shares_unknowns else [each for each in terms if type(terms[each]) is not int]:
-        own = _in_active(terms.pop(monomial), lanes, wave_size)
-        if own.count(own[0]) < len(own):
-            if not _is_stride(monomial):
-                return None
-            strides[monomial] = own
-        elif own[0]:
-            terms[monomial] = own[0]
-    shared = frozenset(terms.items())
-    shifts = _shifts(shared, bool(strides), grid, line_bytes)
-    return Spread(lanes, width_bytes, offsets, strides, shared, *shifts, line_bytes)
+    if (rows := _rows(form.unknowns, lanes, wave_size, grid, line_bytes)) is None:
+        return None
+    return Spread(lanes, width_bytes, _offsets(form.constant, high and high.base, lanes, wave_size), rows)
 
 
 def shared_traffic(spreads: Iterable[Spread]) -> tuple[int, int]:
     """The lines and bytes of several accesses. Those with equal unknown terms may share some."""
     groups: dict[Hashable, list[Spread]] = {}
     for each in spreads:
-        groups.setdefault((each.shared, frozenset(each.strides)), []).append(each)
+        groups.setdefault(each.rows.terms, []).append(each)
     lines = used_bytes = 0
     for group in groups.values():
         runs = merged(chain.from_iterable(each.runs for each in group))
-        line_bytes = group[0].line_bytes
+        line_bytes = group[0].rows.line_bytes
         lines += max(
-            count_lines(runs, shift, line_bytes) for shift in range(0, line_bytes, group[0].step_bytes)
+            count_lines(runs, shift, line_bytes) for shift in range(0, line_bytes, group[0].rows.step_bytes)
         )
         used_bytes += sum(end - start for _, start, end in runs)
     return lines, used_bytes
