@@ -7,6 +7,7 @@ pytest plugin do not pay for them.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+import amdgcn_tools.started  # noqa: F401, as it notes the time
 from amdgcn_tools.errors import AmdgcnError, CheckError, InputError, RunError, ToolError, UsageError
 
 __all__ = [

@@ -13,10 +13,18 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec.structs import replace
 
+from amdgcn_tools.cache import kept
+from amdgcn_tools.cache.entries import kept_entry
 from amdgcn_tools.errors import AmdgcnError, CheckError, InputError, RunError, UsageError
 from amdgcn_tools.finding import Finding
 from amdgcn_tools.findings.run import findings_of_run, run_launch, with_scalars
-from amdgcn_tools.gate.evaluate import CheckResult, check_kernel, measure_launches
+from amdgcn_tools.gate.evaluate import (
+    CHECK_RECORDS,
+    CheckedKernel,
+    CheckResult,
+    check_kernel,
+    measure_launches,
+)
 from amdgcn_tools.gate.report import function_json
 from amdgcn_tools.gate.rules import Rule, parse_rule
 from amdgcn_tools.gate.words import failure_text
@@ -191,22 +199,19 @@ class Kernel:
 
     def to_json(self) -> dict[str, Any]:
         """This kernel's entry under `kernels` in `amdgcn report --json`."""
-        # The round trip turns tuples into lists, and leaves nothing shared with the analyses.
-        return dict(json.loads(json.dumps(function_json(self._inner))))
+        _, entry = kept_entry(None, Options(uses_cache=True))(self._inner)
+        return dict(json.loads(entry))
 
     def figure(self, name: str, *, accept_new_opcodes: bool = False) -> Figure:
         """What a name of a rule comes to: `cycles`, `loop.bank_conflicts`, `findings.warning` or `mfma`."""
         rule = _rule(name, accept_new_opcodes)
         if rule.is_on_each_loop or name.lower() != rule.scope + rule.name:
             raise UsageError(f"'{name}' is not one figure; give [loop.]NAME, or pass a rule to check()")
-        found = measure_launches(self._inner, replace(rule, comparison="=="))
-        causes = (found.unknown if found.value is None else None, found.assumed)
-        unknown, assumed = (worded_for_python(cause) if cause else None for cause in causes)
-        return Figure(found.value, found.low, found.high, unknown, assumed)
+        return kept(partial(_figure, rule), _caching([rule]), Figure)(self._inner)
 
     def check(self, rule: str, *, accept_new_opcodes: bool = False) -> CheckResult:
         """Decide one rule, such as `loop.ds_read_b128 >= 16`. The result is true only if it passed."""
-        return check_kernel(self._inner, [_rule(rule, accept_new_opcodes)], worded_for_python).results[0]
+        return _checked(self, [_rule(rule, accept_new_opcodes)]).results[0]
 
     def require(self, rule: str, *more: str, accept_new_opcodes: bool = False) -> None:
         """Raise CheckError unless every rule passes."""
@@ -290,12 +295,27 @@ def _rule(text: str, accepts_new_opcodes: bool) -> Rule:
     return replace(parse_rule(text), accepts_new_opcodes=accepts_new_opcodes)
 
 
+def _caching(rules: Sequence[Rule]) -> Options:
+    """Instructions are counted, and resources read, in less time than it takes to look them up."""
+    return Options(uses_cache=any(rule.figure and rule.needs_code for rule in rules))
+
+
+def _figure(rule: Rule, kernel: InnerKernel) -> Figure:
+    found = measure_launches(kernel, replace(rule, comparison="=="))
+    causes = (found.unknown if found.value is None else None, found.assumed)
+    unknown, assumed = (worded_for_python(cause) if cause else None for cause in causes)
+    return Figure(found.value, found.low, found.high, unknown, assumed)
+
+
+def _checked(kernel: Kernel, rules: Sequence[Rule]) -> CheckedKernel:
+    check = partial(check_kernel, rules=rules, worded=worded_for_python)
+    return kept(check, _caching(rules), *CHECK_RECORDS)(kernel._inner)
+
+
 def _require(kernels: Sequence[Kernel], texts: Sequence[str], accepts_new_opcodes: bool) -> None:
     __tracebackhide__ = True
     rules = [_rule(text, accepts_new_opcodes) for text in texts]
-    if failures := failure_text(
-        [check_kernel(kernel._inner, rules, worded_for_python) for kernel in kernels]
-    ):
+    if failures := failure_text([_checked(kernel, rules) for kernel in kernels]):
         raise CheckError(failures)
 
 

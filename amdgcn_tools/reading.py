@@ -46,7 +46,7 @@ class Options(Struct, frozen=True):
     traces: tuple[KernelTrace, ...] = ()  # for kernels whose own files record no launch
     # The code is read where it can be, but with no disassembler the notes will do.
     code_is_optional: bool = False
-    uses_cache: bool = False  # of results, which only commands do
+    uses_cache: bool = False  # of results
 
     @property
     def kernels(self) -> Sequence[str]:

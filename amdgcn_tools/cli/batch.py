@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Generic, TypeVar, cast
 from msgspec import Struct
 from msgspec.structs import replace
 
+from amdgcn_tools.cache import MissError, Unread, folder_of, outline_if_kept
 from amdgcn_tools.cli import workers
-from amdgcn_tools.cli.cache import MissError, Unread, folder_of, outline_if_kept
 from amdgcn_tools.cli.output import EXIT_OK, EXIT_UNDECIDED, complain
 from amdgcn_tools.cli.process import collect_last_kernel
 from amdgcn_tools.errors import AmdgcnError, InputError, UsageError
@@ -24,7 +24,7 @@ from amdgcn_tools.limits import MIB
 from amdgcn_tools.reading import Options, kernels_of, name_matches, read_parts
 
 if TYPE_CHECKING:
-    from amdgcn_tools.cli.cache.keys import Outline
+    from amdgcn_tools.cache.keys import Outline
 
 Result = TypeVar("Result")
 
@@ -94,7 +94,7 @@ def _view_file(
     if (folder := folder_of(view)) is None:
         yield from read()
         return
-    from amdgcn_tools.cli.cache.files import KnownFile
+    from amdgcn_tools.cache.files import KnownFile
 
     known, done = KnownFile(folder, file, (options, with_functions)), 0
     with suppress(MissError):

@@ -31,9 +31,9 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from amdgcn_tools.cache import kept
 from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
-from amdgcn_tools.cli.cache import kept
 from amdgcn_tools.cli.launches import Labels
 from amdgcn_tools.cli.output import (
     EXIT_FAILED,
@@ -48,13 +48,12 @@ from amdgcn_tools.document.common import error_json, settings_json
 from amdgcn_tools.document.figure import Figure
 from amdgcn_tools.errors import UsageError
 from amdgcn_tools.gate.catalog import figures
-from amdgcn_tools.gate.evaluate import CheckedKernel, CheckResult, check_kernel
+from amdgcn_tools.gate.evaluate import CHECK_RECORDS, CheckedKernel, check_kernel
 from amdgcn_tools.gate.report import SCHEMA_VERSION
 from amdgcn_tools.gate.rules import Rule, parse_forbidden, parse_rule, table_rules
 from amdgcn_tools.gate.settings_file import RULES_FILE, Table, find_settings_file, read_settings_file
 from amdgcn_tools.gate.words import CheckRun, kernel_titles
 from amdgcn_tools.kernel import Kernel
-from amdgcn_tools.model import BuildFacts, Function, Source
 from amdgcn_tools.names import short_name
 from amdgcn_tools.show.causes import worded
 from amdgcn_tools.show.text import first_few, listed
@@ -219,9 +218,8 @@ def run(args: argparse.Namespace) -> int:
     # Even a rule on resources reads the code, where it is at hand: addresses and callees can overrule notes.
     is_optional = not any(rule.needs_code for each in tables for rule in each.rules)
     chosen = replace(options.input_options(args, more_launches=args.rules), code_is_optional=is_optional)
-    records = (_Viewed, CheckedKernel, CheckResult, Function, BuildFacts, Source)
     view = partial(_view, tables, args.accept_new_opcodes, as_text)
-    batch = Batch(args.paths, chosen, kept(view, chosen, *records, is_screen=as_text))
+    batch = Batch(args.paths, chosen, kept(view, chosen, _Viewed, *CHECK_RECORDS, is_screen=as_text))
     viewed = []
     for each in batch:
         print(each.text, end="")

@@ -12,9 +12,9 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from amdgcn_tools.cache import kept
 from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
-from amdgcn_tools.cli.cache import kept
 from amdgcn_tools.cli.json_report import print_json
 from amdgcn_tools.cli.output import OutputPrefix
 from amdgcn_tools.cli.screens import framed, print_with_pictures
@@ -45,7 +45,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="model these many, in place of the kernel's occupancy",
     )
     parser.add_argument("-o", "--output", type=OutputPrefix, metavar="PREFIX", help="where the timelines go")
-    parser.add_argument("-v", "--verbose", action="store_true", help="list each source line and instruction")
+    parser.add_argument(
+        "-v", "--verbose", action="store_true", help="list each hot loop, source line and instruction"
+    )
     options.add_json(parser)
     options.add_input_options(parser)
 
@@ -58,7 +60,7 @@ def _view(verbose: bool, with_timelines: bool, kernel: Kernel) -> tuple[str, Map
     text = framed(lambda each: [*time_section(timed_launches(each)), screen(each, verbose=verbose)], kernel)
     if kernel.function.code_missing:
         return text, {}
-    drawn = enumerate(cycles_of(kernel).shown if with_timelines else [])
+    drawn = enumerate(cycles_of(kernel).shown() if with_timelines else [])
     timelines = {f".loop-{place}.svg": timeline_svg(kernel, timed) for place, timed in drawn}
     return text + (listing(kernel) if verbose else ""), timelines
 

@@ -24,9 +24,9 @@ from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
+from amdgcn_tools.cache.entries import kept_entry
 from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
-from amdgcn_tools.cli.json_report import kept_entry
 from amdgcn_tools.cli.output import EXIT_FAILED, EXIT_OK, EXIT_UNDECIDED, OutputFile, rendered, write_or_print
 from amdgcn_tools.cli.stored import is_stored, stored_kernels
 from amdgcn_tools.document.common import Json, error_json, settings_json

@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TypeVar
 
+from amdgcn_tools.cache import kept
+from amdgcn_tools.cache.entries import json_entry
 from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
-from amdgcn_tools.cli.cache import kept
-from amdgcn_tools.cli.json_report import json_entry, print_json_entries
+from amdgcn_tools.cli.json_report import print_json_entries
 from amdgcn_tools.cli.output import EXIT_FAILED, print_apart
 from amdgcn_tools.cli.screens import framed
 from amdgcn_tools.cli.view import configure, screen_of

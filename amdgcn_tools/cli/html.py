@@ -7,8 +7,8 @@ from functools import partial
 
 from markupsafe import Markup
 
+from amdgcn_tools.cache import kept
 from amdgcn_tools.cli.batch import Batch
-from amdgcn_tools.cli.cache import kept
 from amdgcn_tools.cli.output import write_file, write_or_print
 from amdgcn_tools.document.figure import Measurement
 from amdgcn_tools.errors import AmdgcnError

@@ -10,9 +10,9 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
+from amdgcn_tools.cache import kept
 from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
-from amdgcn_tools.cli.cache import kept
 from amdgcn_tools.cli.launches import Labels, is_kernel_trace, with_launches
 from amdgcn_tools.cli.output import EXIT_OK, EXIT_UNDECIDED, complain, rendered, write_or_print
 from amdgcn_tools.errors import UsageError

@@ -3,34 +3,14 @@
 from __future__ import annotations
 
 import json
-import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
 
+from amdgcn_tools.cache.entries import kept_entry
 from amdgcn_tools.cli.batch import Batch, Result
-from amdgcn_tools.cli.cache import kept
 from amdgcn_tools.document.common import error_json
-from amdgcn_tools.gate.report import SCHEMA_VERSION, function_json
-from amdgcn_tools.kernel import Kernel
+from amdgcn_tools.gate.report import SCHEMA_VERSION
 from amdgcn_tools.reading import Options
-
-
-def json_entry(sections: Sequence[str] | None, kernel: Kernel) -> tuple[bool, str]:
-    return kernel.function.is_kernel, json.dumps(function_json(kernel, sections))
-
-
-def _moved(entry: tuple[bool, str], old_file: str, new_file: str) -> tuple[bool, str] | None:
-    """Not if a message names the file too."""
-    (is_kernel, text), old, new = entry, json.dumps(old_file), json.dumps(new_file)
-    if text.count(json.dumps(os.path.basename(old_file))[1:-1]) != 1 or f'"file": {old}' not in text:
-        return None
-    return is_kernel, text.replace(f'"file": {old}', f'"file": {new}')
-
-
-def kept_entry(sections: Sequence[str] | None, options: Options) -> Callable[[Kernel], tuple[bool, str]]:
-    """A copy of a build, such as the old side of a diff, takes the results of the original."""
-    return kept(partial(json_entry, sections), options, moved=_moved)
 
 
 def print_json(paths: Sequence[str], options: Options, sections: Sequence[str] | None = None) -> int:

@@ -14,10 +14,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from amdgcn_tools.errors import UsageError
+from amdgcn_tools.show.console import console
 from amdgcn_tools.show.text import printable
 
 if TYPE_CHECKING:
-    from rich.console import Console, RenderableType
+    from rich.console import RenderableType
 
 EXIT_OK, EXIT_FAILED, EXIT_UNDECIDED = 0, 1, 2
 
@@ -45,13 +46,6 @@ _LINES = {
     r"^[ \t]*(?:require|forbid)[ \t]*=": _RULES,
     r"^[ \t]*(?:#include [<\"]|@triton\.jit|tt\.func |__global__ )": "code",
 }
-
-
-def console() -> Console:
-    """Standard output. Markup is off, so a name such as `k[red]` stays as it is."""
-    from rich.console import Console
-
-    return Console(markup=False, emoji=False, highlight=False)
 
 
 def rendered(*parts: RenderableType) -> str:

@@ -9,9 +9,9 @@ import argparse
 from collections.abc import Mapping
 from functools import partial
 
+from amdgcn_tools.cache import kept
 from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
-from amdgcn_tools.cli.cache import kept
 from amdgcn_tools.cli.json_report import print_json
 from amdgcn_tools.cli.output import OutputPrefix
 from amdgcn_tools.cli.screens import framed, print_with_pictures

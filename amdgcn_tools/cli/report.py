@@ -17,9 +17,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from amdgcn_tools.cache import kept
 from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
-from amdgcn_tools.cli.cache import kept
 from amdgcn_tools.cli.json_report import print_json
 from amdgcn_tools.cli.output import OutputFile, print_apart, rendered
 from amdgcn_tools.cli.stored import add_stored_options, is_stored, save_report

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, TypeAlias
 
+from amdgcn_tools.cache import kept
 from amdgcn_tools.cli.batch import Batch
-from amdgcn_tools.cli.cache import kept
 from amdgcn_tools.cli.output import OutputPrefix, print_apart, rendered, write_file
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.reading import Options

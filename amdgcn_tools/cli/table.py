@@ -11,10 +11,10 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
+from amdgcn_tools.cache import kept
 from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
-from amdgcn_tools.cli.cache import kept
-from amdgcn_tools.cli.output import EXIT_OK, complain, console, print_apart
+from amdgcn_tools.cli.output import EXIT_OK, complain, print_apart
 from amdgcn_tools.cli.stored import is_stored, stored_kernels
 from amdgcn_tools.document.figure import Measurement
 from amdgcn_tools.errors import UsageError
@@ -23,6 +23,7 @@ from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.model import BuildFacts, Function
 from amdgcn_tools.names import full_name, short_name
 from amdgcn_tools.reading import Options
+from amdgcn_tools.show.console import console
 from amdgcn_tools.show.text import printable
 from amdgcn_tools.views.spreadsheet import write_csv
 from amdgcn_tools.views.table import (

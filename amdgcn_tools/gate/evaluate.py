@@ -22,7 +22,7 @@ from amdgcn_tools.isa.opcodes import base_mnemonic, has_known_prefix
 from amdgcn_tools.kernel import Kernel, question
 from amdgcn_tools.launch.gather import scalar_names
 from amdgcn_tools.launch.record import Launch
-from amdgcn_tools.model import Function, Source
+from amdgcn_tools.model import BuildFacts, Function, Source
 from amdgcn_tools.names import without_code
 from amdgcn_tools.show.text import listed
 
@@ -59,6 +59,9 @@ class CheckedKernel(Struct, frozen=True):
     function: Function  # without its code
     source: Source | None  # where the kernel starts
     results: tuple[CheckResult, ...]
+
+
+CHECK_RECORDS = CheckedKernel, CheckResult, Function, BuildFacts, Source  # all that one is made of
 
 
 @question

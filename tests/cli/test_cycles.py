@@ -74,6 +74,14 @@ def test_a_loop_that_memory_binds_is_called_a_floor(cli, kernel, command, words)
     assert words not in cli(command, kernel(MFMA), *SIZE).words
 
 
+def test_hot_loops_past_the_eighth_are_behind_verbose(cli, write):
+    loops = "".join(f".L{each}:\n{MFMA}s_cbranch_scc1 .L{each}\n" for each in range(11))
+    path = write(snippet(f"{loops}s_endpgm") + DESCRIPTOR)
+    brief, full = (cli("cycles", path, *SIZE, *more).words for more in ([], ["-v"]))
+    assert (brief.count("Bound by"), "Pass -v for 3 more hot loops." in brief) == (8, True)
+    assert (full.count("Bound by"), "Pass -v" in full) == (11, False)
+
+
 def test_an_opcode_with_no_cost_is_a_bound_and_passes_no_rule(cli, kernel):
     path = kernel("buffer_wbl2\n")
     words = cli("cycles", path, *SIZE).words

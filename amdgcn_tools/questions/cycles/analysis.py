@@ -317,10 +317,9 @@ class Cycles:
     def main(self) -> TimedLoop | None:
         return None if self.unknown or self._kernel.main_loop is None else self.loop(self._kernel.main_loop)
 
-    @property
-    def shown(self) -> list[TimedLoop]:
-        """The hot loops. With none, the whole function."""
-        return [timed for loop in self._kernel.hot_loops or [None] if (timed := self.loop(loop))]
+    def shown(self, most: int | None = None) -> list[TimedLoop]:
+        """The hot loops, or the first few. With none, the whole function."""
+        return [timed for loop in self._kernel.hot_loops[:most] or [None] if (timed := self.loop(loop))]
 
     def around(self, position: int) -> TimedLoop | None:
         """The innermost loop that holds an instruction, or else the code outside the loops."""

@@ -175,7 +175,7 @@ def _hot_loop(kernel: Kernel, timed: TimedLoop) -> HotLoop:
 
 
 def _hot_loops(kernel: Kernel) -> HotLoopKeys:
-    return HotLoopKeys([_hot_loop(kernel, timed) for timed in cycles_of(kernel).shown])
+    return HotLoopKeys([_hot_loop(kernel, timed) for timed in cycles_of(kernel).shown()])
 
 
 SECTIONS = [

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from rich.console import Group, RenderableType
 
+from amdgcn_tools.budget import BUDGET, Work
 from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.questions.cycles import words
 from amdgcn_tools.questions.cycles.analysis import TimedLoop
@@ -120,9 +121,12 @@ def _loop(kernel: Kernel, timed: TimedLoop, verbose: bool) -> Iterator[Renderabl
 
 
 def screen(kernel: Kernel, *, verbose: bool = False) -> RenderableType:
-    if not (shown := cycles_of(kernel).shown):
+    most = None if verbose else BUDGET[Work.HOT_LOOPS]
+    if not (shown := cycles_of(kernel).shown(most)):
         return Group(section("Cycles", words.why_not(kernel)), *_measured(kernel, None, kernel.main_loop))
     parts = [part for timed in shown for part in (plain(""), *_loop(kernel, timed, verbose))][1:]
+    if more := len(kernel.hot_loops) - len(kernel.hot_loops[:most]):
+        parts.append(plain(f"Pass -v for {plural(more, 'more hot loop')}.", WARNING))
     if others := len(kernel.nest.loops) - len(kernel.hot_loops):
         parts.append(plain(f"This leaves out {plural(others, 'loop')} with little work.", FAINT))
     if kernel.nest.irreducible:
@@ -135,7 +139,7 @@ def listing(kernel: Kernel) -> str:
     has_trace, code = kernel.function.trace is not None, kernel.function.instructions
     shown = [
         (words.title(kernel, timed), timed.listed, {**timed.spent, **timed.as_traced.spent})
-        for timed in cycles_of(kernel).shown
+        for timed in cycles_of(kernel).shown()
     ]
     lines = []
     for title, positions, spent in shown or (

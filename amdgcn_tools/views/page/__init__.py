@@ -172,7 +172,7 @@ def kernel_section(
         table_facts(kernel, summarize(query, kernel), run),
     )
     has_code = bool(function.instructions) and not function.code_missing
-    shown = cycles_of(kernel).shown if has_code else ()
+    shown = cycles_of(kernel).shown() if has_code else ()
     notes = Notes(kernel, run.faults if run else ())
     columns = [*margin_columns(kernel, pictures), notes.column(0)] if has_code else []
     layouts, layout_problems = _layouts(function.build.ttgir, pictures)

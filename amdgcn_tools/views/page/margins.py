@@ -183,7 +183,7 @@ def _traced(kernel: Kernel, shown: Sequence[TimedLoop]) -> Column:
 
 def _cycles(kernel: Kernel) -> Iterator[Column]:
     """An outer loop's path passes its inner loops once, and their own figures take precedence."""
-    shown = sorted(cycles_of(kernel).shown, key=lambda timed: -len(timed.positions))
+    shown = sorted(cycles_of(kernel).shown(), key=lambda timed: -len(timed.positions))
     owners = {at: timed for timed in shown for at in timed.spent}
     marks = {at: mark for timed in shown for at, mark in _marks(kernel, timed).items()}
     doubts = list(dict.fromkeys(each for timed in shown for each in caveats(timed)))

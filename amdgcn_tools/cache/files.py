@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from amdgcn_tools.cli.cache import keys, records, store
-from amdgcn_tools.cli.cache.keys import Outline
+from amdgcn_tools.cache import keys, records, store
+from amdgcn_tools.cache.keys import Outline
 from amdgcn_tools.inputs.contents import contents, reading_programs
 
 

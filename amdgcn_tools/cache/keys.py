@@ -19,13 +19,13 @@ from typing import NamedTuple
 
 import msgspec
 
-from amdgcn_tools.cli import STARTED_NS
-from amdgcn_tools.cli.output import console
 from amdgcn_tools.errors import AmdgcnError
 from amdgcn_tools.inputs.sources import SourceFiles
 from amdgcn_tools.isa.control import Flow, flow
 from amdgcn_tools.kernel import Kernel, question
 from amdgcn_tools.model import BuildFacts, Function
+from amdgcn_tools.show.console import console
+from amdgcn_tools.started import STARTED_NS
 
 _PACKAGES = ("amdgcn_tools", "amdgcn_tools.grammars")  # in a checkout, the second is beside the first
 # Those that read a kernel, or compute or format a result.
@@ -68,7 +68,7 @@ class Program(NamedTuple):
     stamps: Sequence[int]
 
     def is_unchanged(self) -> bool:
-        """Since this process began. If not, the code that runs may differ from that of `digest`."""
+        """Since the package was imported. If not, the code that runs may differ from that of `digest`."""
         running = range(STARTED_NS, time.time_ns())
         return _stamps(self.files) == self.stamps and not any(each in running for each in self.stamps)
 

@@ -20,7 +20,7 @@ from amdgcn_tools.kernel import Kernel
 from amdgcn_tools.reading import Options
 
 if TYPE_CHECKING:
-    from amdgcn_tools.cli.cache.keys import Outline
+    from amdgcn_tools.cache.keys import Outline
 
 Result = TypeVar("Result")
 Form: TypeAlias = Literal["data", "screen", "page"]
@@ -69,12 +69,12 @@ class _Kept(Struct, Generic[Result], frozen=True, dict=True):
     @cached_property
     def _view_key(self) -> bytes:
         """Once, as a view may hold the rules of thousands of kernels."""
-        from amdgcn_tools.cli.cache import keys
+        from amdgcn_tools.cache import keys
 
         return keys.key_of(self.view)
 
     def _key(self, kernel: Kernel | Unread) -> bytes:
-        from amdgcn_tools.cli.cache import keys
+        from amdgcn_tools.cache import keys
 
         own = kernel.outline if isinstance(kernel, Unread) else keys.outline_of(kernel)
         files = [*own.cited_files, *([own.file] if self.form == "page" and own.has_own_lines else [])]
@@ -87,7 +87,7 @@ class _Kept(Struct, Generic[Result], frozen=True, dict=True):
         )
 
     def __call__(self, kernel: Kernel) -> Result:
-        from amdgcn_tools.cli.cache import keys, records, store
+        from amdgcn_tools.cache import keys, records, store
 
         try:
             key, file = self._key(kernel), kernel.function.file
@@ -140,7 +140,7 @@ def folder_of(view: object) -> Path | None:
 def outline_if_kept(view: object, kernel: Kernel) -> Outline | None:
     """Not of a kernel with no code: the program that failed to give it may work the next time."""
     if folder_of(view) and not kernel.function.code_missing:
-        from amdgcn_tools.cli.cache import keys, records
+        from amdgcn_tools.cache import keys, records
 
         with suppress(*records.UNENCODABLE):
             return keys.outline_of(kernel)

@@ -11,8 +11,9 @@ import msgpack
 import pytest
 from msgspec.structs import replace
 
+import amdgcn_tools
+from amdgcn_tools.cache import cache_folder, kept, keys, records, store
 from amdgcn_tools.cli import batch
-from amdgcn_tools.cli.cache import cache_folder, kept, keys, records, store
 from amdgcn_tools.inputs import ReadOptions, read_text
 from amdgcn_tools.inputs.contents import contents
 from amdgcn_tools.kernel import Kernel
@@ -223,6 +224,35 @@ def test_a_diff_takes_the_results_of_a_report(cli, checked, misses):
     assert checked("diff", old, new, "--fail-on-regression").status == 1
     cli("report", "--json", old, new)
     assert not misses
+
+
+def _asked_from_python(path, **launch):
+    (kernel,) = amdgcn_tools.load(path, **launch)
+    with pytest.raises(amdgcn_tools.CheckError) as failure:
+        kernel.require("findings.error == 0", "waves_per_simd > 8")
+    figures = kernel.figure("loop.cache_lines"), kernel.figure("time_us")
+    return kernel.to_json(), kernel.check("loop.bank_conflicts == 0"), figures, str(failure.value)
+
+
+def test_the_python_api_keeps_its_results(misses, monkeypatch):
+    launches = [{}, {"grid": (4, 4), "arguments": dict.fromkeys((3, 4, 5, 6), 520)}]
+    first = [_asked_from_python(CORPUS / GEMM, **each) for each in launches]
+    assert (len(misses), first[0] != first[1]) == (10, True)
+    assert first == [_asked_from_python(CORPUS / GEMM, **each) for each in launches]
+    monkeypatch.setenv("AMDGCN_NO_CACHE", "1")
+    assert first == [_asked_from_python(CORPUS / GEMM, **each) for each in launches]
+    assert len(misses) == 10
+
+
+def test_the_python_api_takes_the_results_of_a_report(cli, misses):
+    (entry,) = json.loads(cli("report", "--json", CORPUS / GEMM).out)["kernels"]
+    misses.clear()
+    assert (amdgcn_tools.load(CORPUS / GEMM)[0].to_json(), misses) == (entry, [])
+
+
+def test_counts_and_resources_from_python_leave_no_files(folder):
+    amdgcn_tools.load(CORPUS / GEMM).require("loop.ds_read_b128 >= 16", "spills == 0")
+    assert not folder.exists()
 
 
 def test_only_the_changed_kernel_of_a_file_is_analysed(cli, write, misses):
