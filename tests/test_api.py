@@ -141,6 +141,7 @@ def test_the_plugin_imports_next_to_nothing():
         "amdgcn_tools",
         "amdgcn_tools.errors",
         "amdgcn_tools.pytest_plugin",
+        "amdgcn_tools.started",
         "amdgcn_tools.triton",
     ]
 

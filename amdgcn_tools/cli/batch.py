@@ -124,8 +124,8 @@ def _without_needless_glance(options: Options, files: Sequence[str]) -> Options:
 class Batch(Generic[Result]):
     """Iterates over `view(kernel)` for each kernel, in input order.
 
-    With much to do, `view` runs in worker processes, so it and its results have to pickle. Kernels are
-    dropped as soon as they are viewed, so memory follows the largest kernel.
+    With much to do, `view` runs in worker processes, so it and its results have to pickle, unless `may_fork`
+    is off. Kernels are dropped as soon as they are viewed, so memory follows the largest kernel.
     """
 
     def __init__(
@@ -135,10 +135,11 @@ class Batch(Generic[Result]):
         view: Callable[[Kernel], Result],
         *,
         with_functions: bool = False,
+        may_fork: bool = True,
     ) -> None:
         self._paths = paths
         self._options = options
-        self._view, self._with_functions = view, with_functions
+        self._view, self._with_functions, self._may_fork = view, with_functions, may_fork
         self.errors: dict[str, AmdgcnError] = {}
 
     @property
@@ -164,7 +165,12 @@ class Batch(Generic[Result]):
         has_kernel, matched, files = False, set[str](), self._files()
         options = _without_needless_glance(self._options, files)
         produce = partial(_view_file, self._view, options, self._with_functions)
-        for outcomes in workers.for_each_file(produce, files):
+        each_file = (
+            workers.for_each_file(produce, files)
+            if self._may_fork
+            else (produce(False, file) for file in files)
+        )
+        for outcomes in each_file:
             for outcome in outcomes:
                 if isinstance(outcome, AmdgcnError):
                     self._complain(outcome)

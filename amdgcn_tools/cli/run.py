@@ -194,6 +194,7 @@ def _chosen_kernel(args: argparse.Namespace, path: str) -> Kernel | None:
         [path],
         options.input_options(argparse.Namespace(**vars(args) | {"arg": [], "target": target}), [path]),
         _itself,
+        may_fork=False,  # a kernel cannot be sent back from a worker
     )
     kernels = list(batch)
     if batch.errors:
