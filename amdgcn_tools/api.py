@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from weakref import ref
 
 from msgspec.structs import replace
 
@@ -52,6 +54,10 @@ __all__ = [
 ]  # fmt: skip
 
 _Grid = int | Sequence[int]
+# The analyses of a large kernel take 20 MB, and a caller may hold every kernel of a library.
+_analysed: deque[ref[InnerKernel]] = deque(maxlen=32)
+
+_Result = TypeVar("_Result")
 _Size = _Grid | Literal["max"]
 _Arguments = Mapping[str, int] | Mapping[int, int]  # by name, or by place from 0
 
@@ -199,7 +205,7 @@ class Kernel:
 
     def to_json(self) -> dict[str, Any]:
         """This kernel's entry under `kernels` in `amdgcn report --json`."""
-        _, entry = kept_entry(None, Options(uses_cache=True))(self._inner)
+        _, entry = _ask(kept_entry(None, Options(uses_cache=True)), self._inner)
         return dict(json.loads(entry))
 
     def figure(self, name: str, *, accept_new_opcodes: bool = False) -> Figure:
@@ -207,7 +213,7 @@ class Kernel:
         rule = _rule(name, accept_new_opcodes)
         if rule.is_on_each_loop or name.lower() != rule.scope + rule.name:
             raise UsageError(f"'{name}' is not one figure; give [loop.]NAME, or pass a rule to check()")
-        return kept(partial(_figure, rule), _caching([rule]), Figure)(self._inner)
+        return _ask(kept(partial(_figure, rule), _caching([rule]), Figure), self._inner)
 
     def check(self, rule: str, *, accept_new_opcodes: bool = False) -> CheckResult:
         """Decide one rule, such as `loop.ds_read_b128 >= 16`. The result is true only if it passed."""
@@ -295,6 +301,25 @@ def _rule(text: str, accepts_new_opcodes: bool) -> Rule:
     return replace(parse_rule(text), accepts_new_opcodes=accepts_new_opcodes)
 
 
+def _forget_the_oldest_for(kernel: InnerKernel) -> None:
+    if ref(kernel) not in _analysed:
+        if len(_analysed) == _analysed.maxlen and (oldest := _analysed[0]()):
+            oldest.forget()
+        _analysed.append(ref(kernel))
+
+
+def _ask(view: Callable[[InnerKernel], _Result], kernel: InnerKernel) -> _Result:
+    """An analysis builds millions of objects and drops few, so collections would add a third to its time."""
+    _forget_the_oldest_for(kernel)
+    if not gc.isenabled():
+        return view(kernel)
+    gc.disable()
+    try:
+        return view(kernel)
+    finally:
+        gc.enable()
+
+
 def _caching(rules: Sequence[Rule]) -> Options:
     """Instructions are counted, and resources read, in less time than it takes to look them up."""
     return Options(uses_cache=any(rule.figure and rule.needs_code for rule in rules))
@@ -309,7 +334,7 @@ def _figure(rule: Rule, kernel: InnerKernel) -> Figure:
 
 def _checked(kernel: Kernel, rules: Sequence[Rule]) -> CheckedKernel:
     check = partial(check_kernel, rules=rules, worded=worded_for_python)
-    return kept(check, _caching(rules), *CHECK_RECORDS)(kernel._inner)
+    return _ask(kept(check, _caching(rules), *CHECK_RECORDS), kernel._inner)
 
 
 def _require(kernels: Sequence[Kernel], texts: Sequence[str], accepts_new_opcodes: bool) -> None:

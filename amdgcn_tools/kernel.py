@@ -46,7 +46,7 @@ class Kernel:
     """
 
     # These differ from launch to launch. All else is in `__dict__`, which the launches of a kernel share.
-    __slots__ = ("__dict__", "answers", "launch", "launches")
+    __slots__ = ("__dict__", "__weakref__", "answers", "launch", "launches")
 
     def __init__(self, function: Function, given: Sequence[Given] = ()) -> None:
         """Raises UsageError if it cannot be launched as given."""

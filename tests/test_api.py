@@ -1,5 +1,6 @@
 """The Python API. Figures are those of samples/truth.json."""
 
+import gc
 import json
 import subprocess
 import sys
@@ -166,3 +167,20 @@ def test_the_example_in_the_manual(monkeypatch):
     names = {}
     exec(example, names)
     assert names["gemm"].name == "gemm"
+
+
+def test_only_the_latest_analyses_stay_in_memory():
+    kernels = [loads(snippet("s_endpgm"))[0] for _ in range(40)]
+    entries = [each.to_json() for each in kernels]
+    assert [bool(each._inner.answers) for each in kernels] == [False] * 8 + [True] * 32
+    assert kernels[0].to_json() == entries[0]
+
+
+@pytest.mark.parametrize("switch", [gc.disable, gc.enable])
+def test_an_analysis_leaves_the_garbage_collector_as_it_was(gemm, switch):
+    switch()
+    try:
+        gemm.require("spills == 0")
+        assert gc.isenabled() == (switch is gc.enable)
+    finally:
+        gc.enable()
