@@ -114,6 +114,40 @@ def scaling(files: list[Path]) -> Iterator[Figure]:
         yield ratio(f"ten times the {name}", *side_by_side(3, *commands), 12)
 
 
+def grid(_: list[Path]) -> Iterator[Figure]:
+    def run(workgroups: int) -> Command:
+        count = 1024 * workgroups
+        values = [*(f"--arg={place}=f32[{count}]" for place in range(3)), f"--arg=3={count}"]
+        return [AMDGCN, "run", GEMM.parents[1] / "vec_add-gfx950-t39", f"--grid={workgroups}", *values]
+
+    def report(rows: int) -> Command:
+        sizes = (f"--arg={place}=4096" for place in range(3, 7))  # K and the strides
+        return [AMDGCN, "report", "--json", GEMM, f"--grid={rows},32", *sizes]
+
+    yield ratio("run, ten times the grid", *side_by_side(3, run(30_000), run(3000)), 12)
+    yield ratio("report, ten times the grid", *side_by_side(3, report(3000), report(300)), 12)
+
+
+def python(_: list[Path]) -> Iterator[Figure]:
+    """The API starts no workers, so the command gets one core."""
+    program = "import sys, amdgcn_tools; [each.to_json() for each in amdgcn_tools.load(sys.argv[1])]"
+    report = ["taskset", "-c", min(os.sched_getaffinity(0)), AMDGCN, "report", "--json"]
+    for name, path in {"one GEMM": GEMM, "the corpus": GEMM.parents[1]}.items():
+        costs = side_by_side(5, [sys.executable, "-c", program, path], [*report, path])
+        yield ratio(f"to_json / --json, {name}", *costs, 1.2)
+    pytest = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-c",
+        saved("pytest.ini", ""),
+        saved("test_idle.py", "def test(): pass"),
+    ]
+    yield ratio(
+        "pytest, with the plugin / without", *side_by_side(15, pytest, [*pytest, "-p", "no:amdgcn"]), 1.1
+    )
+
+
 def suggest(files: list[Path]) -> Iterator[Figure]:
     # The kernels have about one LDS access in 11 instructions.
     small, big = (saved(f"lds-{n}.s", workloads.one_kernel(files, 11_000 * n, 0)) for n in (1, 4))
@@ -194,7 +228,20 @@ def kernel_files() -> list[Path]:
 def main() -> int:
     benchmarks = {
         each.__name__: each
-        for each in (audit, start, large, scaling, suggest, pictures, cores, cached, released, log)
+        for each in (
+            audit,
+            start,
+            large,
+            scaling,
+            grid,
+            python,
+            suggest,
+            pictures,
+            cores,
+            cached,
+            released,
+            log,
+        )
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"of {', '.join(benchmarks)}; all by default")
