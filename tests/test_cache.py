@@ -131,8 +131,11 @@ def edit(path, old, new):
         "hazards",
         "hazards --json",
         "banks -v",
+        "banks --worst",
+        "memory --worst",
         "cycles",
         "pressure",
+        "cfg -o graph",
         "report --html -",
         "check --init --rules -",
     ],
@@ -145,6 +148,18 @@ def test_a_kept_result_prints_as_a_new_one(cli, checked, parsed, faulty, tmp_pat
     parsed.clear()
     cli(*command.split(), "build")
     assert not parsed
+
+
+@pytest.mark.parametrize("file_format", ["dot", "svg", "png"])
+def test_a_kept_graph_is_drawn_again_when_its_source_changes(cli, faulty, misses, tmp_path, file_format):
+    def drawn(*more):
+        assert cli("cfg", faulty, "-v", "-f", file_format, "-o", "graph", *more).status == 0
+        return (tmp_path / f"graph.kernel-0.{file_format}").read_bytes()
+
+    first = drawn()
+    assert (drawn(), len(misses)) == (first, 1)
+    edit(tmp_path / "k.hip", "x + x", "2 * x")
+    assert first != drawn() == drawn("--no-cache")
 
 
 def test_an_unchanged_code_object_is_not_disassembled(cli, checked, parsed, monkeypatch, write):

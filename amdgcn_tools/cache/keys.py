@@ -30,8 +30,8 @@ from amdgcn_tools.started import STARTED_NS
 _PACKAGES = ("amdgcn_tools", "amdgcn_tools.grammars")  # in a checkout, the second is beside the first
 # Those that read a kernel, or compute or format a result.
 _LIBRARIES = (
-    "jinja2", "lark", "markupsafe", "ml_dtypes", "msgpack", "msgspec", "networkx", "numpy", "pyyaml", "rich",
-    "webencodings", "zstandard",
+    "graphviz", "jinja2", "lark", "markupsafe", "ml_dtypes", "msgpack", "msgspec", "networkx", "numpy",
+    "pygraphviz", "pyyaml", "rich", "webencodings", "zstandard",
 )  # fmt: skip
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+from amdgcn_tools.cache import kept
 from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
 from amdgcn_tools.cli.output import OutputFile, write_file
@@ -38,7 +39,9 @@ def is_wanted(args: argparse.Namespace) -> bool:
 
 def draw(args: argparse.Namespace, picture: Callable[[int, Kernel], Picture | None], noun: str) -> int:
     """`picture` takes a line or WORST, and gives None if a kernel has no such access."""
-    batch = Batch(args.paths, options.input_options(args), partial(picture, args.line or WORST))
+    chosen = options.input_options(args)
+    view = kept(partial(picture, args.line or WORST), chosen, Picture, is_screen=True)
+    batch = Batch(args.paths, chosen, view)
     found = max(filter(None, batch), key=lambda each: each.badness, default=None)
     if found is None:
         if batch.errors:

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
+from amdgcn_tools.cache import kept
 from amdgcn_tools.cli import options
 from amdgcn_tools.cli.batch import Batch
 from amdgcn_tools.cli.json_report import print_json
@@ -73,7 +74,7 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError("--json prints the graph and -o draws it; pass only one of them")
     file_format = args.format or "dot"
     view = partial(_picture, file_format, chosen.read.include_folders, args.verbose)
-    batch = Batch(paths, chosen, view, with_functions=args.functions)
+    batch = Batch(paths, chosen, kept(view, chosen, is_page=True), with_functions=args.functions)
     written: Counter[str] = Counter()
     for kind, name, picture in batch:
         path = args.output.file(f"{kind}-{written[kind]}.{file_format}")
