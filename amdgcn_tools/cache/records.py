@@ -53,10 +53,16 @@ def encoded(value: object, records: Sequence[type]) -> bytes:
     return bytes(msgpack.packb(value, default=extension, strict_types=True))
 
 
+class _WordedCause(Cause):
+    def __reduce_ex__(self, _: object) -> tuple[object, tuple[str, str]]:
+        """A worker sends its results by pickle, which cannot find a class that is made at run time."""
+        return _worded_kind, (type(self).__name__, self.name)
+
+
 @cache
 def _worded_kind(family: str, name: str) -> Cause:
     """It has the name of the kind that it stands for, whose module need not be imported."""
-    kinds: Any = Cause(family, {name: "{0}"})  # type: ignore[call-arg]
+    kinds: Any = _WordedCause(family, {name: "{0}"})  # type: ignore[call-arg]
     kind: Cause = kinds[name]
     return kind
 

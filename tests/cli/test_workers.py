@@ -1,6 +1,7 @@
 """Whether workers start depends on the speed of the machine, so no result may depend on them."""
 
 import os
+import shutil
 import subprocess
 import sys
 
@@ -17,14 +18,16 @@ exit(main.main())
 """
 
 
-def _outcome(cores, command, path, folder):
+def _outcome(cores, command, path, folder, cache=None):
     """The status, the two streams and the files that were written."""
+    shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
+    environment = os.environ | {"COLUMNS": "80"}
+    if cache:
+        environment |= {"AMDGCN_NO_CACHE": "0", "AMDGCN_CACHE_DIR": str(cache)}
     words = [path if word == "INPUT" else word for word in command.split()]
     program = [sys.executable, "-c", PROGRAM.format(cores=cores), *words]
-    done = subprocess.run(
-        program, capture_output=True, text=True, cwd=folder, env={**os.environ, "COLUMNS": "80"}
-    )
+    done = subprocess.run(program, capture_output=True, text=True, cwd=folder, env=environment)
     files = {each.name: each.read_bytes() for each in folder.iterdir()}
     return done.returncode, done.stdout, done.stderr, files
 
@@ -57,5 +60,7 @@ def test_workers_change_no_result(tmp_path, write, command, status, is_one_file)
         for place, name in enumerate(BUILDS * 2):
             for file in (CORPUS / name).iterdir():
                 path = write(file.read_bytes(), f"in/{place}/{file.name}").parents[1]
-    alone, shared = (_outcome(cores, command, path, tmp_path / str(cores)) for cores in (1, 2))
-    assert (shared, alone[0]) == (alone, status)
+    alone = _outcome(1, command, path, tmp_path / "out")
+    assert alone[0] == status
+    for _ in ("an empty cache", "a full one"):
+        assert _outcome(2, command, path, tmp_path / "out", tmp_path / "cache") == alone
