@@ -152,11 +152,12 @@ def narrow_global_accesses(kernel: Kernel) -> Iterator[Finding]:
         found, cause = positions(narrow), _likely_cause(kernel, hot, narrow)
         width_bytes, words = min(each.width_bytes or 0 for each in narrow), _WORDS[cause]
         copies = copies_to_lds(kernel, hot, narrow)
+        copied = f", copied to LDS by {tally(kernel, copies)}" if copies else ""
         finding = Finding(
             "narrow-global-access",
             "warning" if width_bytes <= DWORD_BYTES else "note",
             f"{hot.name} has global accesses of under 16 bytes per lane: "
-            f"{tally(kernel, found + copies)}. The likely cause is that "
+            f"{tally(kernel, found)}{copied}. The likely cause is that "
             f"{_odd_arguments(kernel, narrow) if cause != 'few elements' else ''}{words.reason}.",
             advise(kernel, triton=words.triton, other=words.other),
             {"instructions": len(narrow), "width_bytes": width_bytes, "likely_cause": cause},

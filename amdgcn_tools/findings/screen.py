@@ -34,7 +34,7 @@ def _folded(findings: Sequence[Finding], files: SourceFiles) -> list[Cell]:
     shown = list(firsts.values())
     repeats = [each for each in findings if not each.is_hidden and each is not firsts[each.id]]
     lines = [line for finding in shown[:_MAX_IN_FULL] for line in finding_lines(finding, files)]
-    lines += map(finding_title, shown[_MAX_IN_FULL:_MAX_TITLES])
+    lines += (finding_title(each).append(" (see -v)", FAINT) for each in shown[_MAX_IN_FULL:_MAX_TITLES])
     if rest := repeats + shown[_MAX_TITLES:]:
         lines.append(plain(f"Pass -v for {plural(len(rest), 'more finding')}: {_ids(rest)}.", FAINT))
     if hidden := [each for each in findings if each.is_hidden]:
