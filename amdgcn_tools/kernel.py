@@ -22,6 +22,7 @@ from amdgcn_tools.flow.reaching import Reaching, reaching_registers
 from amdgcn_tools.flow.scratch import Slots, find_slots, mark_scratch
 from amdgcn_tools.isa.control import Flow, flow
 from amdgcn_tools.isa.high_vgprs import number_high_vgprs
+from amdgcn_tools.isa.memo import trim_memos
 from amdgcn_tools.isa.opcodes import names_lds_aperture
 from amdgcn_tools.launch.gather import launches_of
 from amdgcn_tools.launch.given import Given
@@ -71,6 +72,7 @@ class Kernel:
         """Drop the answers. Many refer to the kernel, and Python frees such circles far more slowly."""
         self.answers.clear()
         self.code_answers.clear()
+        trim_memos()
 
     def each_launch(self) -> Iterator[Kernel]:
         return map(self.at, self.launches)

@@ -12,7 +12,7 @@ from typing import NoReturn
 
 # What a kernel's analysis keeps is in use until it ends, so a collection before then frees next to nothing.
 _ALLOCATIONS_PER_COLLECTION = 20_000_000
-_ALLOCATIONS_BETWEEN_KERNELS = 500_000
+_ALLOCATIONS_BETWEEN_KERNELS = 200_000
 _SIGNAL_STATUS = 128  # a shell reports a process that a signal ended as this plus the signal's number
 _kernels_begun = count()
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from amdgcn_tools.isa import registers
 from amdgcn_tools.isa.calling import ANY_CLOBBER
 from amdgcn_tools.isa.control import Flow, flow
+from amdgcn_tools.isa.memo import per_operation
 from amdgcn_tools.isa.opcodes import access, base_mnemonic, mnemonic_access
 from amdgcn_tools.isa.registers import END, EXEC, M0, SCC, VCC, VGPRS
 from amdgcn_tools.model import Expression, Operand, Operation, Register, Symbol
@@ -233,7 +234,7 @@ def _shared(halves: int) -> tuple[int, int]:
     return halves, whole_registers(halves)
 
 
-@lru_cache(maxsize=131072)
+@per_operation
 def half_effects(op: Operation, wave_size: int) -> HalfEffects:
     """Exactly what `op` names, by halves. Two writes of 16 bits then end a value's life, which neither does
     alone. A callee is left out.
@@ -260,7 +261,7 @@ def half_effects(op: Operation, wave_size: int) -> HalfEffects:
     return tuple.__new__(HalfEffects, (defs, _shared(uses)[0], written))  # twice as fast as the class
 
 
-@lru_cache(maxsize=131072)
+@per_operation
 def effects(op: Operation, wave_size: int) -> Effects:
     """What `op` writes and reads. A call may write any register, and an unparsed line may do anything."""
     if not op.is_parsed:

@@ -18,6 +18,7 @@ from msgspec.structs import replace
 from amdgcn_tools.isa.control import Flow, flow
 from amdgcn_tools.isa.defuse import result_count
 from amdgcn_tools.isa.matrix import MatrixInstruction, is_matrix, matrix_instruction
+from amdgcn_tools.isa.memo import per_operation
 from amdgcn_tools.isa.opcodes import Access, access, base_mnemonic
 from amdgcn_tools.isa.roles import Roles, memory_roles
 from amdgcn_tools.isa.waits import Counter, Waits, decode_waits, raised_counters
@@ -145,7 +146,7 @@ def _immediate(op: Operation) -> int | None:
     return (value & 0xFFFF ^ 0x8000) - 0x8000 if op.mnemonic == "s_movk_i32" else value
 
 
-@lru_cache(maxsize=131072)
+@per_operation
 def describe(op: Operation, target: Target | None = None) -> Description:
     """Only `counters` and `waits` depend on the target. Of a VOPD pair, this is the first half."""
     found, generation = describe_opcode(op.mnemonic), target.generation if target else None

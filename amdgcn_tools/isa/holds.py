@@ -20,6 +20,7 @@ from amdgcn_tools.isa import parts
 from amdgcn_tools.isa.defuse import both_halves, half_effects, whole_registers
 from amdgcn_tools.isa.describe import Description, Unit, describe, describe_opcode, positions_of
 from amdgcn_tools.isa.kinds import Kinds, hardware_field, kinds_of
+from amdgcn_tools.isa.memo import per_operation
 from amdgcn_tools.isa.opcodes import Access
 from amdgcn_tools.isa.parts import VCC_PAIR, VECTOR
 from amdgcn_tools.isa.registers import M0, SCC, SGPRS
@@ -228,7 +229,7 @@ def _mode_after(op: Operation, mode: Mode) -> Mode:
     return mode
 
 
-@lru_cache(maxsize=131072)
+@per_operation
 def step_of(op: Operation, machine: HoldContext) -> HoldEffect:
     target, kinds = machine.target, kinds_of(op, machine.target.name)
     defs, uses, _ = half_effects(op, machine.wave_size)
