@@ -78,7 +78,13 @@ def test_the_kernel_is_marked_on_its_step_of_each_plot(visit):
         assert marker.get_dom_attribute("cy") == step("y")
 
 
-_OPPOSITE_SIDES = ("left", "right"), ("top", "bottom")
+# By its middle, since a block under the pointer has a thicker outline, which Firefox counts.
+# From the pane's corner, since Firefox may scroll the window by a pixel as the page settles.
+_MIDDLE_IN_PANE = """
+const box = arguments[0].getBoundingClientRect();
+const pane = arguments[0].closest(".graph").getBoundingClientRect();
+return [box.x + box.width / 2 - pane.x, box.y + box.height / 2 - pane.y];
+"""
 
 
 def test_the_graph_pans_zooms_and_leads_to_the_listing(visit):
@@ -86,12 +92,9 @@ def test_the_graph_pans_zooms_and_leads_to_the_listing(visit):
     page.resize(1280, 1200)  # the whole graph is in view
     page.driver.refresh()
     explore(page)
-    before = page.box(block)
+    before, (x, y) = page.box(block), page.run(_MIDDLE_IN_PANE, page.one(block))
     page.drag(page.one(block), 20, 60)
-    after = page.box(block)
-    # By its middle, since a block under the pointer has a thicker outline, which Firefox counts.
-    moved = [sum(after[side] - before[side] for side in sides) / 2 for sides in _OPPOSITE_SIDES]
-    assert moved == pytest.approx((20, 60), abs=1)
+    assert page.run(_MIDDLE_IN_PANE, page.one(block)) == pytest.approx((x + 20, y + 60), abs=0.5)
     assert page.text(".block.chosen title") == "B3"  # a drag is no click
 
     page.click(".zoom-out")
